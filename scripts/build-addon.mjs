@@ -1,0 +1,17 @@
+// Builds the addon of the package in the working directory. CMake rebuilds only what changed.
+import { createRequire } from 'node:module';
+import { availableParallelism } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { checkPrerequisites } from './prerequisites.mjs';
+import { run } from './run.mjs';
+
+const require = createRequire(resolve('package.json'));
+const folderOf = (/** @type {string} */ name) => dirname(require.resolve(`${name}/package.json`));
+
+checkPrerequisites();
+run('cmake', [
+  ...['-S', '.', '-B', 'build', '-DCMAKE_BUILD_TYPE=Release'],
+  `-DNODE_API_HEADERS=${join(folderOf('node-api-headers'), 'include')}`,
+  `-DNODE_ADDON_API=${folderOf('node-addon-api')}`,
+]);
+run('cmake', ['--build', 'build', '--parallel', String(availableParallelism())]);

@@ -1,0 +1,32 @@
+import { spawnSync } from 'node:child_process';
+
+/** Ends the process, with what to install, unless the addons can be built here. */
+export function checkPrerequisites() {
+  const missing = [nodeProblem(), cmakeProblem(), compilerProblem()].filter(Boolean);
+  for (const problem of missing) console.error(problem);
+  if (missing.length > 0) process.exit(1);
+}
+
+function nodeProblem() {
+  if (parseInt(process.versions.node) >= 20) return undefined;
+  return `tokenstep needs Node 20 or later, and this is ${process.version}. Get it from https://nodejs.org.`;
+}
+
+function cmakeProblem() {
+  const version = /(\d+)\.(\d+)/.exec(spawnSync('cmake', ['--version'], { encoding: 'utf8' }).stdout ?? '');
+  if (version && Number(version[1]) * 100 + Number(version[2]) >= 316) return undefined;
+  const found = version ? `this is ${version[0]}` : 'it was not found';
+  return `tokenstep needs CMake 3.16 or later, and ${found}. Try "apt install cmake" or "brew install cmake".`;
+}
+
+function compilerProblem() {
+  const compilers = process.env.CXX ? [process.env.CXX] : ['c++', 'g++', 'clang++'];
+  const input = '#include <bit>\n#include <span>\nint one = std::bit_cast<int>(1u);';
+  const works = (/** @type {string} */ compiler) =>
+    spawnSync(`${compiler} -std=c++20 -fsyntax-only -x c++ -`, { input, shell: true }).status === 0;
+  if (compilers.some(works)) return undefined;
+  return (
+    `tokenstep needs a C++ compiler with C++20, such as GCC 12 or Clang 16, and found none (it tried ${compilers.join(', ')}). ` +
+    'Try "apt install build-essential" or "xcode-select --install", or name one in CXX.'
+  );
+}

@@ -1,0 +1,12 @@
+import type { Options } from 'tsup';
+
+/** How every library is built: ESM, CommonJS and types for both. */
+export const library: Options = {
+  entry: ['src/index.ts'],
+  format: ['esm', 'cjs'],
+  target: 'node20',
+  // `Sequence` and `Model` are disposable, whatever `lib` the user compiles with.
+  dts: { banner: '/// <reference lib="esnext.disposable" />' },
+  sourcemap: true,
+  clean: true,
+};
