@@ -1,0 +1,35 @@
+import type { Model } from './model';
+
+/** Something that evaluates models. Every backend gives the same logits for the same model and tokens. */
+export interface Backend {
+  /** A short name, such as `'cpu'`. */
+  readonly name: string;
+  /** Loads a `.gguf` file, a Hugging Face model folder, or `'hf:owner/repo[/file]'`. */
+  load(source: string, options?: LoadOptions): Promise<Model>;
+}
+
+/** How to load a model. */
+export interface LoadOptions {
+  /** The most tokens that a sequence may hold. Default and maximum: the model's own limit. It reserves no memory. */
+  contextLength?: number;
+  /** Converts the matrices that are stored in a larger format while they load. */
+  quantize?: 'q8_0' | 'q4_0';
+  /** A Jinja chat template to use in place of the model's. */
+  chatTemplate?: string;
+  /** Stops the load, which then rejects with the signal's reason. A stopped download resumes on the next load. */
+  signal?: AbortSignal;
+  /** Called as bytes are downloaded, and then as weights are read. */
+  onProgress?: (progress: LoadProgress) => void;
+}
+
+/** How far one stage of a load has come. */
+export interface LoadProgress {
+  /** `'download'` for each file that is not cached, then `'load'` for the weights. */
+  readonly stage: 'download' | 'load';
+  /** The file being downloaded, or the source being loaded. */
+  readonly name: string;
+  /** Bytes done so far. */
+  readonly bytes: number;
+  /** Bytes in all. */
+  readonly totalBytes: number;
+}

@@ -1,0 +1,59 @@
+/** One turn of a conversation. */
+export interface Message {
+  /** `'system'`, `'user'`, `'assistant'`, `'tool'`, or another role that the model's template knows. */
+  readonly role: string;
+  /** The text of the turn. */
+  readonly content: string;
+  /** What an assistant thought before it answered. */
+  readonly thinking?: string;
+  /** The tools that an assistant called. */
+  readonly toolCalls?: readonly ToolCall[];
+  /** For a tool's result: the call that it answers. */
+  readonly toolCallId?: string;
+  /** The name of the speaker or the tool. */
+  readonly name?: string;
+}
+
+/** A call that an assistant made. */
+export interface ToolCall {
+  /** Pairs the call with its result. */
+  readonly id?: string;
+  /** The tool's name. */
+  readonly name: string;
+  /** The arguments, as JSON values. */
+  readonly arguments: Readonly<Record<string, unknown>>;
+}
+
+/** A function that the model may call. */
+export interface Tool {
+  /** The name that calls use. */
+  readonly name: string;
+  /** What the tool does, for the model to read. */
+  readonly description?: string;
+  /** A JSON Schema of the arguments. */
+  readonly parameters?: Readonly<Record<string, unknown>>;
+}
+
+/** A tool as OpenAI's API wraps it. */
+export interface FunctionTool {
+  /** Always `'function'`. */
+  readonly type: 'function';
+  /** The tool. */
+  readonly function: Tool;
+}
+
+/** How to render a conversation. */
+export interface ChatOptions {
+  /** The tools that the model may call, bare or wrapped as in OpenAI's API. */
+  tools?: readonly (Tool | FunctionTool)[];
+  /** More variables for the template, such as `{ enable_thinking: false }`. */
+  variables?: Readonly<Record<string, unknown>>;
+  /** Whether to end by opening the assistant's turn. Default: true, unless `continueLastMessage` is set. */
+  addGenerationPrompt?: boolean;
+  /** Leaves the last message open, so that the model continues an answer that was begun for it. */
+  continueLastMessage?: boolean;
+  /** The date that the template sees, read in UTC. The default is fixed at 26 July 2024, so that tokens are too. */
+  date?: Date;
+  /** Whether text in messages, tools and variables that spells a special token becomes that token. Default: false. */
+  parseSpecial?: boolean;
+}

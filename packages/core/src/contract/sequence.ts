@@ -1,0 +1,62 @@
+import type { ReductionOptions, Reductions } from './reductions';
+import type { Token } from './token';
+
+/**
+ * A list of tokens that a model can continue. The logits of a row depend on the weights and on the tokens up to that
+ * row, bit for bit, and on nothing else.
+ *
+ * @example
+ * ```ts
+ * import { greedyToken, type Model } from '@tokenstep/core';
+ *
+ * async function nextToken(model: Model, text: string): Promise<number> {
+ *   using sequence = model.createSequence();
+ *   await sequence.step(model.tokenizer.encode(text));
+ *   sequence.commit();
+ *   return greedyToken(sequence.logits());
+ * }
+ * ```
+ */
+export interface Sequence extends Disposable {
+  /** The committed tokens. The array is live: copy it to keep it, and never change it. */
+  readonly tokens: readonly Token[];
+  /**
+   * Evaluates one row for each of `tokens`, after the committed ones, and commits nothing. Steps of different
+   * sequences that wait at the same time run as one batch. One that fails or is aborted leaves the sequence as it was.
+   */
+  step(tokens: ArrayLike<Token>, options?: StepOptions): Promise<void>;
+  /**
+   * The logits after a row of the last step, in an array that the caller owns. They stay readable until the next
+   * successful step or `rewind`.
+   *
+   * @param row - Default: the step's last row.
+   * @param into - An array of `vocabSize` elements to fill and return, in place of a new one.
+   */
+  logits(row?: number, into?: Float32Array): Float32Array;
+  /** The reductions that the last step was asked for, after one of its rows (default: the last). */
+  reductions(row?: number): Reductions;
+  /** Keeps the first `count` rows of the last step (default: all; 0 discards). May be called again with a larger count. */
+  commit(count?: number): void;
+  /** Drops committed tokens down to `length`, and forgets the last step. */
+  rewind(length: number): void;
+  /**
+   * An independent sequence with the same committed tokens, which shares their cache. What was computed for the last
+   * committed row is its row 0.
+   */
+  fork(): Sequence;
+  /** Gives the cache back. A step in progress rejects with `DISPOSED`. */
+  dispose(): void;
+}
+
+/** What a step computes. */
+export interface StepOptions {
+  /** The rows that get logits. Default: `'last'`. */
+  logits?: 'last' | 'all' | 'none';
+  /** Asks for reductions, computed where the logits are. With `logits: 'none'`, no vocabulary row is copied. */
+  reductions?: ReductionOptions & {
+    /** The rows that get reductions. Default: `'last'`. */
+    rows?: 'last' | 'all';
+  };
+  /** Stops the step within one batch. It then rejects with the signal's reason. */
+  signal?: AbortSignal;
+}

@@ -1,0 +1,65 @@
+/** Why a call failed. A code keeps its meaning in every release; the wording of a message may change. */
+export type ErrorCode =
+  | 'INVALID_ARGUMENT'
+  | 'EMPTY_INPUT'
+  | 'INVALID_TOKEN'
+  | 'CONTEXT_OVERFLOW'
+  | 'UNCOMMITTED_STEP'
+  | 'STEP_IN_PROGRESS'
+  | 'ROW_NOT_COMPUTED'
+  | 'DISPOSED'
+  | 'INVALID_LOGITS'
+  | 'CHAT_TEMPLATE'
+  | 'MODEL_NOT_FOUND'
+  | 'INVALID_MODEL'
+  | 'UNSUPPORTED_MODEL'
+  | 'ACCESS_DENIED'
+  | 'DOWNLOAD_FAILED'
+  | 'OUT_OF_MEMORY'
+  | 'BACKEND_UNAVAILABLE'
+  | 'BACKEND_FAILED';
+
+const marker = Symbol.for('tokenstep.error');
+
+/** Every error that tokenstep raises. Its message is one line that gives the cause and the remedy. */
+export class TokenstepError extends Error {
+  /** Always `'TokenstepError'`. */
+  override readonly name = 'TokenstepError';
+  /** What went wrong, for a program to act on. */
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message.replace(/\s*[\r\n]\s*/g, ' '), options);
+    this.code = code;
+    Object.defineProperty(this, marker, { value: true });
+  }
+
+  /** Makes `instanceof` hold across copies of this package, such as its ESM and CommonJS builds. */
+  static override [Symbol.hasInstance](value: unknown): value is TokenstepError {
+    return typeof value === 'object' && value !== null && marker in value;
+  }
+}
+
+/** An `INVALID_ARGUMENT` error that names the argument, what it must be and what it was. */
+export function invalidArgument(name: string, expected: string, given: unknown): TokenstepError {
+  return new TokenstepError('INVALID_ARGUMENT', `${name} must be ${expected}, but it is ${describe(given)}.`);
+}
+
+/** Throws `INVALID_ARGUMENT` unless `value` is an integer from `min` to `max`. */
+export function checkInteger(name: string, value: number, min: number, max = Infinity): void {
+  if (Number.isInteger(value) && value >= min && value <= max) return;
+  const range = max === Infinity ? `of ${min} or more` : `from ${min} to ${max}`;
+  throw invalidArgument(name, `an integer ${range}`, value);
+}
+
+/** Throws `INVALID_ARGUMENT` unless `value` is one of `choices`. */
+export function checkChoice<T>(name: string, value: unknown, choices: readonly T[]): asserts value is T {
+  if (!choices.includes(value as T)) throw invalidArgument(name, `one of ${choices.map(describe).join(', ')}`, value);
+}
+
+function describe(value: unknown): string {
+  if (typeof value === 'string') return `'${value.length > 60 ? `${value.slice(0, 60)}...` : value}'`;
+  if (typeof value === 'function') return 'a function';
+  if (typeof value === 'object' && value !== null) return Array.isArray(value) ? 'an array' : 'an object';
+  return String(value);
+}

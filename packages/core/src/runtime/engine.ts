@@ -1,0 +1,55 @@
+import type { Token } from '../contract/token';
+import type { RowScan, ScanRequest } from '../numerics/reduce';
+
+/**
+ * The part of a backend that computes. {@link createModel} adds the sequences, the batching and the accounting of
+ * pages, so an engine knows nothing but rows and page numbers.
+ */
+export interface Engine {
+  /** The tokens whose attention state one page holds. */
+  readonly pageTokens: number;
+  /** The size of one page. */
+  readonly pageBytes: number;
+  /** The most rows in one batch. */
+  readonly batchRows: number;
+  /**
+   * Evaluates a batch, and gives for each chunk one result for each of its `outputs`. It makes every page copy
+   * before it writes any page, and allocates a page when it first sees its number. It is not called again until it
+   * has settled.
+   */
+  run(batch: readonly Chunk[]): Promise<RowResult[][]>;
+  /** Says that nothing holds these pages. It takes effect after the batch in flight, and before the next. */
+  freePages(pages: readonly number[]): void;
+  /** Frees everything. No batch is in flight, and no call follows. */
+  dispose(): Promise<void>;
+}
+
+/** Consecutive rows of one sequence: a whole step, or a part of a long one. */
+export interface Chunk {
+  /** One token for each row. */
+  readonly tokens: readonly Token[];
+  /** The position of the first row. The pages hold every earlier position. */
+  readonly position: number;
+  /** The pages from position 0 to the last row. Those that the rows fall in belong to this chunk alone. */
+  readonly pages: readonly number[];
+  /** A shared page to copy into the page that the first row falls in. */
+  readonly copyFrom?: number;
+  /** What to compute for each of the last `outputs.length` rows. */
+  readonly outputs: readonly RowRequest[];
+}
+
+/** What is wanted of one row. */
+export interface RowRequest {
+  /** Whether its logits are wanted. */
+  readonly logits: boolean;
+  /** The scan that its reductions need, if any. */
+  readonly scan?: ScanRequest;
+}
+
+/** What was computed for one row. */
+export interface RowResult {
+  /** Its logits, in an array that the engine does not use again. */
+  readonly logits?: Float32Array;
+  /** Its scan. */
+  readonly scan?: RowScan;
+}

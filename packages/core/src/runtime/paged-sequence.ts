@@ -1,0 +1,168 @@
+import type { ModelInfo } from '../contract/model';
+import type { Reductions } from '../contract/reductions';
+import type { Sequence, StepOptions } from '../contract/sequence';
+import { checkTokens, type Token } from '../contract/token';
+import { checkInteger, invalidArgument, TokenstepError } from '../errors';
+import type { PageTable } from './page-table';
+import type { Scheduler } from './scheduler';
+import { StepJob } from './step-job';
+import { collectRows, requestRows, type Row } from './step-rows';
+
+/** What a sequence needs of its model. */
+export interface SequenceHost {
+  readonly info: ModelInfo;
+  readonly scheduler: Scheduler;
+  checkLive(): void;
+}
+
+interface LastStep {
+  readonly tokens: readonly Token[];
+  readonly rows: readonly Row[];
+  /** Undefined until `commit` is called. */
+  committed?: number;
+}
+
+/** The contract's rules, kept as books over a page table. Only `step` reaches the engine. */
+export class PagedSequence implements Sequence {
+  private last?: LastStep;
+  /** The last committed row, which a fork inherits. */
+  private tip: Row = {};
+  private job?: StepJob;
+  private disposed = false;
+
+  constructor(
+    private readonly host: SequenceHost,
+    private readonly table: PageTable,
+    private readonly priority: number,
+    readonly tokens: Token[] = [],
+  ) {}
+
+  async step(input: ArrayLike<Token>, options: StepOptions = {}): Promise<void> {
+    const tokens = this.checkStep(input);
+    const outputs = requestRows(tokens.length, options, this.host.info.vocabSize);
+    const reductions = { ...options.reductions };
+    const { signal } = options;
+    signal?.throwIfAborted();
+
+    const job = new StepJob(this.table, { committed: this.tokens, tokens, outputs, priority: this.priority });
+    const abort = (): void => this.host.scheduler.cancel(job, signal?.reason);
+    signal?.addEventListener('abort', abort);
+    this.table.truncate(this.tokens.length);
+    this.job = job;
+    try {
+      await this.host.scheduler.run(job);
+      this.last = { tokens, rows: collectRows(tokens.length, job.results, reductions) };
+    } catch (error) {
+      this.table.truncate(this.tokens.length);
+      throw error;
+    } finally {
+      signal?.removeEventListener('abort', abort);
+      this.job = undefined;
+      if (this.disposed) this.dispose();
+    }
+  }
+
+  logits(row?: number, into?: Float32Array): Float32Array {
+    const logits = this.read(row, 'logits', "step with logits: 'all'");
+    if (into === undefined) return logits.slice();
+    if (!(into instanceof Float32Array) || into.length !== logits.length) {
+      throw invalidArgument('into', `a Float32Array of ${logits.length} elements`, into);
+    }
+    into.set(logits);
+    return into;
+  }
+
+  reductions(row?: number): Reductions {
+    return this.read(row, 'reductions', "step with reductions: { rows: 'all' }");
+  }
+
+  commit(count?: number): void {
+    this.checkIdle();
+    const { last } = this;
+    if (!last) throw new TokenstepError('ROW_NOT_COMPUTED', 'There are no rows to commit: call step first.');
+    const done = last.committed ?? 0;
+    count ??= last.tokens.length;
+    checkInteger('count', count, done, last.tokens.length);
+    for (let row = done; row < count; row++) this.tokens.push(last.tokens[row]);
+    if (count > 0) this.tip = last.rows[count - 1];
+    last.committed = count;
+  }
+
+  rewind(length: number): void {
+    this.checkIdle();
+    checkInteger('length', length, 0, this.tokens.length);
+    if (length < this.tokens.length) this.tip = {};
+    this.tokens.length = length;
+    this.table.truncate(length);
+    this.last = undefined;
+  }
+
+  fork(): Sequence {
+    this.checkLive();
+    const fork = new PagedSequence(this.host, this.table.share(this.tokens.length), this.priority, [...this.tokens]);
+    fork.tip = this.tip;
+    if (this.tokens.length > 0) fork.last = { tokens: this.tokens.slice(-1), rows: [this.tip], committed: 1 };
+    return fork;
+  }
+
+  dispose(): void {
+    this.disposed = true;
+    this.last = undefined;
+    this.tip = {};
+    if (this.job) this.host.scheduler.cancel(this.job, disposedError());
+    else this.table.truncate(0);
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  private read<Part extends keyof Row>(row: number | undefined, part: Part, remedy: string): NonNullable<Row[Part]> {
+    this.checkLive();
+    const rows = this.last?.rows;
+    if (!rows) throw new TokenstepError('ROW_NOT_COMPUTED', `There are no ${part} to read: call step first.`);
+    row ??= rows.length - 1;
+    if (!Number.isInteger(row) || row < 0 || row >= rows.length) {
+      throw new TokenstepError('ROW_NOT_COMPUTED', `There is no row ${row}: ask for one from 0 to ${rows.length - 1}.`);
+    }
+    const value = rows[row][part];
+    if (!value) throw new TokenstepError('ROW_NOT_COMPUTED', `Row ${row} has no ${part}: ${remedy} to get them.`);
+    return value;
+  }
+
+  private checkStep(input: ArrayLike<Token>): Token[] {
+    this.checkIdle();
+    if (this.last && this.last.committed === undefined) {
+      throw new TokenstepError(
+        'UNCOMMITTED_STEP',
+        'The last step was not committed: call commit() to keep its rows, or commit(0) to discard them.',
+      );
+    }
+    const { vocabSize, contextLength } = this.host.info;
+    const tokens = checkTokens(input, vocabSize);
+    if (tokens.length === 0) throw new TokenstepError('EMPTY_INPUT', 'The step is empty: pass at least one token.');
+    const length = this.tokens.length + tokens.length;
+    if (length > contextLength) {
+      throw new TokenstepError(
+        'CONTEXT_OVERFLOW',
+        `${length} tokens do not fit in a context of ${contextLength}: use fewer, or a larger contextLength.`,
+      );
+    }
+    return tokens;
+  }
+
+  private checkIdle(): void {
+    this.checkLive();
+    if (!this.job) return;
+    throw new TokenstepError('STEP_IN_PROGRESS', 'This sequence is in a step: await it first, or use a fork.');
+  }
+
+  private checkLive(): void {
+    this.host.checkLive();
+    if (this.disposed) throw disposedError();
+  }
+}
+
+function disposedError(): TokenstepError {
+  return new TokenstepError('DISPOSED', 'The sequence was disposed: create a new one.');
+}

@@ -1,0 +1,32 @@
+import type { ReductionOptions, Reductions } from '../contract/reductions';
+import type { StepOptions } from '../contract/sequence';
+import { checkChoice } from '../errors';
+import { finishReductions, scanRequest } from '../numerics/reduce';
+import type { RowRequest, RowResult } from './engine';
+
+/** What a sequence keeps of one row. */
+export interface Row {
+  readonly logits?: Float32Array;
+  readonly reductions?: Reductions;
+}
+
+/** What to ask of an engine for the last rows of a step of `rows`. */
+export function requestRows(rows: number, options: StepOptions, vocabSize: number): RowRequest[] {
+  const { logits = 'last', reductions } = options;
+  const reduced = reductions ? (reductions.rows ?? 'last') : 'none';
+  checkChoice('logits', logits, ['last', 'all', 'none']);
+  if (reductions) checkChoice('reductions.rows', reduced, ['last', 'all']);
+  const scan = reductions && scanRequest(reductions, vocabSize);
+  const counts = { none: 0, last: 1, all: rows };
+  const count = Math.max(counts[logits], counts[reduced]);
+  return Array.from({ length: count }, (_, index) => ({
+    logits: count - index <= counts[logits],
+    scan: count - index <= counts[reduced] ? scan : undefined,
+  }));
+}
+
+/** Every row of a step of `rows`, from the results for its last ones. */
+export function collectRows(rows: number, results: readonly RowResult[], options: ReductionOptions): Row[] {
+  const computed = results.map(({ logits, scan }) => ({ logits, reductions: scan && finishReductions(scan, options) }));
+  return new Array<Row>(rows - results.length).fill({}).concat(computed);
+}

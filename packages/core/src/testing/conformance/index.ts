@@ -1,0 +1,37 @@
+import type { Model } from '../../contract/model';
+import { bookkeepingRules } from './bookkeeping';
+import { exactnessRules } from './exactness';
+import { failureRules } from './failure';
+import { check, Probe } from './probe';
+
+/** One rule of the contract, for any test runner. */
+export interface ConformanceCheck {
+  /** The rule. */
+  readonly name: string;
+  /** Loads a model, tries the rule and disposes of the model. It rejects if the rule is broken or a page leaks. */
+  readonly run: () => Promise<void>;
+}
+
+/**
+ * The rules that every backend keeps.
+ *
+ * @param load - Gives a fresh model with a context of at least 64 tokens.
+ * @param seed - Chooses the tokens. A failure states it.
+ */
+export function conformanceSuite(load: () => Promise<Model>, seed = 1): ConformanceCheck[] {
+  return Object.entries({ ...exactnessRules, ...bookkeepingRules, ...failureRules }).map(([name, rule]) => ({
+    name,
+    async run() {
+      const probe = new Probe(await load(), seed);
+      try {
+        await rule(probe);
+        probe.disposeSequences();
+        check(probe.model.cacheUsage().pages === 0, 'pages are in use after every sequence was disposed');
+      } catch (cause) {
+        throw new Error(`Broken with seed ${seed}: ${name} (${String(cause)})`, { cause });
+      } finally {
+        await probe.model.dispose();
+      }
+    },
+  }));
+}

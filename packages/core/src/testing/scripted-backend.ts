@@ -1,0 +1,62 @@
+import type { Backend } from '../contract/backend';
+import type { Model } from '../contract/model';
+import type { Token } from '../contract/token';
+import { checkInteger } from '../errors';
+import { createModel } from '../runtime/create-model';
+import type { Chunk } from '../runtime/engine';
+import { byteTokenizer, STOP_TOKEN, VOCAB_SIZE } from './byte-tokenizer';
+import { scriptedEngine } from './scripted-engine';
+
+/**
+ * What a scripted model says after `history`: a token to favour, a whole row of logits, or undefined for noise that
+ * depends on every token of the history. It must be a pure function.
+ */
+export type Script = (history: readonly Token[]) => Token | ArrayLike<number> | undefined;
+
+/** How a scripted backend behaves. */
+export interface ScriptedOptions {
+  /** Default: always noise. */
+  script?: Script;
+  /** The model's own limit. Default: 4096. */
+  contextLength?: number;
+  /** Default: 4, so that short tests cross pages. */
+  pageTokens?: number;
+  /** Default: 64. */
+  batchRows?: number;
+  /** Awaited before each batch is evaluated. Use it to watch batches, to hold one up, or to fail one by throwing. */
+  onBatch?: (batch: readonly Chunk[]) => void | Promise<void>;
+}
+
+/**
+ * A backend with no weights and no native code, for testing loops, samplers and servers. Its models have a token for
+ * each byte, and {@link STOP_TOKEN}. `load` ignores its source.
+ */
+export function scriptedBackend(options: ScriptedOptions = {}): Backend {
+  const { contextLength: limit = 4096 } = options;
+  const load = ({ contextLength = limit }): Model => {
+    checkInteger('contextLength', contextLength, 1, limit);
+    const sizes = { vocabSize: VOCAB_SIZE, contextLength, parameters: 0, weightBytes: 0, stepBytes: 0 };
+    const info = { architecture: 'scripted', fingerprint: 'scripted', stopTokens: [STOP_TOKEN], ...sizes };
+    return createModel(scriptedEngine(options), info, byteTokenizer);
+  };
+  return {
+    name: 'scripted',
+    load: (_, how = {}) =>
+      Promise.resolve().then(() => {
+        how.signal?.throwIfAborted();
+        return load(how);
+      }),
+  };
+}
+
+/** A script that answers `text` and stops, after any prompt that ends with `cue`. The default cue suits any chat. */
+export function reply(text: string, cue = 'assistant: '): Script {
+  const [answer, marker] = [text, cue].map((part) => byteTokenizer.encode(part));
+  return (history) => {
+    for (let start = history.length; start >= marker.length; start--) {
+      const followsCue = marker.every((token, index) => history[start - marker.length + index] === token);
+      if (followsCue) return answer.at(history.length - start) ?? STOP_TOKEN;
+    }
+    return undefined;
+  };
+}
