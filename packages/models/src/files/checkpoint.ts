@@ -1,0 +1,92 @@
+import { invalidModel, unsupportedModel } from '../errors';
+import type { Settings } from './settings';
+import { formatOf, type StoredTensor, type WeightFormat } from './tensor';
+
+/** Where the numbers of a matrix or a vector lie in a file. */
+export interface Tensor {
+  /** Its name in the file. */
+  readonly name: string;
+  /** The file. */
+  readonly path: string;
+  /** The byte at which it starts. */
+  readonly offset: number;
+  /** How it is stored. */
+  readonly format: WeightFormat;
+  /** One for each output; 1 for a vector. */
+  readonly rows: number;
+  /** One for each input. */
+  readonly columns: number;
+  /** Set for a matrix that is stored column by column: the elements from one column to the next. */
+  readonly columnStride?: number;
+}
+
+/** A model's settings and tensors, from either kind of file. It notes which tensors an architecture has taken. */
+export class Checkpoint {
+  private readonly tensors = new Map<string, StoredTensor>();
+  private readonly unused: Set<string>;
+
+  /** @param settings - GGUF metadata, or config.json. */
+  constructor(
+    readonly kind: 'gguf' | 'folder',
+    readonly path: string,
+    readonly settings: Settings,
+    tensors: readonly StoredTensor[],
+  ) {
+    for (const tensor of tensors) {
+      if (this.tensors.has(tensor.name)) throw invalidModel(path, `has two tensors named ${tensor.name}`);
+      this.tensors.set(tensor.name, tensor);
+    }
+    this.unused = new Set(this.tensors.keys());
+  }
+
+  get architecture(): string {
+    return this.settings.text(this.pick('general.architecture', 'model_type'));
+  }
+
+  /** The first for a GGUF file, and the second for a Hugging Face folder. */
+  pick<T>(gguf: T, folder: T): T {
+    return this.kind === 'gguf' ? gguf : folder;
+  }
+
+  /** The name of a setting. GGUF puts the architecture in front. */
+  key(gguf: string, folder: string): string {
+    return this.pick(`${this.architecture}.${gguf}`, folder);
+  }
+
+  has(name: string): boolean {
+    return this.tensors.has(name);
+  }
+
+  /** A vector or a matrix, whose shape is checked where it is given. */
+  tensor(name: string, ...expected: (number | undefined)[]): Tensor {
+    const stored = this.tensors.get(name);
+    if (!stored) throw invalidModel(this.path, `has no tensor ${name}`);
+    const { path, offset, shape } = stored;
+    if (
+      shape.length !== expected.length ||
+      shape.some((length, axis) => length === 0 || length !== (expected[axis] ?? length))
+    ) {
+      const wanted = expected.map((length) => length ?? 'n').join(', ');
+      throw invalidModel(path, `gives ${name} the shape [${shape.join(', ')}] where its settings call for [${wanted}]`);
+    }
+    this.unused.delete(name);
+    const [rows, columns] = shape.length === 1 ? [1, shape[0]] : shape;
+    return { name, path, offset, format: formatOf(stored), rows, columns };
+  }
+
+  optional(name: string, ...expected: number[]): Tensor | undefined {
+    return this.has(name) ? this.tensor(name, ...expected) : undefined;
+  }
+
+  /** Marks tensors that have no part in the result, such as cached masks. */
+  ignore(names: RegExp): void {
+    for (const name of this.unused) if (names.test(name)) this.unused.delete(name);
+  }
+
+  /** A tensor that nothing took belongs to some variant that we would run wrongly. */
+  checkAllUsed(): void {
+    for (const name of this.unused) {
+      throw unsupportedModel(this.path, `the tensor ${name}`, `use a plain ${this.architecture} model`);
+    }
+  }
+}

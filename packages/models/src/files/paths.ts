@@ -1,0 +1,7 @@
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
+
+/** An absolute path, with a leading `~` read as the home folder. */
+export function expandPath(path: string): string {
+  return resolve(path.replace(/^~(?=$|[/\\])/, () => homedir()));
+}

@@ -1,0 +1,110 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { TokenstepError, type LoadOptions } from '@tokenstep/core';
+import { findArchitecture } from '../architectures';
+import { FOLDER, missing, requireJson, weightFiles } from '../files/folder';
+import { RepoCache } from './cache';
+import { HubClient } from './client';
+import { download } from './download';
+import { isGgufPath, parseReference, type HubReference } from './reference';
+import { hubSettings, type HubSettings } from './settings';
+
+type Options = Pick<LoadOptions, 'signal' | 'onProgress'>;
+
+/** The local path of `hf:owner/repo[/file]`. A model that is whole in the cache costs no request. */
+export async function fetchModel(source: string, options: Options): Promise<string> {
+  const reference = parseReference(source);
+  const settings = await hubSettings();
+  const cache = new RepoCache(settings.cache, reference.repo);
+  const main = await cache.mainCommit();
+  // Fetching a second file may have moved `main` past the commit that the first is cached under.
+  for (const commit of [...(main ? [main] : []), ...(reference.file ? await cache.commits() : [])]) {
+    const path = await findCached(cache.snapshot(commit), reference.file);
+    if (path) return path;
+  }
+  if (settings.offline) {
+    throw new TokenstepError(
+      'MODEL_NOT_FOUND',
+      `${source} is not in ${settings.cache}, and HF_HUB_OFFLINE is set: unset it to download the model.`,
+    );
+  }
+  try {
+    return await new Fetch(settings, reference, cache, options).run();
+  } catch (error) {
+    options.signal?.throwIfAborted();
+    if (error instanceof TokenstepError) throw error;
+    const { message, cause } = error as Error & { cause?: Error };
+    throw new TokenstepError(
+      'DOWNLOAD_FAILED',
+      `Could not download ${source} from ${settings.endpoint} (${cause?.message || message}): check the network and the disk, and try again to resume.`,
+      { cause: error },
+    );
+  }
+}
+
+async function findCached(snapshot: string, file?: string): Promise<string | undefined> {
+  const has = (name: string): boolean => existsSync(join(snapshot, name));
+  if (file) return has(file) ? join(snapshot, file) : undefined;
+  return [FOLDER.config, FOLDER.tokenizer, ...(await weightFiles(snapshot))].every(has) ? snapshot : undefined;
+}
+
+/** One visit to the hub. Every file comes from the commit that the first one did. */
+class Fetch {
+  private readonly client: HubClient;
+  private commit = 'main';
+
+  constructor(
+    settings: HubSettings,
+    private readonly reference: HubReference,
+    private readonly cache: RepoCache,
+    private readonly options: Options,
+  ) {
+    this.client = new HubClient(settings, reference.repo, options.signal);
+  }
+
+  async run(): Promise<string> {
+    const { file } = this.reference;
+    if (file === undefined) await this.getFolder();
+    else if (!(await this.get(file))) await this.explainMissing(file);
+    await this.cache.setMainCommit(this.commit);
+    return join(this.snapshot, file ?? '');
+  }
+
+  private get snapshot(): string {
+    return this.cache.snapshot(this.commit);
+  }
+
+  /** The optional files come before the last that is needed, so a snapshot that has all it needs has those too. */
+  private async getFolder(): Promise<void> {
+    if (!(await this.get(FOLDER.config))) await this.explainMissing(FOLDER.config);
+    // Before gigabytes are fetched for nothing.
+    findArchitecture(`hf:${this.reference.repo}`, (await requireJson(this.snapshot, FOLDER.config)).text('model_type'));
+    for (const name of [FOLDER.generationConfig, FOLDER.tokenizerConfig, FOLDER.specialTokens, FOLDER.chatTemplate])
+      await this.get(name);
+    if (!(await this.get(FOLDER.tokenizer))) await this.explainMissing(FOLDER.tokenizer);
+    if (await this.get(FOLDER.weights)) return;
+    await this.get(FOLDER.weightIndex);
+    for (const name of await weightFiles(this.snapshot)) if (!(await this.get(name))) await this.explainMissing(name);
+  }
+
+  /** Returns whether the repository has the file. */
+  private async get(name: string): Promise<boolean> {
+    const remote = await this.client.describe(name, this.commit);
+    if (!remote) return false;
+    if (this.commit === 'main') this.commit = remote.commit;
+    const blob = this.cache.blob(remote.etag);
+    if (!existsSync(blob)) await download(this.client, remote, blob, this.options);
+    await this.cache.link(this.commit, name, remote.etag);
+    return true;
+  }
+
+  private async explainMissing(name: string): Promise<never> {
+    const model = `hf:${this.reference.repo}`;
+    const choices = (await this.client.list()).filter(isGgufPath);
+    if (choices.length === 0) missing(model, name);
+    throw new TokenstepError(
+      'MODEL_NOT_FOUND',
+      `${model} has no ${name}: use ${model}/ followed by one of ${choices.slice(0, 30).join(', ')}.`,
+    );
+  }
+}

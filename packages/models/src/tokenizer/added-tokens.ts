@@ -1,0 +1,37 @@
+import type { Token } from '@tokenstep/core';
+import type { AddedToken } from './definition';
+
+const WHITE_SPACE = /\p{White_Space}/u;
+
+/** Finds a set of added tokens in text: the leftmost first, and then the longest. */
+export class TokenFinder {
+  /** Matches any of them. */
+  readonly pattern: RegExp;
+  private readonly byText: ReadonlyMap<string, AddedToken>;
+
+  constructor(tokens: readonly AddedToken[]) {
+    this.byText = new Map(tokens.filter(({ text }) => text !== '').map((added) => [added.text, added]));
+    const texts = [...this.byText.keys()].sort((a, b) => b.length - a.length);
+    this.pattern = new RegExp(
+      texts.map((text) => text.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')).join('|') || '(?!)',
+      'g',
+    );
+  }
+
+  /** The tokens of `text`, with `encodeBetween` for what lies between those that are found. */
+  encode(text: string, encodeBetween: (text: string) => Token[]): Token[] {
+    const parts: Token[][] = [];
+    let done = 0;
+    for (const { 0: spelling, index } of text.matchAll(this.pattern)) {
+      const added = this.byText.get(spelling) as AddedToken;
+      let start = index;
+      while (added.stripsBefore && start > done && WHITE_SPACE.test(text[start - 1])) start--;
+      if (start > done) parts.push(encodeBetween(text.slice(done, start)));
+      parts.push([added.token]);
+      done = Math.max(done, index + spelling.length);
+      while (added.stripsAfter && done < text.length && WHITE_SPACE.test(text[done])) done++;
+    }
+    if (done < text.length) parts.push(encodeBetween(text.slice(done)));
+    return parts.flat();
+  }
+}

@@ -1,0 +1,106 @@
+import { invalidArgument, TokenstepError, type ChatOptions, type Message } from '@tokenstep/core';
+import { isObject, isText } from '../files/settings';
+import type { TokenizerDefinition } from './definition';
+import { CONTINUATION, type Placeholders } from './placeholders';
+import { ChatTemplate } from './template';
+
+/** The date that Llama 3's templates assume when they are given none. */
+const DEFAULT_DATE = new Date('2024-07-26T00:00:00Z');
+
+/** Renders conversations in the shape that Hugging Face's templates expect. */
+export class ChatRenderer {
+  private readonly plain?: ChatTemplate;
+  private readonly withTools?: ChatTemplate;
+
+  constructor(private readonly definition: Pick<TokenizerDefinition, 'chatTemplates' | 'namedTokens'>) {
+    const { default: plain, tool_use: withTools } = definition.chatTemplates;
+    this.plain = plain ? new ChatTemplate(plain) : undefined;
+    this.withTools = withTools ? new ChatTemplate(withTools) : this.plain;
+  }
+
+  get hasTemplate(): boolean {
+    return this.plain !== undefined;
+  }
+
+  /** The conversation as text, with `placeholders` standing in for what the caller's text may not spell. */
+  render(messages: readonly Message[], options: ChatOptions, placeholders: Placeholders): string {
+    const {
+      tools = [],
+      continueLastMessage = false,
+      addGenerationPrompt = !continueLastMessage,
+      date = DEFAULT_DATE,
+    } = options;
+    checkMessages(messages);
+    if (continueLastMessage && addGenerationPrompt) {
+      throw invalidArgument('addGenerationPrompt', 'false when continueLastMessage is set', addGenerationPrompt);
+    }
+    const template = tools.length > 0 ? this.withTools : this.plain;
+    if (!template) {
+      throw new TokenstepError(
+        'CHAT_TEMPLATE',
+        'This model has no chat template: give a prompt, or load it with a chatTemplate.',
+      );
+    }
+
+    const turns = placeholders.hide(messages.map(templateMessage));
+    // The space shows whether the template trims the message.
+    if (continueLastMessage) turns[turns.length - 1].content += `${CONTINUATION} `;
+    const functions = tools.map((tool) => ('function' in tool ? tool : { type: 'function', function: tool }));
+    const variables = {
+      ...this.definition.namedTokens,
+      tools: tools.length > 0 ? placeholders.hide(functions) : null,
+      ...placeholders.hide(options.variables),
+      messages: turns,
+      add_generation_prompt: addGenerationPrompt,
+    };
+    const text = template.render(variables, date);
+    return continueLastMessage ? cutAtContinuation(text) : text;
+  }
+}
+
+function templateMessage({
+  role,
+  content,
+  name,
+  thinking,
+  toolCalls,
+  toolCallId,
+}: Message): { content: string } & Record<string, unknown> {
+  const calls = toolCalls?.map((call) => ({
+    id: call.id,
+    type: 'function',
+    function: { name: call.name, arguments: call.arguments },
+  }));
+  // Templates have two names for thinking.
+  return {
+    role,
+    content,
+    name,
+    thinking,
+    reasoning_content: thinking,
+    tool_calls: calls?.length ? calls : undefined,
+    tool_call_id: toolCallId,
+  };
+}
+
+function cutAtContinuation(text: string): string {
+  const end = text.lastIndexOf(CONTINUATION);
+  if (end < 0) {
+    throw new TokenstepError(
+      'CHAT_TEMPLATE',
+      'The chat template leaves out the last message, so it cannot be continued: give a prompt.',
+    );
+  }
+  return text[end + CONTINUATION.length] === ' ' ? text.slice(0, end) : text.slice(0, end).trimEnd();
+}
+
+function checkMessages(messages: unknown): void {
+  if (!Array.isArray(messages)) throw invalidArgument('messages', 'an array', messages);
+  if (messages.length === 0) throw new TokenstepError('EMPTY_INPUT', 'There are no messages: give at least one.');
+  messages.forEach((message: unknown, index) => {
+    for (const field of ['role', 'content']) {
+      const value = isObject(message) ? message[field] : undefined;
+      if (!isText(value)) throw invalidArgument(`messages[${index}].${field}`, 'a string', value);
+    }
+  });
+}

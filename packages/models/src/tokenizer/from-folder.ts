@@ -1,0 +1,95 @@
+import { join } from 'node:path';
+import type { Token } from '@tokenstep/core';
+import { unsupportedModel } from '../errors';
+import { FOLDER, requireJson } from '../files/folder';
+import { readJson, readText } from '../files/read';
+import { isIndex, isObject, isText, Settings } from '../files/settings';
+import type { AddedToken, TokenizerDefinition } from './definition';
+
+export async function tokenizerFromFolder(folder: string, modelConfig: Settings): Promise<TokenizerDefinition> {
+  const optional = async (name: string): Promise<Settings> =>
+    (await readJson(join(folder, name))) ?? new Settings(folder, {});
+  const json = await requireJson(folder, FOLDER.tokenizer);
+  const config = await optional(FOLDER.tokenizerConfig);
+  const namings = [await optional(FOLDER.specialTokens), config];
+
+  const model = json.section('model');
+  model.allowOnly('type', 'BPE');
+  if (!steps(json.section('decoder'), 'decoders').some((step) => step.get('type') === 'ByteLevel')) {
+    throw unsupportedModel(json.path, 'a SentencePiece or other vocabulary', 'use a model with byte-level BPE');
+  }
+
+  const addedTokens = readAddedTokens(json, config);
+  const tokenOf = (text?: string): Token | undefined =>
+    [addedTokens.find((added) => added.text === text)?.token, text && model.section('vocab').get(text)].find(isIndex);
+  const namedTokens = Object.fromEntries(
+    ['bos_token', 'eos_token', 'unk_token', 'pad_token'].map((key) => [
+      key,
+      spelling(config, key) ?? spelling(namings[0], key),
+    ]),
+  );
+  const processorBos = leadingToken(json.section('post_processor'));
+  const wantsBos = config.flag('add_bos_token', processorBos !== undefined);
+
+  return {
+    path: json.path,
+    pipeline: {
+      normalizer: json.get('normalizer') ?? null,
+      pre_tokenizer: json.get('pre_tokenizer') ?? null,
+      model: { ...model.values, type: 'BPE' },
+    },
+    addedTokens,
+    bos: wantsBos ? tokenOf(processorBos ?? namedTokens.bos_token) : undefined,
+    stopTokens: [
+      ...[modelConfig, await optional(FOLDER.generationConfig)].flatMap((settings) => settings.get('eos_token_id')),
+      ...namings.map((settings) => tokenOf(spelling(settings, 'eos_token'))),
+    ].filter(isIndex),
+    chatTemplates: chatTemplates(config, await readText(join(folder, FOLDER.chatTemplate))),
+    namedTokens,
+  };
+}
+
+/** The steps of a part of the pipeline, which is one step or a `Sequence` that lists them under `key`. */
+function steps(part: Settings, key: string): Settings[] {
+  return part.has(key) ? objects(part, key).flatMap((step) => steps(step, key)) : [part];
+}
+
+function objects(settings: Settings, key: string): Settings[] {
+  return settings.list(key, isObject, []).map((item) => new Settings(settings.path, item));
+}
+
+/** A token's text, given as a string or as an object with a `content`. */
+function spelling(settings: Settings, key: string): string | undefined {
+  const value = settings.get(key);
+  return [isObject(value) ? value.content : value].find(isText);
+}
+
+/** The token that the post-processor puts in front of a text. */
+function leadingToken(processor: Settings): string | undefined {
+  const firsts = steps(processor, 'processors').map((step) => objects(step, 'single').at(0));
+  return firsts.map((first) => first?.section('SpecialToken').get('id')).find(isText);
+}
+
+/** Both files list them, and tokenizer_config.json sometimes has more. */
+function readAddedTokens(json: Settings, config: Settings): AddedToken[] {
+  const byId = config.section('added_tokens_decoder');
+  const entries = new Map<unknown, Settings>([
+    ...objects(json, 'added_tokens').map((entry) => [entry.get('id'), entry] as const),
+    ...Object.keys(byId.values).map((id) => [Number(id), byId.section(id)] as const),
+  ]);
+  return [...entries].flatMap(([token, entry]) => {
+    entry.allowOnly('single_word', false);
+    if (!isIndex(token)) return [];
+    const [special, stripsBefore, stripsAfter] = ['special', 'lstrip', 'rstrip'].map((key) => entry.flag(key, false));
+    return { token, text: entry.text('content'), special, stripsBefore, stripsAfter };
+  });
+}
+
+function chatTemplates(config: Settings, file: string | undefined): Record<string, string> {
+  if (file !== undefined) return { default: file };
+  const listed = config.get('chat_template');
+  if (isText(listed)) return { default: listed };
+  return Object.fromEntries(
+    objects(config, 'chat_template').map((entry) => [entry.text('name'), entry.text('template')]),
+  );
+}

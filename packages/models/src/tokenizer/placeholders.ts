@@ -1,0 +1,40 @@
+import { isObject } from '../files/settings';
+
+// Unicode sets these aside for a program's internal use, and no template filter changes them.
+const OPEN = '\ufdd0';
+const CLOSE = '\ufdd1';
+
+/** Marks the point at which an answer is continued. */
+export const CONTINUATION = `${OPEN}${CLOSE}`;
+
+/**
+ * Hides the special tokens that a caller's text spells while a template renders, so that they can be told from the
+ * template's own. They are put back before the text is encoded, so the merges around them do not change.
+ */
+export class Placeholders {
+  private readonly hidden: string[] = [];
+  private readonly pattern: RegExp;
+
+  /** @param special - Matches what to hide. The marks themselves always are, so that none can be forged. */
+  constructor(special?: RegExp) {
+    this.pattern = new RegExp(special ? `${special.source}|${OPEN}` : OPEN, 'g');
+  }
+
+  /** A copy of a JSON value, with every string and key made safe and undefined properties left out. */
+  hide<T>(value: T): T {
+    if (typeof value === 'string') {
+      return value.replace(this.pattern, (text) => `${OPEN}${this.hidden.push(text) - 1}${CLOSE}`) as T;
+    }
+    if (Array.isArray(value)) return value.map((item: unknown) => this.hide(item)) as T;
+    if (!isObject(value)) return value;
+    const entries = Object.entries(value).filter(([, item]) => item !== undefined);
+    return Object.fromEntries(entries.map(([key, item]) => [this.hide(key), this.hide(item)])) as T;
+  }
+
+  restore(text: string): string {
+    return text.replace(
+      new RegExp(`${OPEN}(\\d+)${CLOSE}`, 'g'),
+      (mark, index) => this.hidden.at(Number(index)) ?? mark,
+    );
+  }
+}
