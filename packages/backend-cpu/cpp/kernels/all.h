@@ -1,0 +1,27 @@
+#pragma once
+
+#include "kernels.h"
+#include "kernels/attention.h"
+#include "kernels/epilogue.h"
+#include "kernels/float_matmul.h"
+#include "kernels/norm.h"
+#include "kernels/quantized_matmul.h"
+#include "kernels/rope.h"
+#include "kernels/scan.h"
+
+namespace tokenstep::cpu {
+
+// Every kernel, on the vector layer V. It is a constant, so no code of V's runs before the processor is checked.
+template <class V>
+constexpr Kernels makeKernels() {
+  const auto formats = AllFormats::table([]<class Format>(Format) {
+    if constexpr (FloatFormat<Format>) {
+      return FormatKernels{nullptr, nullptr, multiplyFloats<V, typename Format::Element>};
+    } else {
+      return FormatKernels{quantizedBytes<V, Format>, quantize<V, Format>, multiplyQuantized<V, Format>};
+    }
+  });
+  return {formats, finishTile<V>, norm<V>, rope<V>, storeHead<V>, attend<V>, findAbove<V>, sumMass<V>};
+}
+
+}  // namespace tokenstep::cpu

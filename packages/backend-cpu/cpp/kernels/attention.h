@@ -1,0 +1,128 @@
+// For each query and each span of positions, in order:
+//
+//   score[p]  = scale * (query . key[p])           one FMA for each dimension
+//   weight[p] = exp(score[p] - the span's peak)
+//   mixed     = sum of weight[p] * value[p]        one FMA for each position
+//
+// and the span joins the earlier ones, with whichever has the lower peak scaled down. Queries share a tile so that a
+// key or a value is widened once for all of them, but none ever meets a position after its own.
+#pragma once
+
+#include <cmath>
+
+#include "kernels/float_matmul.h"
+
+namespace tokenstep::cpu {
+
+static_assert(SpanTokens % PageTokens == 0 && PageTokens % Lanes == 0);
+
+struct Softmax {
+  float peak, mass;
+};
+
+template <class V>
+__attribute__((flatten)) void storeHead(const HeadPlace& head, const float* key, const float* value, Half* page, int slot) {
+  using F = typename V::F;
+  forEachSlice<F>(head.size, [&](Slice<F> slice) {
+    Half keys[Lanes];
+    store(keys, slice.load(key));
+    for (int lane = 0; lane < slice.count; lane++) page[head.keys + (slice.first + lane) * PageTokens + slot] = keys[lane];
+    store(page + head.values + slot * head.paddedSize + slice.first, slice.load(value));
+  });
+}
+
+// The scores of R queries against every position of one page. Those past a query's own are never read.
+template <class V, int R>
+TS_INLINE void scorePage(const HeadPlace& head, const Half* page, const float* const* queries, float scale, float* scores) {
+  using F = typename V::F;
+  forEachTile<std::min(FloatColumns<V, R>, PageTokens / Lanes)>(0, PageTokens / Lanes, [&]<int C>(int column) {
+    F sums[R][C];
+    forEachSum(sums, [](F& sum, int, int) { sum = F(0); });
+    accumulate(sums, queries, 0, Vectors<Half>{page + head.keys + column * Lanes, PageTokens, Lanes}, head.size);
+    forEachSum(sums, [&](F& sum, int r, int c) { store(scores + r * SpanTokens + (column + c) * Lanes, sum * F(scale)); });
+  });
+}
+
+// Turns the first `count` scores of a span into weights.
+template <class F>
+TS_INLINE Softmax weigh(float* scores, int count) {
+  for (int position = count; position % Lanes != 0; position++) scores[position] = -INFINITY;
+  F peaks(-INFINITY), mass(0);
+  for (int first = 0; first < count; first += Lanes) peaks = max(F::load(scores + first), peaks);
+  const float peak = maxLanes(peaks);
+  for (int first = 0; first < count; first += Lanes) {
+    const F weights = exp(F::load(scores + first) - F(peak));
+    store(scores + first, weights);
+    mass = mass + weights;
+  }
+  return {peak, sumLanes(mass)};
+}
+
+// Adds positions `first` to `end` of a span to `mixed`, for R queries. Position 0 starts it from zero.
+template <class V, int R>
+TS_INLINE void mixValues(const HeadPlace& head, Half* const* pages, const float* const* weights, int first, int end,
+                         float (*mixed)[MaxHeadSize]) {
+  using F = typename V::F;
+  forEachTile<FloatColumns<V, R>>(0, head.paddedSize / Lanes, [&]<int C>(int column) {
+    F sums[R][C];
+    forEachSum(sums, [&](F& sum, int r, int c) { sum = first == 0 ? F(0) : F::load(mixed[r] + (column + c) * Lanes); });
+    for (int position = first, steps; position < end; position += steps) {
+      const int slot = position % PageTokens;
+      const Half* values = pages[position / PageTokens] + head.values + slot * head.paddedSize + column * Lanes;
+      steps = std::min(PageTokens - slot, end - position);
+      accumulate(sums, weights, position, Vectors<Half>{values, size_t(head.paddedSize), Lanes}, steps);
+    }
+    forEachSum(sums, [&](F& sum, int r, int c) { store(mixed[r] + (column + c) * Lanes, sum); });
+  });
+}
+
+template <class F>
+TS_INLINE void mergeSpan(Softmax& total, float* totalMixed, Softmax span, const float* mixed, int size) {
+  const bool isHigher = span.peak > total.peak;
+  const float lower = maxLanes(exp(F(isHigher ? total.peak - span.peak : span.peak - total.peak)));
+  const float totalFactor = isHigher ? lower : 1, spanFactor = isHigher ? 1 : lower;
+  total = {isHigher ? span.peak : total.peak, total.mass * totalFactor + span.mass * spanFactor};
+  for (int first = 0; first < size; first += Lanes) {
+    store(totalMixed + first, fma(F::load(totalMixed + first), F(totalFactor), F::load(mixed + first) * F(spanFactor)));
+  }
+}
+
+// R queries whose positions all lie in one span.
+template <class V, int R>
+__attribute__((flatten, noinline)) void attendTile(const HeadPlace& head, Half* const* pages, const Query* queries, float scale) {
+  using F = typename V::F;
+  alignas(CacheLine) float scores[R * SpanTokens], mixed[R][MaxHeadSize], totalMixed[R][MaxHeadSize];
+  const float *inputs[R], *weights[R];
+  Softmax totals[R] = {}, spans[R] = {};
+  for (int r = 0; r < R; r++) inputs[r] = queries[r].values, weights[r] = scores + r * SpanTokens;
+
+  for (int first = 0; first <= queries[0].position; first += SpanTokens, pages += SpanTokens / PageTokens) {
+    const auto visible = [&](int r) { return std::min(SpanTokens, queries[r].position + 1 - first); };
+    auto* into = first == 0 ? totalMixed : mixed;
+    for (int position = 0; position < visible(R - 1); position += PageTokens) {
+      scorePage<V, R>(head, pages[position / PageTokens], inputs, scale, scores + position);
+    }
+    for (int r = 0; r < R; r++) (first == 0 ? totals : spans)[r] = weigh<F>(scores + r * SpanTokens, visible(r));
+    mixValues<V, R>(head, pages, weights, 0, visible(0), into);
+    for (int r = 0; r < R; r++) {
+      if (visible(r) > visible(0)) mixValues<V, 1>(head, pages, weights + r, visible(0), visible(r), into + r);
+      if (first > 0) mergeSpan<F>(totals[r], totalMixed[r], spans[r], mixed[r], head.size);
+    }
+  }
+  for (int r = 0; r < R; r++) {
+    forEachSlice<F>(head.size, [&](Slice<F> slice) {
+      slice.put(queries[r].output, F::load(totalMixed[r] + slice.first) / F(totals[r].mass));
+    });
+  }
+}
+
+template <class V>
+void attend(const HeadPlace& head, Half* const* pages, std::span<const Query> queries, float scale) {
+  const auto spanOf = [&](int query) { return queries[query].position / SpanTokens; };
+  for (int first = 0, end = 0; first < int(queries.size()); first = end) {
+    while (end < int(queries.size()) && spanOf(end) == spanOf(first)) end++;
+    forEachTile<std::min(FloatRows, V::FloatSums)>(first, end, [&]<int R>(int query) { attendTile<V, R>(head, pages, &queries[query], scale); });
+  }
+}
+
+}  // namespace tokenstep::cpu

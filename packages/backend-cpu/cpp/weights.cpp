@@ -1,0 +1,105 @@
+#include "weights.h"
+
+#include <algorithm>
+
+#include "error.h"
+#include "panels.h"
+#include "weight_reader.h"
+
+namespace tokenstep::cpu {
+namespace {
+
+// Interleaves `rows` rows, as a file has them, into a panel. The last row also fills any lanes that are left over.
+template <class F>
+void pack(const uint8_t* bytes, int rows, int blocks, std::byte* panel) {
+  for (int index = 0; index < blocks; index++) {
+    auto& block = reinterpret_cast<PanelBlock<F>*>(panel)[index];
+    for (int lane = 0; lane < Lanes; lane++) {
+      const uint8_t* stored = bytes + (size_t(std::min(lane, rows - 1)) * blocks + index) * F::Bytes;
+      if constexpr (FloatFormat<F>) {
+        std::memcpy(&block.elements[lane], stored, F::Bytes);
+      } else {
+        uint32_t words[F::Words];
+        Half halves[F::Halves];
+        F::split(stored, words, halves);
+        for (int word = 0; word < F::Words; word++) block.words[word][lane] = words[word];
+        for (int half = 0; half < F::Halves; half++) block.halves[half][lane] = halves[half];
+      }
+    }
+  }
+}
+
+template <class F>
+void decodeLane(const std::byte* panel, int lane, int blocks, float* values) {
+  for (int index = 0; index < blocks; index++) {
+    const auto& block = reinterpret_cast<const PanelBlock<F>*>(panel)[index];
+    if constexpr (FloatFormat<F>) {
+      values[index] = widen(block.elements[lane]);
+    } else {
+      const auto* words = reinterpret_cast<const uint32_t*>(block.words);
+      const auto* halves = reinterpret_cast<const Half*>(block.halves);
+      decodeBlock<F>({words + lane, halves + lane, Lanes}, values + index * F::Inputs);
+    }
+  }
+}
+
+struct PanelFormat {
+  size_t blockBytes;
+  void (*pack)(const uint8_t* bytes, int rows, int blocks, std::byte* panel);
+  void (*decodeLane)(const std::byte* panel, int lane, int blocks, float* values);
+};
+
+constexpr auto PanelFormats =
+    AllFormats::table([]<class F>(F) { return PanelFormat{sizeof(PanelBlock<F>), pack<F>, decodeLane<F>}; });
+
+const PanelFormat& panelFormat(const Weight& weight) { return PanelFormats[weight.loaded->id]; }
+int blocksInRow(const Weight& weight) { return weight.columns / weight.loaded->blockInputs; }
+size_t panelBytes(const Weight& weight) { return blocksInRow(weight) * panelFormat(weight).blockBytes; }
+
+}  // namespace
+
+Weights::Weights(const Plan& plan) : plan_(plan) {
+  size_t total = 0;
+  for (const Weight& weight : plan.weights) {
+    offsets_.push_back(total);
+    const size_t bytes = weight.isVector ? weight.columns * sizeof(float) : ceilDiv(weight.rows, Lanes) * panelBytes(weight);
+    total += roundUp(bytes, CacheLine);
+    if (total > size_t(1) << 56) throw std::bad_alloc();
+  }
+  try {
+    memory_ = Memory(total);
+  } catch (const std::bad_alloc&) {
+    throw Error("OUT_OF_MEMORY", "The weights need " + std::to_string(total >> 20) +
+                                     " MiB, which is more than is free: quantise the model, or use a smaller one.");
+  }
+}
+
+uint64_t Weights::load(WeightId id, ThreadPool& pool) {
+  const Weight& weight = plan_.weights[id];
+  if (weight.isVector) {
+    const WeightRows read = readRows(weight, 0, 1);
+    weight.loaded->decode(read.bytes.data(), weight.columns, reinterpret_cast<float*>(start(id)));
+    return read.checksum;
+  }
+  const int step = rowsPerRead(weight);
+  std::atomic<uint64_t> checksum = 0;
+  pool.forEach(ceilDiv(weight.rows, step), [&](int task) {
+    const int first = task * step, rows = std::min(step, weight.rows - first);
+    const WeightRows read = readRows(weight, first, rows);
+    checksum += read.checksum;
+    for (int row = 0; row < rows; row += Lanes) {
+      const uint8_t* bytes = &read.bytes[row * weight.loaded->rowBytes(weight.columns)];
+      panelFormat(weight).pack(bytes, rows - row, blocksInRow(weight), panel(id, first + row));
+    }
+  });
+  return checksum;
+}
+
+std::byte* Weights::panel(WeightId id, int row) const { return start(id) + row / Lanes * panelBytes(plan_.weights[id]); }
+
+void Weights::decodeRow(WeightId id, int row, float* values) const {
+  const Weight& weight = plan_.weights[id];
+  panelFormat(weight).decodeLane(panel(id, row), row % Lanes, blocksInRow(weight), values);
+}
+
+}  // namespace tokenstep::cpu

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "plan.h"
+#include "system/memory.h"
+#include "system/thread_pool.h"
+
+namespace tokenstep::cpu {
+
+// A plan's weights in one block of memory: matrices as panels, and vectors as float32.
+class Weights {
+ public:
+  explicit Weights(const Plan& plan);
+
+  // Returns the weight's checksum.
+  uint64_t load(WeightId id, ThreadPool& pool);
+
+  const float* vector(WeightId id) const { return reinterpret_cast<const float*>(start(id)); }
+  const float* vector(std::optional<WeightId> id) const { return id ? vector(*id) : nullptr; }
+
+  // The panel that holds `row`. The later panels follow it.
+  std::byte* panel(WeightId id, int row) const;
+
+  void decodeRow(WeightId id, int row, float* values) const;
+
+ private:
+  std::byte* start(WeightId id) const { return memory_.data() + offsets_[id]; }
+
+  const Plan& plan_;
+  std::vector<size_t> offsets_;
+  Memory memory_;
+};
+
+}  // namespace tokenstep::cpu

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <vector>
+
+#include "batch.h"
+#include "pages.h"
+#include "system/memory.h"
+
+namespace tokenstep::cpu {
+
+struct Row {
+  int32_t token;
+  int position;
+  Half* const* pages;  // its sequence's, from position 0
+  RowOutput* output;   // or null
+};
+
+// The rows of the batch in hand, and the memory that they are computed in, which is kept from batch to batch.
+//
+// Rows with an output come first. Once the last keys and values are stored, the others have nothing left to give, and
+// the rest of the plan simply runs on fewer rows.
+class Workspace {
+ public:
+  explicit Workspace(const Plan& plan) : plan_(plan), buffers_(plan.bufferWidths.size()) {}
+
+  // Lays out a batch, allocates its pages and makes its page copies.
+  void begin(Batch& batch, Pages& pages);
+
+  void keepOutputRows() { rows.resize(outputRows_); }
+
+  // Each row's part of a buffer. In the entry's output, that is the caller's own array where there is one.
+  float* const* buffer(BufferId id) const { return buffers_[id].rows.data(); }
+
+  // For a row and a rope table: the cosine of each pair, then the sine of each.
+  const float* rotations(int table, int row) const { return &rotations_[table][row * 2 * plan_.ropeTables[table].size()]; }
+
+  std::vector<Row> rows;
+  // Activations quantised for each weight format, by its id.
+  std::vector<Memory> quantized;
+
+ private:
+  struct Buffer {
+    Memory memory;
+    std::vector<float*> rows;
+  };
+
+  void placeRows(Batch& batch, Pages& pages);
+  void placeBuffers(const Entry& entry);
+  void computeRotations();
+
+  const Plan& plan_;
+  size_t outputRows_ = 0;
+  std::vector<std::vector<Half*>> chunkPages_;
+  std::vector<Buffer> buffers_;
+  std::vector<std::vector<float>> rotations_;
+};
+
+}  // namespace tokenstep::cpu

@@ -1,0 +1,45 @@
+// One call into a program. It mirrors Chunk and RowRequest in @tokenstep/core.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "plan.h"
+
+namespace tokenstep {
+
+constexpr int PageTokens = 32;
+constexpr int BatchRows = 256;
+
+struct Candidate {
+  int32_t token;
+  float logit;
+};
+
+struct RowScan {
+  std::vector<Candidate> topK;
+  double mass = 0, moment = 0;
+};
+
+struct RowOutput {
+  float* logits = nullptr;  // memory that JavaScript owns, or null if the row is only scanned
+  int topK = 0;             // 0 if the row is not scanned
+  bool sums = false;
+  RowScan scan;
+};
+
+struct Chunk {
+  std::vector<int32_t> tokens;
+  int position;
+  std::vector<int32_t> pages;
+  std::optional<int32_t> copyFrom;
+  std::vector<RowOutput> outputs;  // for the last rows
+};
+
+struct Batch {
+  const Entry* entry;
+  std::vector<Chunk> chunks;
+};
+
+}  // namespace tokenstep

@@ -1,0 +1,106 @@
+#include "binding/bind_device.h"
+
+#include <algorithm>
+
+#include "binding/batch_call.h"
+#include "binding/js_error.h"
+#include "binding/read_plan.h"
+#include "binding/worker.h"
+
+namespace tokenstep {
+namespace {
+
+using Arguments = const Napi::CallbackInfo&;
+
+// What the programs of one backend share.
+struct Host {
+  Host(Napi::Env env, std::unique_ptr<Device> device) : device(std::move(device)), worker(env) {}
+  std::unique_ptr<Device> device;
+  Worker worker;
+};
+
+// Held by the program's JavaScript functions and by each of its jobs, so that a model that is dropped without
+// `dispose` is freed once no job uses it. Members are destroyed last to first.
+struct Loaded {
+  std::shared_ptr<Host> host;
+  Plan plan;
+  std::vector<bool> hasWeight;       // the worker's
+  std::unique_ptr<Program> program;  // the worker's
+  bool disposed = false;
+
+  Worker& worker() const {
+    if (disposed) throw Error("DISPOSED", "The model was disposed: load it again.");
+    return host->worker;
+  }
+};
+
+Napi::Value loadWeight(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const WeightId weight = Field(arguments[0], "weight").indexInto(self->plan.weights);
+  const auto checksum = std::make_shared<uint64_t>();
+  const auto work = [=] {
+    *checksum = self->program->loadWeight(weight);
+    self->hasWeight[weight] = true;
+  };
+  return self->worker().submit(arguments.Env(), work, [=](Napi::Env env) { return Napi::BigInt::New(env, *checksum); });
+}
+
+Napi::Value run(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const auto call = std::make_shared<BatchCall>(self->plan, Field(arguments[0], "entry"), Field(arguments[1], "chunks"));
+  const auto work = [=] {
+    if (std::ranges::count(self->hasWeight, false)) throw Error("INVALID_ARGUMENT", "Load every weight before a run.");
+    self->program->run(call->batch);
+  };
+  return self->worker().submit(arguments.Env(), work, [=](Napi::Env env) { return call->scans(env); });
+}
+
+Napi::Value freePages(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const std::vector<int32_t> pages = Field(arguments[0], "pages").indices(INT32_MAX);
+  self->worker().submit(arguments.Env(), [=] { self->program->freePages(pages); });
+  return arguments.Env().Undefined();
+}
+
+Napi::Value dispose(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const auto leaveHost = [=](Napi::Env env) {
+    self->host.reset();
+    return env.Undefined();
+  };
+  const Napi::Promise done = self->worker().submit(arguments.Env(), [=] { self->program.reset(); }, leaveHost);
+  self->disposed = true;
+  return done;
+}
+
+// The object that addon.ts calls NativeProgram.
+Napi::Value bindProgram(Napi::Env env, const std::shared_ptr<Loaded>& self, size_t pageBytes) {
+  auto object = Napi::Object::New(env);
+  const auto method = [&](const char* name, auto body) {
+    object[name] = jsFunction(env, [=](Arguments arguments) { return body(self, arguments); });
+  };
+  method("loadWeight", loadWeight);
+  method("run", run);
+  method("freePages", freePages);
+  method("dispose", dispose);
+  object["pageTokens"] = PageTokens;
+  object["pageBytes"] = double(pageBytes);
+  object["batchRows"] = BatchRows;
+  return object;
+}
+
+}  // namespace
+
+Napi::Object bindDevice(Napi::Env env, std::function<std::unique_ptr<Device>()> open) {
+  const auto current = std::make_shared<std::weak_ptr<Host>>();
+  auto object = Napi::Object::New(env);
+  object["compile"] = jsFunction(env, [=](Arguments arguments) {
+    const auto self = std::make_shared<Loaded>();
+    self->plan = readPlan(Field(arguments[0], "plan"));
+    self->hasWeight.resize(self->plan.weights.size());
+    self->host = current->lock();
+    if (!self->host) *current = self->host = std::make_shared<Host>(arguments.Env(), open());
+    return self->worker().submit(
+        arguments.Env(), [=] { self->program = self->host->device->compile(self->plan); },
+        [=](Napi::Env env) { return bindProgram(env, self, self->program->pageBytes()); });
+  });
+  return object;
+}
+
+}  // namespace tokenstep

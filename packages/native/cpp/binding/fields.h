@@ -1,0 +1,102 @@
+#pragma once
+
+#include <napi.h>
+
+#include <cmath>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "error.h"
+
+namespace tokenstep {
+
+// A JavaScript value that came into the addon. Each reading checks the type and the range, or throws.
+class Field {
+ public:
+  Field(Napi::Value value, std::string name) : value_(value), name_(std::move(name)) {}
+
+  Field operator[](const std::string& key) const {
+    check(value_.IsObject());
+    return {value_.As<Napi::Object>().Get(key), key};
+  }
+
+  bool isSet() const { return !value_.IsUndefined(); }
+  bool flag() const { return value_.ToBoolean(); }
+
+  double number(double min, double max) const {
+    check(value_.IsNumber());
+    const double value = value_.As<Napi::Number>();
+    check(value >= min && value <= max);
+    return value;
+  }
+
+  int integer(int min, int max) const {
+    const double value = number(min, max);
+    check(value == std::floor(value));
+    return int(value);
+  }
+
+  int indexInto(const auto& list) const { return integer(0, int(list.size()) - 1); }
+
+  std::string text() const {
+    check(value_.IsString());
+    return value_.As<Napi::String>();
+  }
+
+  int choice(std::initializer_list<const char*> choices) const {
+    const std::string given = text();
+    int index = 0;
+    for (const char* choice : choices) {
+      if (given == choice) return index;
+      index++;
+    }
+    fail();
+  }
+
+  // `read(item)` for each item of an array.
+  auto list(auto read) const {
+    check(value_.IsArray());
+    const auto array = value_.As<Napi::Array>();
+    std::vector<decltype(read(*this))> items;
+    for (uint32_t index = 0; index < array.Length(); index++) items.push_back(read(Field(array.Get(index), name_)));
+    return items;
+  }
+
+  std::vector<std::string> keys() const {
+    check(value_.IsObject());
+    return Field(value_.As<Napi::Object>().GetPropertyNames(), name_).list([](const Field& key) { return key.text(); });
+  }
+
+  // A copy of an Int32Array whose elements are from 0 to below `limit`.
+  std::vector<int32_t> indices(int32_t limit) const {
+    const auto array = typedArray(napi_int32_array).As<Napi::Int32Array>();
+    std::vector<int32_t> copy(array.Data(), array.Data() + array.ElementLength());
+    for (int32_t index : copy) check(index >= 0 && index < limit);
+    return copy;
+  }
+
+  Napi::Float32Array floats(size_t length) const {
+    check(typedArray(napi_float32_array).ElementLength() == length);
+    return value_.As<Napi::Float32Array>();
+  }
+
+  void check(bool holds) const {
+    if (!holds) fail();
+  }
+
+ private:
+  Napi::TypedArray typedArray(napi_typedarray_type type) const {
+    check(value_.IsTypedArray() && value_.As<Napi::TypedArray>().TypedArrayType() == type);
+    return value_.As<Napi::TypedArray>();
+  }
+
+  [[noreturn]] void fail() const {
+    throw Error("INVALID_ARGUMENT", "The backend was given a '" + name_ + "' of the wrong type or out of range.");
+  }
+
+  Napi::Value value_;
+  std::string name_;
+};
+
+}  // namespace tokenstep

@@ -1,0 +1,31 @@
+// What a backend implements. Every call is made on the backend's one worker thread, except where noted.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "batch.h"
+#include "plan.h"
+
+namespace tokenstep {
+
+// A plan on a device, with its weights and its pages.
+class Program {
+ public:
+  virtual ~Program() = default;
+  // Returns the sum of readRows' checksums. Every weight is loaded before the first run.
+  virtual uint64_t loadWeight(WeightId weight) = 0;
+  virtual void run(Batch& batch) = 0;
+  virtual void freePages(std::span<const int32_t> pages) = 0;
+  virtual size_t pageBytes() const = 0;
+};
+
+// What the models of one backend share. It outlives its programs.
+class Device {
+ public:
+  virtual ~Device() = default;
+  // `plan` outlives the program.
+  virtual std::unique_ptr<Program> compile(const Plan& plan) = 0;
+};
+
+}  // namespace tokenstep

@@ -1,0 +1,8 @@
+#pragma once
+
+// The kernels are compiled once for each instruction set. A function that they share must leave no copy of its own,
+// or the linker could hand the AVX-512 copy to a processor without AVX-512.
+#define TS_INLINE inline __attribute__((always_inline))
+
+// For loops over a tile, whose values must stay in registers.
+#define TS_UNROLL _Pragma("GCC unroll 16")

@@ -1,0 +1,64 @@
+// Elementary functions from operations that IEEE 754 defines to the last bit. `F` is a vector of float32.
+#pragma once
+
+#include <cstdint>
+
+#include "recipe/inline.h"
+
+namespace tokenstep {
+
+// Below this, exp is zero, which keeps subnormal numbers out of the sums.
+constexpr float ExpFloor = -87;
+
+// Adding this rounds a small float to an integer, ties to even, and leaves that integer in the low bits.
+constexpr float Rounder = 0x1.8p23f;
+
+// Saturates at exp(88). It uses no FMA, so that TypeScript can follow it (core's exp32.ts).
+template <class F>
+TS_INLINE F exp(F x) {
+  constexpr double Ln2 = 0.6931471805599453, Ln2High = 355.0 / 512;
+  x = min(F(88), x);
+  const F rounded = x * F(1.4426950408889634f) + F(Rounder), n = rounded - F(Rounder);
+  const F r = x - n * F(float(Ln2High)) - n * F(float(Ln2 - Ln2High));
+  F series = F(1.0f / 720) * r + F(1.0f / 120);
+  series = series * r + F(1.0f / 24);
+  series = series * r + F(1.0f / 6);
+  series = series * r + F(0.5f);
+  series = series * r + F(1);
+  series = series * r + F(1);
+  const F powerOfTwo = fromBits(toBits(rounded + F(127)) << 23);
+  return zeroWhereLess(x, F(ExpFloor), series * powerOfTwo);
+}
+
+template <class F>
+TS_INLINE F silu(F x) {
+  return x / (F(1) + exp(F(0) - x));
+}
+
+// The tanh form, as x * sigmoid(2u).
+template <class F>
+TS_INLINE F gelu(F x) {
+  const F minusTwoU = x * fma(x * x, F(0.044715f), F(1)) * F(-1.5957691216057308f);
+  return x / (F(1) + exp(minusTwoU));
+}
+
+struct Rotation {
+  float cos, sin;
+};
+
+// Works in float64, which is accurate to float32's last bit for any angle up to 2^24.
+TS_INLINE Rotation rotation(float angle) {
+  constexpr double HalfPi = 1.5707963267948966;
+  const int64_t quarters = int64_t(angle / HalfPi + 0.5);
+  const double r = angle - double(quarters) * HalfPi, square = r * r;
+  double cos = 1, sin = 1;
+  for (int term = 12; term > 0; term -= 2) {
+    cos = 1 - cos * square * (1.0 / (term * (term - 1)));
+    sin = 1 - sin * square * (1.0 / (term * (term + 1)));
+  }
+  sin *= r;
+  const Rotation turned = quarters & 1 ? Rotation{float(-sin), float(cos)} : Rotation{float(cos), float(sin)};
+  return quarters & 2 ? Rotation{-turned.cos, -turned.sin} : turned;
+}
+
+}  // namespace tokenstep

@@ -1,0 +1,39 @@
+import { TokenstepError, type ErrorCode, type ScanRequest } from '@tokenstep/core';
+import type { Plan } from '@tokenstep/models';
+
+/** What `bindDevice` in cpp/binding/bind_device.cpp makes. */
+export interface NativeDevice {
+  compile(plan: Plan): Promise<NativeProgram>;
+}
+
+/** Calls take effect in the order in which they were made. */
+export interface NativeProgram {
+  readonly pageTokens: number;
+  readonly pageBytes: number;
+  readonly batchRows: number;
+  /** Resolves to a checksum of the weight as it was loaded. */
+  loadWeight(weight: number): Promise<bigint>;
+  /** Resolves to the scans that were asked for, in order: mass, moment, then each candidate's token and logit. */
+  run(entry: string, chunks: readonly NativeChunk[]): Promise<Float64Array[]>;
+  freePages(pages: Int32Array): void;
+  dispose(): Promise<void>;
+}
+
+export interface NativeChunk {
+  readonly tokens: Int32Array;
+  readonly position: number;
+  readonly pages: Int32Array;
+  readonly copyFrom?: number;
+  /** The addon fills `logits` from its own threads, so nothing else may hold them until the run ends. */
+  readonly outputs: readonly { readonly logits?: Float32Array; readonly scan?: ScanRequest }[];
+}
+
+/** Makes a call into the addon, whose errors are plain ones with a `code`, and throws typed ones. */
+export async function callAddon<T>(call: () => Promise<T>): Promise<T> {
+  try {
+    return await call();
+  } catch (error) {
+    const { code = 'BACKEND_FAILED', message } = error as { code?: ErrorCode; message: string };
+    throw new TokenstepError(code, message, { cause: error });
+  }
+}

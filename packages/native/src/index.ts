@@ -1,0 +1,2 @@
+export type { NativeChunk, NativeDevice, NativeProgram } from './addon';
+export { loadModel } from './load-model';
