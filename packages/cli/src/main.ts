@@ -1,0 +1,24 @@
+import { TokenstepError } from '@tokenstep/core';
+import { Command } from 'commander';
+import { version } from '../package.json';
+import { benchCommand } from './bench';
+import { runCommand } from './run';
+
+// A reader such as `head` may leave early, which is no failure.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+  process.exit(0);
+});
+
+try {
+  await new Command('tokenstep')
+    .description('Run language models on your own machine.')
+    .version(version)
+    .addCommand(runCommand())
+    .addCommand(benchCommand())
+    .parseAsync();
+} catch (error) {
+  if (!(error instanceof TokenstepError)) throw error;
+  console.error(`error: ${error.message}`);
+  process.exitCode = 1;
+}

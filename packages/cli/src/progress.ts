@@ -1,0 +1,29 @@
+import type { LoadProgress } from '@tokenstep/core';
+
+const BAR_WIDTH = 24;
+const CLEAR_LINE = '\r\x1b[K';
+
+/** One line that is redrawn on a terminal. A log gets a line for each tenth of a large download, and no more. */
+export class ProgressBar {
+  private drawn?: string;
+
+  constructor(private readonly output: Pick<NodeJS.WriteStream, 'write' | 'isTTY' | 'columns'>) {}
+
+  show({ stage, name, bytes, totalBytes }: LoadProgress): void {
+    const { isTTY, columns } = this.output;
+    if (!isTTY && (stage === 'load' || totalBytes < 1e6)) return;
+    const percent = Math.floor((100 * bytes) / totalBytes);
+    const state = `${name} ${isTTY ? percent : Math.floor(percent / 10)}`;
+    if (state === this.drawn) return;
+    this.drawn = state;
+
+    const bar = '#'.repeat(Math.floor((percent * BAR_WIDTH) / 100)).padEnd(BAR_WIDTH, '-');
+    const action = stage === 'download' ? `Downloading ${name}` : 'Loading';
+    const line = `[${bar}] ${String(percent).padStart(3)}% of ${(totalBytes / 1e6).toFixed(1)} MB  ${action}`;
+    this.output.write(isTTY ? CLEAR_LINE + line.slice(0, (columns || 80) - 1) : `${line}\n`);
+  }
+
+  clear(): void {
+    if (this.output.isTTY && this.drawn !== undefined) this.output.write(CLEAR_LINE);
+  }
+}
