@@ -39,7 +39,9 @@ class CpuDevice : public Device {
  public:
   CpuDevice(const Kernels& kernels, int threads) : kernels_(kernels), pool_(threads) {}
 
-  std::unique_ptr<Program> compile(const Plan& plan) override { return std::make_unique<CpuProgram>(plan, kernels_, pool_); }
+  std::unique_ptr<Program> compile(const Plan& plan) override {
+    return std::make_unique<CpuProgram>(plan, kernels_, pool_);
+  }
 
  private:
   const Kernels& kernels_;
@@ -48,6 +50,8 @@ class CpuDevice : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> openDevice(const Kernels& kernels, int threads) { return std::make_unique<CpuDevice>(kernels, threads); }
+std::unique_ptr<Device> openDevice(const Kernels& kernels, int threads) {
+  return std::make_unique<CpuDevice>(kernels, threads);
+}
 
 }  // namespace tokenstep::cpu

@@ -20,7 +20,8 @@ struct FormatKernels {
   size_t (*quantizedBytes)(int columns);
   void (*quantize)(const float* row, int columns, void* quantized);
   // Sets tile[row][output] for `rows` inputs and the outputs of `panelCount` panels.
-  void (*multiply)(const std::byte* panels, int panelCount, int columns, const void* const* inputs, int rows, Tile& tile);
+  void (*multiply)(const std::byte* panels, int panelCount, int columns, const void* const* inputs, int rows,
+                   Tile& tile);
 };
 
 // The way from a tile to a product's output.

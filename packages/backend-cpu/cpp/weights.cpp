@@ -62,7 +62,8 @@ Weights::Weights(const Plan& plan) : plan_(plan) {
   size_t total = 0;
   for (const Weight& weight : plan.weights) {
     offsets_.push_back(total);
-    const size_t bytes = weight.isVector ? weight.columns * sizeof(float) : ceilDiv(weight.rows, Lanes) * panelBytes(weight);
+    const size_t bytes =
+        weight.isVector ? weight.columns * sizeof(float) : ceilDiv(weight.rows, Lanes) * panelBytes(weight);
     total += roundUp(bytes, CacheLine);
     if (total > size_t(1) << 56) throw std::bad_alloc();
   }
@@ -95,7 +96,9 @@ uint64_t Weights::load(WeightId id, ThreadPool& pool) {
   return checksum;
 }
 
-std::byte* Weights::panel(WeightId id, int row) const { return start(id) + row / Lanes * panelBytes(plan_.weights[id]); }
+std::byte* Weights::panel(WeightId id, int row) const {
+  return start(id) + row / Lanes * panelBytes(plan_.weights[id]);
+}
 
 void Weights::decodeRow(WeightId id, int row, float* values) const {
   const Weight& weight = plan_.weights[id];

@@ -27,7 +27,8 @@ void Workspace::placeRows(Batch& batch, Pages& pages) {
       rows.push_back({chunk.tokens[row], chunk.position + row, table.data(), output});
     }
   }
-  outputRows_ = std::stable_partition(rows.begin(), rows.end(), [](const Row& row) { return row.output; }) - rows.begin();
+  outputRows_ =
+      std::stable_partition(rows.begin(), rows.end(), [](const Row& row) { return row.output; }) - rows.begin();
 }
 
 void Workspace::placeBuffers(const Entry& entry) {

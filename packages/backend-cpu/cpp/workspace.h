@@ -32,7 +32,9 @@ class Workspace {
   float* const* buffer(BufferId id) const { return buffers_[id].rows.data(); }
 
   // For a row and a rope table: the cosine of each pair, then the sine of each.
-  const float* rotations(int table, int row) const { return &rotations_[table][row * 2 * plan_.ropeTables[table].size()]; }
+  const float* rotations(int table, int row) const {
+    return &rotations_[table][row * 2 * plan_.ropeTables[table].size()];
+  }
 
   std::vector<Row> rows;
   // Activations quantised for each weight format, by its id.

@@ -20,7 +20,9 @@ class WeightFile {
   }
 
   void read(uint64_t offset, uint8_t* bytes, size_t count) {
-    if (file_.seekg(std::streamoff(weight_.offset + offset)).read(reinterpret_cast<char*>(bytes), std::streamsize(count))) return;
+    if (file_.seekg(std::streamoff(weight_.offset + offset))
+            .read(reinterpret_cast<char*>(bytes), std::streamsize(count)))
+      return;
     throw Error("INVALID_MODEL", "Could not read " + weight_.name + " from " + weight_.path +
                                      ": check that the file is whole and was not changed during the load.");
   }
@@ -54,7 +56,8 @@ std::vector<uint8_t> readStored(const Weight& weight, int firstRow, int rows) {
 }
 
 std::vector<uint8_t> convert(const Weight& weight, const std::vector<uint8_t>& stored, int rows) {
-  const size_t storedBytes = weight.stored->rowBytes(weight.columns), rowBytes = weight.loaded->rowBytes(weight.columns);
+  const size_t storedBytes = weight.stored->rowBytes(weight.columns),
+               rowBytes = weight.loaded->rowBytes(weight.columns);
   std::vector<uint8_t> bytes(rows * rowBytes);
   std::vector<float> values(weight.columns);
   for (int row = 0; row < rows; row++) {
@@ -62,7 +65,9 @@ std::vector<uint8_t> convert(const Weight& weight, const std::vector<uint8_t>& s
     int finite = 0;
     for (float value : values) finite += std::abs(value) < INFINITY;
     if (finite < weight.columns) {
-      throw Error("INVALID_MODEL", weight.name + " holds NaN or infinity, so it cannot be quantised: get a sound copy of " + weight.path + ".");
+      throw Error(
+          "INVALID_MODEL",
+          weight.name + " holds NaN or infinity, so it cannot be quantised: get a sound copy of " + weight.path + ".");
     }
     weight.loaded->encode(values.data(), weight.columns, &bytes[row * rowBytes]);
   }
@@ -91,7 +96,8 @@ WeightRows readRows(const Weight& weight, int firstRow, int rows) {
   WeightRows result{readStored(weight, firstRow, rows), 0};
   if (weight.loaded != weight.stored) result.bytes = convert(weight, result.bytes, rows);
   const size_t rowBytes = weight.loaded->rowBytes(weight.columns);
-  for (int row = 0; row < rows; row++) result.checksum += hashRow(&result.bytes[row * rowBytes], rowBytes, firstRow + row);
+  for (int row = 0; row < rows; row++)
+    result.checksum += hashRow(&result.bytes[row * rowBytes], rowBytes, firstRow + row);
   return result;
 }
 

@@ -9,7 +9,9 @@ TS_INLINE __m128i load128(const void* from) { return _mm_loadu_si128(static_cast
 TS_INLINE __m256i load256(const void* from) { return _mm256_loadu_si256(static_cast<const __m256i*>(from)); }
 TS_INLINE __m256 loadEight(const float* from) { return _mm256_loadu_ps(from); }
 TS_INLINE __m256 loadEight(const Half* from) { return _mm256_cvtph_ps(load128(from)); }
-TS_INLINE __m256 loadEight(const Bfloat* from) { return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(load128(from)), 16)); }
+TS_INLINE __m256 loadEight(const Bfloat* from) {
+  return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(load128(from)), 16));
+}
 
 struct Floats {
   __m256 low, high;
@@ -31,7 +33,8 @@ TS_INLINE void store(float* to, Floats a) {
   _mm256_storeu_ps(to + 8, a.high);
 }
 TS_INLINE void store(Half* to, Floats a) {
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm256_set_m128i(_mm256_cvtps_ph(a.high, 0), _mm256_cvtps_ph(a.low, 0)));
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                      _mm256_set_m128i(_mm256_cvtps_ph(a.high, 0), _mm256_cvtps_ph(a.low, 0)));
 }
 
 TS_INLINE Floats operator+(Floats a, Floats b) { return {_mm256_add_ps(a.low, b.low), _mm256_add_ps(a.high, b.high)}; }
@@ -40,20 +43,27 @@ TS_INLINE Floats operator*(Floats a, Floats b) { return {_mm256_mul_ps(a.low, b.
 TS_INLINE Floats operator/(Floats a, Floats b) { return {_mm256_div_ps(a.low, b.low), _mm256_div_ps(a.high, b.high)}; }
 TS_INLINE Floats max(Floats a, Floats b) { return {_mm256_max_ps(a.low, b.low), _mm256_max_ps(a.high, b.high)}; }
 TS_INLINE Floats min(Floats a, Floats b) { return {_mm256_min_ps(a.low, b.low), _mm256_min_ps(a.high, b.high)}; }
-TS_INLINE Floats fma(Floats a, Floats b, Floats c) { return {_mm256_fmadd_ps(a.low, b.low, c.low), _mm256_fmadd_ps(a.high, b.high, c.high)}; }
+TS_INLINE Floats fma(Floats a, Floats b, Floats c) {
+  return {_mm256_fmadd_ps(a.low, b.low, c.low), _mm256_fmadd_ps(a.high, b.high, c.high)};
+}
 TS_INLINE Floats zeroWhereLess(Floats a, Floats b, Floats value) {
   return {_mm256_andnot_ps(_mm256_cmp_ps(a.low, b.low, _CMP_LT_OQ), value.low),
           _mm256_andnot_ps(_mm256_cmp_ps(a.high, b.high, _CMP_LT_OQ), value.high)};
 }
 TS_INLINE bool allAtMost(Floats a, float bar) {
   const __m256 b = _mm256_set1_ps(bar);
-  return _mm256_movemask_ps(_mm256_and_ps(_mm256_cmp_ps(a.low, b, _CMP_LE_OQ), _mm256_cmp_ps(a.high, b, _CMP_LE_OQ))) == 0xff;
+  return _mm256_movemask_ps(_mm256_and_ps(_mm256_cmp_ps(a.low, b, _CMP_LE_OQ), _mm256_cmp_ps(a.high, b, _CMP_LE_OQ))) ==
+         0xff;
 }
 TS_INLINE float sumLanes(Floats a) { return sumEight(_mm256_add_ps(a.low, a.high)); }
 TS_INLINE float maxLanes(Floats a) { return maxEight(_mm256_max_ps(a.low, a.high)); }
 
-TS_INLINE Words operator>>(Words a, int bits) { return {_mm256_srli_epi32(a.low, bits), _mm256_srli_epi32(a.high, bits)}; }
-TS_INLINE Words operator<<(Words a, int bits) { return {_mm256_slli_epi32(a.low, bits), _mm256_slli_epi32(a.high, bits)}; }
+TS_INLINE Words operator>>(Words a, int bits) {
+  return {_mm256_srli_epi32(a.low, bits), _mm256_srli_epi32(a.high, bits)};
+}
+TS_INLINE Words operator<<(Words a, int bits) {
+  return {_mm256_slli_epi32(a.low, bits), _mm256_slli_epi32(a.high, bits)};
+}
 TS_INLINE Words operator&(Words a, uint32_t mask) {
   const __m256i b = _mm256_set1_epi32(int(mask));
   return {_mm256_and_si256(a.low, b), _mm256_and_si256(a.high, b)};
@@ -72,7 +82,8 @@ TS_INLINE uint32_t maxLanes(Words a, Words b) {
 TS_INLINE void storeLowBytes(int8_t* to, Words a) {
   a = a & 0xff;
   const __m256i shorts = _mm256_permute4x64_epi64(_mm256_packus_epi32(a.low, a.high), 0xd8);
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm_packus_epi16(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256(shorts, 1)));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
+                   _mm_packus_epi16(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256(shorts, 1)));
 }
 
 TS_INLINE __m256i addPairs(__m256i shorts) { return _mm256_madd_epi16(shorts, _mm256_set1_epi16(1)); }

@@ -16,7 +16,9 @@ struct Floats {
   TS_INLINE explicit Floats(float value) : all(_mm512_set1_ps(value)) {}
   static TS_INLINE Floats load(const float* from) { return _mm512_loadu_ps(from); }
   static TS_INLINE Floats load(const Half* from) { return _mm512_cvtph_ps(load256(from)); }
-  static TS_INLINE Floats load(const Bfloat* from) { return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(load256(from)), 16)); }
+  static TS_INLINE Floats load(const Bfloat* from) {
+    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(load256(from)), 16));
+  }
 };
 
 struct Words {
@@ -26,7 +28,9 @@ struct Words {
 };
 
 TS_INLINE void store(float* to, Floats a) { _mm512_storeu_ps(to, a.all); }
-TS_INLINE void store(Half* to, Floats a) { _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtps_ph(a.all, 0)); }
+TS_INLINE void store(Half* to, Floats a) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtps_ph(a.all, 0));
+}
 
 TS_INLINE Floats operator+(Floats a, Floats b) { return _mm512_add_ps(a.all, b.all); }
 TS_INLINE Floats operator-(Floats a, Floats b) { return _mm512_sub_ps(a.all, b.all); }
@@ -38,7 +42,9 @@ TS_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a.al
 TS_INLINE Floats zeroWhereLess(Floats a, Floats b, Floats value) {
   return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(a.all, b.all, _CMP_NLT_UQ), value.all);
 }
-TS_INLINE bool allAtMost(Floats a, float bar) { return _mm512_cmp_ps_mask(a.all, _mm512_set1_ps(bar), _CMP_LE_OQ) == 0xffff; }
+TS_INLINE bool allAtMost(Floats a, float bar) {
+  return _mm512_cmp_ps_mask(a.all, _mm512_set1_ps(bar), _CMP_LE_OQ) == 0xffff;
+}
 TS_INLINE float sumLanes(Floats a) { return sumEight(_mm256_add_ps(_mm512_castps512_ps256(a.all), upperHalf(a.all))); }
 TS_INLINE float maxLanes(Floats a) { return maxEight(_mm256_max_ps(_mm512_castps512_ps256(a.all), upperHalf(a.all))); }
 
@@ -48,12 +54,16 @@ TS_INLINE Words operator&(Words a, uint32_t mask) { return {_mm512_and_si512(a.a
 TS_INLINE Words operator|(Words a, Words b) { return {_mm512_or_si512(a.all, b.all)}; }
 TS_INLINE Words toBits(Floats a) { return {_mm512_castps_si512(a.all)}; }
 TS_INLINE Floats fromBits(Words a) { return _mm512_castsi512_ps(a.all); }
-TS_INLINE Floats signedByte(Words a, int index) { return _mm512_cvtepi32_ps(_mm512_srai_epi32((a << (24 - 8 * index)).all, 24)); }
+TS_INLINE Floats signedByte(Words a, int index) {
+  return _mm512_cvtepi32_ps(_mm512_srai_epi32((a << (24 - 8 * index)).all, 24));
+}
 TS_INLINE uint32_t maxLanes(Words a, Words b) {
   const __m512i both = _mm512_max_epu32(a.all, b.all);
   return maxEight(_mm256_max_epu32(_mm512_castsi512_si256(both), _mm512_extracti64x4_epi64(both, 1)));
 }
-TS_INLINE void storeLowBytes(int8_t* to, Words a) { _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(a.all)); }
+TS_INLINE void storeLowBytes(int8_t* to, Words a) {
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(a.all));
+}
 
 // dpbusd takes the unsigned codes as they are, and the sum starts from the correction for Zero.
 template <class Format>

@@ -22,13 +22,17 @@ struct Floats {
   Floats() = default;
   explicit Floats(float value) { std::fill_n(lanes, Lanes, value); }
   // From float, Half or Bfloat.
-  static Floats load(const auto* from) { return eachLane<Floats>([&](int lane) { return widen(from[lane]); }); }
+  static Floats load(const auto* from) {
+    return eachLane<Floats>([&](int lane) { return widen(from[lane]); });
+  }
 };
 
 struct Words {
   uint32_t lanes[Lanes];
 
-  static Words load(const uint32_t* from) { return eachLane<Words>([&](int lane) { return from[lane]; }); }
+  static Words load(const uint32_t* from) {
+    return eachLane<Words>([&](int lane) { return from[lane]; });
+  }
 };
 
 template <class Vector>
@@ -54,7 +58,9 @@ constexpr auto larger = [](auto a, auto b) { return a > b ? a : b; };
 constexpr auto smaller = [](auto a, auto b) { return a < b ? a : b; };
 
 void store(float* to, Floats a) { std::copy_n(a.lanes, Lanes, to); }
-void store(Half* to, Floats a) { std::transform(a.lanes, a.lanes + Lanes, to, [](float x) { return toHalf(x); }); }
+void store(Half* to, Floats a) {
+  std::transform(a.lanes, a.lanes + Lanes, to, [](float x) { return toHalf(x); });
+}
 
 Floats operator+(Floats a, Floats b) { return zip(a, b, std::plus{}); }
 Floats operator-(Floats a, Floats b) { return zip(a, b, std::minus{}); }
@@ -68,20 +74,32 @@ Floats fma(Floats a, Floats b, Floats c) {
 Floats zeroWhereLess(Floats a, Floats b, Floats value) {
   return eachLane<Floats>([&](int lane) { return a.lanes[lane] < b.lanes[lane] ? 0 : value.lanes[lane]; });
 }
-bool allAtMost(Floats a, float bar) { return std::ranges::all_of(a.lanes, [&](float x) { return x <= bar; }); }
+bool allAtMost(Floats a, float bar) {
+  return std::ranges::all_of(a.lanes, [&](float x) { return x <= bar; });
+}
 float sumLanes(Floats a) { return foldLanes(a, std::plus{}); }
 float maxLanes(Floats a) { return foldLanes(a, larger); }
 
-Words operator>>(Words a, int bits) { return map<Words>(a, [&](uint32_t x) { return x >> bits; }); }
-Words operator<<(Words a, int bits) { return map<Words>(a, [&](uint32_t x) { return x << bits; }); }
-Words operator&(Words a, uint32_t mask) { return map<Words>(a, [&](uint32_t x) { return x & mask; }); }
+Words operator>>(Words a, int bits) {
+  return map<Words>(a, [&](uint32_t x) { return x >> bits; });
+}
+Words operator<<(Words a, int bits) {
+  return map<Words>(a, [&](uint32_t x) { return x << bits; });
+}
+Words operator&(Words a, uint32_t mask) {
+  return map<Words>(a, [&](uint32_t x) { return x & mask; });
+}
 Words operator|(Words a, Words b) { return zip(a, b, std::bit_or{}); }
 Words toBits(Floats a) { return std::bit_cast<Words>(a); }
 Floats fromBits(Words a) { return std::bit_cast<Floats>(a); }
-Floats signedByte(Words a, int index) { return map<Floats>(a, [&](uint32_t x) { return tokenstep::signedByte(x, index); }); }
+Floats signedByte(Words a, int index) {
+  return map<Floats>(a, [&](uint32_t x) { return tokenstep::signedByte(x, index); });
+}
 // The largest of 32 lanes.
 uint32_t maxLanes(Words a, Words b) { return foldLanes(zip(a, b, larger), larger); }
-void storeLowBytes(int8_t* to, Words a) { std::transform(a.lanes, a.lanes + Lanes, to, [](uint32_t x) { return int8_t(x); }); }
+void storeLowBytes(int8_t* to, Words a) {
+  std::transform(a.lanes, a.lanes + Lanes, to, [](uint32_t x) { return int8_t(x); });
+}
 
 // The sum of (code - Zero) * input over a group, in each lane, four inputs at a time. What `Sum` holds on the way is
 // the instruction set's own business.
@@ -100,7 +118,9 @@ struct Dot {
       return total;
     });
   }
-  static Floats end(Sum sum) { return map<Floats>(sum, [](uint32_t total) { return float(int32_t(total)); }); }
+  static Floats end(Sum sum) {
+    return map<Floats>(sum, [](uint32_t total) { return float(int32_t(total)); });
+  }
 };
 
 struct Scalar {

@@ -39,7 +39,8 @@ template <class Format>
 TS_INLINE __m128i pairSums(const int8_t* inputs) {
   __m128i x = _mm_setzero_si128();
   for (int first = 0; first < Format::Group; first += 16) {
-    x = _mm_add_epi16(x, _mm_maddubs_epi16(_mm_set1_epi8(1), _mm_loadu_si128(reinterpret_cast<const __m128i*>(inputs + first))));
+    x = _mm_add_epi16(
+        x, _mm_maddubs_epi16(_mm_set1_epi8(1), _mm_loadu_si128(reinterpret_cast<const __m128i*>(inputs + first))));
   }
   x = _mm_add_epi16(x, _mm_shuffle_epi32(x, 0x4e));
   return _mm_add_epi16(x, _mm_shuffle_epi32(x, 0xb1));

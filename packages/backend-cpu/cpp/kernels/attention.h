@@ -21,25 +21,29 @@ struct Softmax {
 };
 
 template <class V>
-__attribute__((flatten)) void storeHead(const HeadPlace& head, const float* key, const float* value, Half* page, int slot) {
+__attribute__((flatten)) void storeHead(const HeadPlace& head, const float* key, const float* value, Half* page,
+                                        int slot) {
   using F = typename V::F;
   forEachSlice<F>(head.size, [&](Slice<F> slice) {
     Half keys[Lanes];
     store(keys, slice.load(key));
-    for (int lane = 0; lane < slice.count; lane++) page[head.keys + (slice.first + lane) * PageTokens + slot] = keys[lane];
+    for (int lane = 0; lane < slice.count; lane++)
+      page[head.keys + (slice.first + lane) * PageTokens + slot] = keys[lane];
     store(page + head.values + slot * head.paddedSize + slice.first, slice.load(value));
   });
 }
 
 // The scores of R queries against every position of one page. Those past a query's own are never read.
 template <class V, int R>
-TS_INLINE void scorePage(const HeadPlace& head, const Half* page, const float* const* queries, float scale, float* scores) {
+TS_INLINE void scorePage(const HeadPlace& head, const Half* page, const float* const* queries, float scale,
+                         float* scores) {
   using F = typename V::F;
   forEachTile<std::min(FloatColumns<V, R>, PageTokens / Lanes)>(0, PageTokens / Lanes, [&]<int C>(int column) {
     F sums[R][C];
     forEachSum(sums, [](F& sum, int, int) { sum = F(0); });
     accumulate(sums, queries, 0, Vectors<Half>{page + head.keys + column * Lanes, PageTokens, Lanes}, head.size);
-    forEachSum(sums, [&](F& sum, int r, int c) { store(scores + r * SpanTokens + (column + c) * Lanes, sum * F(scale)); });
+    forEachSum(sums,
+               [&](F& sum, int r, int c) { store(scores + r * SpanTokens + (column + c) * Lanes, sum * F(scale)); });
   });
 }
 
@@ -89,7 +93,8 @@ TS_INLINE void mergeSpan(Softmax& total, float* totalMixed, Softmax span, const 
 
 // R queries whose positions all lie in one span.
 template <class V, int R>
-__attribute__((flatten, noinline)) void attendTile(const HeadPlace& head, Half* const* pages, const Query* queries, float scale) {
+__attribute__((flatten, noinline)) void attendTile(const HeadPlace& head, Half* const* pages, const Query* queries,
+                                                   float scale) {
   using F = typename V::F;
   alignas(CacheLine) float scores[R * SpanTokens], mixed[R][MaxHeadSize], totalMixed[R][MaxHeadSize];
   const float *inputs[R], *weights[R];
@@ -121,7 +126,8 @@ void attend(const HeadPlace& head, Half* const* pages, std::span<const Query> qu
   const auto spanOf = [&](int query) { return queries[query].position / SpanTokens; };
   for (int first = 0, end = 0; first < int(queries.size()); first = end) {
     while (end < int(queries.size()) && spanOf(end) == spanOf(first)) end++;
-    forEachTile<std::min(FloatRows, V::FloatSums)>(first, end, [&]<int R>(int query) { attendTile<V, R>(head, pages, &queries[query], scale); });
+    forEachTile<std::min(FloatRows, V::FloatSums)>(
+        first, end, [&]<int R>(int query) { attendTile<V, R>(head, pages, &queries[query], scale); });
   }
 }
 

@@ -7,7 +7,7 @@
 namespace tokenstep::cpu {
 
 // How far ahead of its reads a kernel asks for weights, in bytes.
-constexpr int PrefetchBytes = 1024;
+constexpr int PrefetchBytes = 2048;
 
 TS_INLINE void prefetchAhead(const void* reading) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(reading) + PrefetchBytes));
@@ -22,7 +22,8 @@ struct Vectors {
 
 // sums[r][c] += inputs[r][offset + k] * vector(k, c), one FMA at a time, for k from 0 to `steps`.
 template <class F, int R, int C, class Element>
-TS_INLINE void accumulate(F (&sums)[R][C], const float* const* inputs, int offset, Vectors<Element> vectors, int steps) {
+TS_INLINE void accumulate(F (&sums)[R][C], const float* const* inputs, int offset, Vectors<Element> vectors,
+                          int steps) {
   for (int k = 0; k < steps; k++, vectors.first += vectors.stepStride) {
     F columns[C];
     TS_UNROLL for (int c = 0; c < C; c++) {
@@ -39,9 +40,7 @@ TS_INLINE void accumulate(F (&sums)[R][C], const float* const* inputs, int offse
 // Calls `body(sums[r][c], r, c)` for the whole of a tile that is held in registers.
 template <class T, int R, int C>
 TS_INLINE void forEachSum(T (&sums)[R][C], const auto& body) {
-  TS_UNROLL for (int r = 0; r < R; r++) {
-    TS_UNROLL for (int c = 0; c < C; c++) body(sums[r][c], r, c);
-  }
+  TS_UNROLL for (int r = 0; r < R; r++) { TS_UNROLL for (int c = 0; c < C; c++) body(sums[r][c], r, c); }
 }
 
 // Adds the sums of one piece to the outputs, which the first piece starts from zero.
@@ -73,7 +72,8 @@ template <class V, int R>
 constexpr int FloatColumns = std::clamp(V::FloatSums / R, 1, 4);
 
 template <class V, class Element>
-void multiplyFloats(const std::byte* bytes, int panelCount, int columns, const void* const* inputs, int rows, Tile& tile) {
+void multiplyFloats(const std::byte* bytes, int panelCount, int columns, const void* const* inputs, int rows,
+                    Tile& tile) {
   const auto* panels = reinterpret_cast<const Element*>(bytes);
   forEachTile<std::min(FloatRows, V::FloatSums)>(0, rows, [&]<int R>(int row) {
     forEachTile<FloatColumns<V, R>>(0, panelCount, [&]<int C>(int panel) {

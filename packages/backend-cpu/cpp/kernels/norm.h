@@ -8,7 +8,8 @@
 namespace tokenstep::cpu {
 
 template <class V>
-__attribute__((flatten)) void norm(const Norm& op, const float* input, int size, const float* weight, const float* bias, float* output) {
+__attribute__((flatten)) void norm(const Norm& op, const float* input, int size, const float* weight, const float* bias,
+                                   float* output) {
   using F = typename V::F;
   float mean = 0;
   if (op.subtractMean) {

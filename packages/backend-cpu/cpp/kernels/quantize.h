@@ -26,7 +26,8 @@ size_t quantizedBytes(int columns) {
 template <class V, class Format>
 void quantize(const float* row, int columns, void* quantized) {
   using F = typename V::F;
-  static_assert(ActivationBlock == 2 * Lanes && ActivationBlock % Format::Group == 0 && Format::Inputs % ActivationBlock == 0);
+  static_assert(ActivationBlock == 2 * Lanes && ActivationBlock % Format::Group == 0 &&
+                Format::Inputs % ActivationBlock == 0);
   auto* group = static_cast<InputGroup<Format>*>(quantized);
   for (int first = 0; first < columns; first += ActivationBlock) {
     const F low = F::load(row + first), high = F::load(row + first + Lanes);

@@ -34,9 +34,12 @@ TS_INLINE void addGroup(typename V::F (&piece)[R][C], const PanelBlock<Format>* 
     TS_UNROLL for (int c = 0; c < C; c++) {
       weights[c] = Dot::weights(Format::codes(lanes(c), group * Quads + quad));
       const int line = group * Quads + quad;
-      if (line * CacheLine < sizeof(*block)) prefetchAhead(reinterpret_cast<const char*>(block + c * panelBlocks) + line * CacheLine);
+      if (line * CacheLine < sizeof(*block))
+        prefetchAhead(reinterpret_cast<const char*>(block + c * panelBlocks) + line * CacheLine);
     }
-    forEachSum(sums, [&](auto& sum, int r, int c) { sum = Dot::add(sum, weights[c], inputs[r][inputGroup].values + 4 * quad); });
+    forEachSum(sums, [&](auto& sum, int r, int c) {
+      sum = Dot::add(sum, weights[c], inputs[r][inputGroup].values + 4 * quad);
+    });
   }
   forEachSum(piece, [&](F& total, int r, int c) {
     const InputGroup<Format>& input = inputs[r][inputGroup];
@@ -46,7 +49,8 @@ TS_INLINE void addGroup(typename V::F (&piece)[R][C], const PanelBlock<Format>* 
 }
 
 template <class V, class Format, int R, int C>
-__attribute__((flatten)) void quantizedTile(const PanelBlock<Format>* panels, int blocks, const void* const* rows, float* outputs) {
+__attribute__((flatten)) void quantizedTile(const PanelBlock<Format>* panels, int blocks, const void* const* rows,
+                                            float* outputs) {
   using F = typename V::F;
   static_assert(PieceInputs % Format::Inputs == 0);
   constexpr int PieceBlocks = PieceInputs / Format::Inputs, Groups = Format::Inputs / Format::Group;
@@ -57,14 +61,16 @@ __attribute__((flatten)) void quantizedTile(const PanelBlock<Format>* panels, in
     F piece[R][C];
     forEachSum(piece, [](F& sum, int, int) { sum = F(0); });
     for (int block = first; block < std::min(first + PieceBlocks, blocks); block++) {
-      for (int group = 0; group < Groups; group++) addGroup<V>(piece, panels + block, blocks, group, inputs, block * Groups + group);
+      for (int group = 0; group < Groups; group++)
+        addGroup<V>(piece, panels + block, blocks, group, inputs, block * Groups + group);
     }
     addPiece(piece, first == 0, outputs);
   }
 }
 
 template <class V, class Format>
-void multiplyQuantized(const std::byte* bytes, int panelCount, int columns, const void* const* inputs, int rows, Tile& tile) {
+void multiplyQuantized(const std::byte* bytes, int panelCount, int columns, const void* const* inputs, int rows,
+                       Tile& tile) {
   const auto* panels = reinterpret_cast<const PanelBlock<Format>*>(bytes);
   const int blocks = columns / Format::Inputs;
   forEachTile<V::QuantizedRows>(0, rows, [&]<int R>(int row) {

@@ -19,9 +19,11 @@ __attribute__((flatten)) void rope(const Rope& op, const float* rotations, int p
       };
       if (!op.adjacentPairs) return rotate(slice, head, head + pairs);
       float firsts[Lanes], seconds[Lanes], *mixed = head + 2 * slice.first;
-      for (int lane = 0; lane < slice.count; lane++) firsts[lane] = mixed[2 * lane], seconds[lane] = mixed[2 * lane + 1];
+      for (int lane = 0; lane < slice.count; lane++)
+        firsts[lane] = mixed[2 * lane], seconds[lane] = mixed[2 * lane + 1];
       rotate({0, slice.count}, firsts, seconds);
-      for (int lane = 0; lane < slice.count; lane++) mixed[2 * lane] = firsts[lane], mixed[2 * lane + 1] = seconds[lane];
+      for (int lane = 0; lane < slice.count; lane++)
+        mixed[2 * lane] = firsts[lane], mixed[2 * lane + 1] = seconds[lane];
     });
   }
 }

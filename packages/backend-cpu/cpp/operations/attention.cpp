@@ -12,7 +12,8 @@ std::vector<RowRun> findRuns(const std::vector<Row>& rows) {
   constexpr int MaxRunRows = 12;
   std::vector<RowRun> runs;
   for (int row = 0; row < int(rows.size()); row++) {
-    const bool follows = row > 0 && rows[row].pages == rows[row - 1].pages && rows[row].position == rows[row - 1].position + 1;
+    const bool follows =
+        row > 0 && rows[row].pages == rows[row - 1].pages && rows[row].position == rows[row - 1].position + 1;
     if (!follows || runs.back().count == MaxRunRows) runs.push_back({row, 0});
     runs.back().count++;
   }

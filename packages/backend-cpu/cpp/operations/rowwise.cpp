@@ -7,7 +7,8 @@ void execute(const Context& context, const Embed& op) {
     const Row& source = context.workspace.rows[row];
     float* output = context.workspace.buffer(op.output)[row];
     std::vector<float> addend(op.add ? context.width(op.output) : 0);
-    context.weights.decodeRow(op.table, op.byPosition ? source.position : source.token, op.add ? addend.data() : output);
+    context.weights.decodeRow(op.table, op.byPosition ? source.position : source.token,
+                              op.add ? addend.data() : output);
     for (size_t column = 0; column < addend.size(); column++) output[column] += addend[column];
   });
 }

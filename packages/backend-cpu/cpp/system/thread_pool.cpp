@@ -43,7 +43,8 @@ ThreadPool::ThreadPool(int threads) : shares_(threads) {
     for (int thread = 1; thread < threads; thread++) helpers_.emplace_back(&ThreadPool::help, this, thread);
   } catch (const std::exception& error) {
     stop();
-    throw Error("BACKEND_UNAVAILABLE", "Could not start " + std::to_string(threads) + " threads (" + error.what() + "): ask for fewer.");
+    throw Error("BACKEND_UNAVAILABLE",
+                "Could not start " + std::to_string(threads) + " threads (" + error.what() + "): ask for fewer.");
   }
 }
 

@@ -52,7 +52,11 @@ export class Scheduler {
 
   private async drain(): Promise<void> {
     // Waiting a turn lets every loop that the last batch woke ask for its next step, so they stay in one batch.
-    for (await nextTurn(); this.tickets.size > 0; await nextTurn()) await this.runBatch(this.pickRows());
+    await nextTurn();
+    while (this.tickets.size > 0) {
+      await this.runBatch(this.pickRows());
+      await nextTurn();
+    }
     this.draining = undefined;
   }
 

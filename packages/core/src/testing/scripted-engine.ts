@@ -53,7 +53,10 @@ export function scriptedEngine({ script, pageTokens = 4, batchRows = 64, onBatch
         else memory.delete(page);
       }
     },
-    dispose: () => Promise.resolve(memory.clear()),
+    dispose() {
+      memory.clear();
+      return Promise.resolve();
+    },
   };
 }
 

@@ -30,8 +30,17 @@ export function createBpe(path: string, pipeline: Pipeline): Bpe {
   } catch (error) {
     throw invalidModel(path, `has a tokenizer that cannot be built (${(error as Error).message})`, error);
   }
+  const { normalizer, pre_tokenizer: preTokenizer, model } = library;
+  // The reference drops a byte that the vocabulary lacks before it merges, and the library only afterwards.
+  const lacking = new Set([...BYTE_OF_CHARACTER.keys()].filter((byte) => library.token_to_id(byte) === undefined));
+  const dropLacking = (word: string): string => Array.from(word, (byte) => (lacking.has(byte) ? '' : byte)).join('');
   return {
-    encode: (text) => library.encode(text).ids,
+    encode(text) {
+      const normalized = normalizer?.normalize(text) ?? text;
+      const words = preTokenizer?.pre_tokenize(normalized) ?? [normalized];
+      const merged = model?.encode(lacking.size > 0 && !model.unk_token ? words.map(dropLacking) : words) ?? [];
+      return merged.flatMap((spelling) => library.token_to_id(spelling) ?? []);
+    },
     bytesOf(token) {
       const spelling = library.id_to_token(token) ?? '';
       const bytes = Array.from(spelling, (character) => BYTE_OF_CHARACTER.get(character));

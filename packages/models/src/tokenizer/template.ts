@@ -25,7 +25,7 @@ export class ChatTemplate {
       this.template ??= new Template(this.source.replace(/\r\n?/g, '\n'));
       const environment = new Environment();
       for (const [name, value] of Object.entries({ ...variables, ...globals })) environment.set(name, value);
-      return String(new Interpreter(environment).run(this.template.parsed).value);
+      return new Interpreter(environment).run(this.template.parsed).value as string;
     } catch (error) {
       throw new TokenstepError(
         'CHAT_TEMPLATE',

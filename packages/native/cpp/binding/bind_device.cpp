@@ -45,7 +45,8 @@ Napi::Value loadWeight(const std::shared_ptr<Loaded>& self, Arguments arguments)
 }
 
 Napi::Value run(const std::shared_ptr<Loaded>& self, Arguments arguments) {
-  const auto call = std::make_shared<BatchCall>(self->plan, Field(arguments[0], "entry"), Field(arguments[1], "chunks"));
+  const auto call =
+      std::make_shared<BatchCall>(self->plan, Field(arguments[0], "entry"), Field(arguments[1], "chunks"));
   const auto work = [=] {
     if (std::ranges::count(self->hasWeight, false)) throw Error("INVALID_ARGUMENT", "Load every weight before a run.");
     self->program->run(call->batch);

@@ -49,18 +49,28 @@ struct OperationReader {
   Operation operator()(const Field& op) const {
     switch (op["op"].choice({"embed", "norm", "matmul", "rope", "attention"})) {
       case 0:
-        return Embed{weight(op["table"]), buffer(op["output"]), op["by"].choice({"token", "position"}) == 1, op["add"].flag()};
+        return Embed{weight(op["table"]), buffer(op["output"]), op["by"].choice({"token", "position"}) == 1,
+                     op["add"].flag()};
       case 1:
-        return Norm{buffer(op["input"]), buffer(op["output"]), weight(op["weight"]), optionalWeight(op["bias"]),
-                    op["kind"].choice({"rms", "layer"}) == 1, float(op["epsilon"].number(0, 1))};
+        return Norm{buffer(op["input"]),
+                    buffer(op["output"]),
+                    weight(op["weight"]),
+                    optionalWeight(op["bias"]),
+                    op["kind"].choice({"rms", "layer"}) == 1,
+                    float(op["epsilon"].number(0, 1))};
       case 2:
         return Matmul{buffer(op["input"]), op["products"].list([&](const Field& item) { return product(item); })};
       case 3:
-        return Rope{buffer(op["buffer"]), op["table"].indexInto(plan.ropeTables), op["headSize"].integer(2, MaxHeadSize),
-                    op["pairs"].choice({"halves", "adjacent"}) == 1};
+        return Rope{buffer(op["buffer"]), op["table"].indexInto(plan.ropeTables),
+                    op["headSize"].integer(2, MaxHeadSize), op["pairs"].choice({"halves", "adjacent"}) == 1};
       default:
-        return Attention{buffer(op["query"]), buffer(op["key"]), buffer(op["value"]), buffer(op["output"]),
-                         op["headSize"].integer(1, MaxHeadSize), float(op["scale"].number(0, 1e6)), 0};
+        return Attention{buffer(op["query"]),
+                         buffer(op["key"]),
+                         buffer(op["value"]),
+                         buffer(op["output"]),
+                         op["headSize"].integer(1, MaxHeadSize),
+                         float(op["scale"].number(0, 1e6)),
+                         0};
     }
   }
 };

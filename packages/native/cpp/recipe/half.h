@@ -29,7 +29,8 @@ TS_INLINE Half toHalf(float value) {
   if (magnitude > 0x7f800000) return Half(sign | 0x7e00);
   if (magnitude >= 0x47800000) return Half(sign | 0x7c00);
   // Below 2^-14, adding 0.5 leaves the count of 2^-24 in the low bits.
-  if (magnitude < 0x38800000) return Half(sign | (std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5f) & 0x7ff));
+  if (magnitude < 0x38800000)
+    return Half(sign | (std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5f) & 0x7ff));
   return Half(sign | (magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13);
 }
 

@@ -3,10 +3,12 @@
 
 namespace tokenstep {
 
-// A reduction puts element i in lane i % Lanes, and then adds the upper half of the lanes to the lower until one is left.
+// A reduction puts element i in lane i % Lanes, and then adds the upper half of the lanes to the lower until one is
+// left.
 constexpr int Lanes = 16;
 
-// A sum along a matrix row is cut into pieces of this many inputs. Each is summed from zero, and they are added in order.
+// A sum along a matrix row is cut into pieces of this many inputs. Each is summed from zero, and they are added in
+// order.
 constexpr int PieceInputs = 256;
 
 // Attention is cut at multiples of this position. Each span has a softmax of its own, and they are merged in order.

@@ -1,0 +1,148 @@
+// Hand-made plans, straight into the addon.
+import { supportedIsas, type Isa } from '@tokenstep/backend-cpu';
+import type { Operation, Plan, Weight, WeightFormat } from '@tokenstep/models';
+import fc from 'fast-check';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { FORMATS, randomMatrix } from '../../../test/support/random-model';
+import { scratchFile } from '../../../test/support/scratch';
+import { readFixture } from '../../../test/support/sources';
+import { scanRow } from '../../core/src/numerics/reduce';
+import { nativeEngine } from '../../native/src/engine';
+import { loadAddon } from '../src/addon';
+
+const matrix = (bytes: Uint8Array, format: WeightFormat, rows: number, columns: number): Weight => {
+  return { name: 'w', path: scratchFile('w', bytes), offset: 0, kind: 'matrix', format, rows, columns };
+};
+const floats = (values: Float32Array, rows: number) =>
+  matrix(new Uint8Array(values.buffer), 'f32', rows, values.length / rows);
+const embed = (table: number, output: string): Operation => ({ op: 'embed', table, by: 'token', output });
+const product = (weight: number): Operation => ({ op: 'matmul', input: 'x', products: [{ weight, output: 'out' }] });
+const makePlan = (weights: Weight[], buffers: Record<string, number>, ...operations: Operation[]): Plan => {
+  return { weights, buffers, ropeTables: [], entries: { main: { operations, output: 'out' } } };
+};
+
+async function compile(plan: Plan, isa: Isa = 'scalar') {
+  const program = await loadAddon().createDevice(supportedIsas().indexOf(isa), 2).compile(plan);
+  onTestFinished(() => program.dispose());
+  for (const index of plan.weights.keys()) await program.loadWeight(index);
+  return program;
+}
+
+/** The output for each row of the plan's first table. */
+async function evaluate(plan: Plan, isa: Isa, scan?: { topK: number; sums: boolean }) {
+  const engine = nativeEngine(await compile(plan, isa), plan.buffers.out);
+  const tokens = Array.from({ length: plan.weights[0].rows }, (_, token) => token);
+  const [results] = await engine.run([
+    { tokens, position: 0, pages: [0], outputs: tokens.map(() => ({ logits: true, scan })) },
+  ]);
+  return results.map((result) => ({ ...result, logits: result.logits as Float32Array }));
+}
+
+const lookUp = (table: Weight, isa: Isa, scan?: { topK: number; sums: boolean }) =>
+  evaluate(makePlan([table], { out: table.columns }, embed(0, 'out')), isa, scan);
+
+test.each(Object.keys(readFixture('weight-formats.json')) as WeightFormat[])(
+  '%s decodes as the gguf package does',
+  async (format) => {
+    const { bytes, values } = readFixture('weight-formats.json')[format];
+    const [{ logits }] = await lookUp(matrix(Buffer.from(bytes, 'base64'), format, 1, 256), 'scalar');
+    expect(Buffer.from(logits.buffer).toString('base64')).toBe(values);
+  },
+);
+
+describe.each(supportedIsas())('on %s', (isa) => {
+  test.each(FORMATS)('a product in %s is the float64 one, within rounding', async (format) => {
+    const [rows, outputs, columns] = [7, 21, 512];
+    // Row 0 is the worst case for 16-bit sums. Each block has a 127, so its activations are quantised without loss.
+    const inputs = Float32Array.from({ length: rows * columns }, (_, i) =>
+      i < columns || i % 32 === 5 ? 127 : ((i * i) % 255) - 127,
+    );
+    const bytes = randomMatrix(format, outputs * columns, 1);
+    const codes = { q8_0: [34, 2, 34, 0x80], q4_0: [18, 2, 18, 0], q4_1: [20, 4, 20, 0xff], q6_k: [210, 0, 192, 0] }[
+      format as string
+    ];
+    for (let block = 0; codes && block < 2; block++)
+      bytes.fill(codes[3], block * codes[0] + codes[1], block * codes[0] + codes[2]);
+    const weight = matrix(bytes, format, outputs, columns);
+
+    const decoded = await lookUp(weight, isa);
+    const results = await evaluate(
+      makePlan([floats(inputs, rows), weight], { x: columns, out: outputs }, embed(0, 'x'), product(1)),
+      isa,
+    );
+    for (const [row, { logits }] of results.entries()) {
+      for (const [output, actual] of logits.entries()) {
+        const terms = [...decoded[output].logits].map((value, column) => value * inputs[row * columns + column]);
+        const bound = 2e-6 * terms.reduce((sum, term) => sum + Math.abs(term), 0);
+        expect(Math.abs(actual - terms.reduce((a, b) => a + b))).toBeLessThan(bound);
+      }
+    }
+  });
+
+  test('a NaN activation reaches the output of a quantised product', async () => {
+    const weights = [
+      floats(new Float32Array(32).fill(NaN, 9, 10), 1),
+      matrix(randomMatrix('q8_0', 32, 1), 'q8_0', 1, 32),
+    ];
+    const [{ logits }] = await evaluate(makePlan(weights, { x: 32, out: 1 }, embed(0, 'x'), product(1)), isa);
+    expect(logits[0]).toBeNaN();
+  });
+
+  test("scans equal core's, with ties, masks and NaN", async () => {
+    const logit = fc.oneof(
+      fc.float({ min: -120, max: 20, noNaN: true }),
+      fc.integer({ min: -90, max: 9 }),
+      fc.constant(-Infinity),
+    );
+    const row = fc.array(logit, { minLength: 20, maxLength: 900, size: 'max' });
+    const property = fc.asyncProperty(
+      row,
+      fc.integer({ min: 1, max: 20 }),
+      fc.nat(3000),
+      async (values, topK, spoilt) => {
+        const logits = Float32Array.from(values).fill(NaN, spoilt, spoilt + 2);
+        const [{ scan }] = await lookUp(floats(logits, 1), isa, { topK, sums: true });
+        expect(scan).toEqual(scanRow(logits, { topK, sums: true }));
+      },
+    );
+    await fc.assert(property, { numRuns: 40 });
+  });
+});
+
+describe('bad input is an error and never a crash', () => {
+  const table = () => floats(new Float32Array(64), 2);
+
+  test.each<[string, (weight: Weight) => unknown]>([
+    ['no plan', () => undefined],
+    ['a weight that is not there', (w) => makePlan([w], { out: 32 }, embed(1, 'out'))],
+    ['a buffer that is not there', (w) => makePlan([w], { out: 32 }, embed(0, 'y'))],
+    ['a buffer that is too narrow', (w) => makePlan([w], { out: 31 }, embed(0, 'out'))],
+    ['a read before a write', (w) => makePlan([w], { x: 32, out: 2 }, product(0))],
+    ['an unknown format', (w) => makePlan([{ ...w, format: 'q9' as WeightFormat }], { out: 32 }, embed(0, 'out'))],
+    ['part of a block', (w) => makePlan([{ ...w, format: 'q6_k' }], { out: 32 }, embed(0, 'out'))],
+    ['a weight past the end of its file', (w) => makePlan([{ ...w, offset: 4 }], { out: 32 }, embed(0, 'out'))],
+    [
+      'more than memory holds',
+      (w) => makePlan([{ ...w, rows: 1 << 24, columns: 1 << 24 }], { out: 1 << 24 }, embed(0, 'out')),
+    ],
+  ])('%s', async (_, make) => {
+    await expect(compile(make(table()) as Plan)).rejects.toMatchObject({
+      code: expect.stringMatching(/INVALID|UNSUPPORTED|MEMORY/),
+    });
+  });
+
+  test.each([
+    { tokens: Int32Array.of(2) },
+    { tokens: [0] },
+    { position: -1 },
+    { position: 32 },
+    { outputs: [{}, {}] },
+    { outputs: [{ logits: new Float32Array(31) }] },
+    { outputs: [{ scan: { topK: 33 } }] },
+  ])('a chunk with %j', async (edit) => {
+    const program = await compile(makePlan([table()], { out: 32 }, embed(0, 'out')));
+    const chunk = { tokens: Int32Array.of(1), position: 0, pages: Int32Array.of(0), outputs: [] };
+    await expect(program.run('main', [chunk])).resolves.toEqual([]);
+    expect(() => program.run('main', [{ ...chunk, ...edit } as typeof chunk])).toThrow(/wrong type or out of range/);
+  });
+});

@@ -1,0 +1,93 @@
+import { readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { needsRealModels } from '../../../test/support/real';
+import { editedFolder, scratchFile } from '../../../test/support/scratch';
+import { fixture, GPT2, SMOLLM2 } from '../../../test/support/sources';
+import { ProgressBar } from '../src/progress';
+import { tokenstep } from './tokenstep';
+
+const TINY = fixture('tiny/llama.gguf');
+const runJson = (args: string[], input?: string | Buffer) =>
+  JSON.parse(tokenstep(['run', TINY, '--max-tokens', '6', '--json', ...args], input).stdout);
+
+test('run writes text to standard output and speed to standard error', () => {
+  const { status, stdout, stderr } = tokenstep(['run', TINY, 'Hello', '--max-tokens', '6', '--threads', '1']);
+  expect([status, stdout]).toEqual([0, `${runJson(['Hello']).text}\n`]);
+  expect(stderr).toMatch(
+    /^prompt: \d+ tokens at [\d.]+ tokens\/s; answer: 6 tokens at [\d.]+ tokens\/s; finish: length\n$/,
+  );
+});
+
+test('--raw leaves out the chat template', () => {
+  expect(runJson(['a', '--raw']).usage.promptTokens).toBe(2);
+  expect(runJson(['a']).usage.promptTokens).toBeGreaterThan(10);
+});
+
+test.each(['é\nb\n', '\ufeffé\r\nb\r\n', Buffer.from('\ufeffé\r\nb', 'utf16le')])(
+  'the prompt may be piped as %j',
+  (input) => {
+    const { tokens, usage } = runJson(['é\nb', '--raw']);
+    expect(runJson(['--raw'], input)).toMatchObject({ tokens, usage });
+  },
+);
+
+test('bench gives the same hash for any threads and instruction set, and another for other weights', () => {
+  const bench = (args: string[], env?: object) =>
+    tokenstep(['bench', TINY, '--runs', '2', '--decode', '8', ...args], '', env).stdout;
+  const report = bench([]);
+  expect(report).toMatch(
+    /prefill +[\d.]+ tokens\/s.*\ndecode +[\d.]+ tokens\/s.*\nbandwidth +[\d.]+ GB\/s.*\nlogits +[0-9a-f]{16}\n$/,
+  );
+  const scalar = JSON.parse(bench(['--json', '--threads', '3'], { TOKENSTEP_ISA: 'scalar' }));
+  expect(scalar).toMatchObject({ isa: 'scalar', threads: 3 });
+  expect(report).toContain(scalar.logitsHash);
+  expect(bench(['--quantize', 'q8_0'])).not.toContain(scalar.logitsHash);
+});
+
+test.each<[string, () => string[]]>([
+  ['does not exist', () => ['absent.gguf', 'a']],
+  ['is truncated', () => [scratchFile('a.gguf', readFileSync(TINY).subarray(0, 50_000)), 'a']],
+  ["architecture 'bert'", () => [editedFolder('llama', { 'config.json': { model_type: 'bert' } }), 'a']],
+  ['prompt is empty', () => [TINY]],
+  ['--threads', () => [TINY, 'a', '--threads', '2x']],
+  ['q8_0, q4_0', () => [TINY, 'a', '--quantize', 'q5']],
+])('an error is one line: %s', (cause, args) => {
+  const { status, stdout, stderr } = tokenstep(['run', ...args()]);
+  expect([status, stdout]).toEqual([1, '']);
+  expect(stderr).toMatch(/^error: .+\n$/);
+  expect(stderr).toContain(cause);
+});
+
+test.each([
+  [true, 102],
+  [false, 11],
+])('with isTTY %s, a download draws %i times', (isTTY, times) => {
+  const written: unknown[] = [];
+  const bar = new ProgressBar({ isTTY, columns: 80, write: (text) => written.push(text) > 0 });
+  for (let bytes = 0; bytes <= 5e6; bytes += 1e4)
+    bar.show({ stage: 'download', name: 'a.gguf', bytes, totalBytes: 5e6 });
+  bar.clear();
+  expect(written).toHaveLength(times);
+  expect(written.join()).toContain('[############------------]  50% of 5.0 MB  Downloading a.gguf');
+});
+
+describe('real models', () => {
+  needsRealModels();
+
+  test('SmolLM2 answers a question', () => {
+    const { stdout } = tokenstep([
+      'run',
+      SMOLLM2,
+      'What is the capital of France?',
+      '--quantize',
+      'q8_0',
+      '--max-tokens',
+      '12',
+    ]);
+    expect(stdout).toContain('Paris');
+  });
+
+  test('GPT-2, which has no chat template, continues a text', () => {
+    expect(tokenstep(['run', GPT2, 'one, two, three,', '--max-tokens', '4']).stdout).toBe(' four, five,\n');
+  });
+});

@@ -1,0 +1,42 @@
+import type { Model, Sequence } from '@tokenstep/core';
+import { conformanceSuite, scriptedBackend } from '@tokenstep/core/testing';
+import { describe, expect, test } from 'vitest';
+
+describe.each([
+  { pageTokens: 4, batchRows: 64 },
+  { pageTokens: 32, batchRows: 7 },
+])('the scripted backend with %o', (options) => {
+  for (const { name, run } of conformanceSuite(() => scriptedBackend(options).load('any'))) test(name, run);
+});
+
+describe('the suite catches', () => {
+  const broken = (breakSequence: (sequence: Sequence) => void) => async (): Promise<Model> => {
+    const model = await scriptedBackend().load('any');
+    const createSequence = () => {
+      const sequence = model.createSequence();
+      breakSequence(sequence);
+      return sequence;
+    };
+    return { ...model, createSequence };
+  };
+  const failures = async (load: () => Promise<Model>) => {
+    const outcomes = await Promise.allSettled(conformanceSuite(load, 5).map(({ run }) => run()));
+    return outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason.message] : [])).join('\n');
+  };
+
+  test('a last bit that depends on the row', async () => {
+    const load = broken((sequence) => {
+      const logits = sequence.logits.bind(sequence);
+      sequence.logits = (row, into) => {
+        const values = logits(row, into);
+        new Uint32Array(values.buffer)[3] ^= (row ?? 0) & 1;
+        return values;
+      };
+    });
+    expect(await failures(load)).toMatch(/seed 5: logits do not depend on how tokens are split/);
+  });
+
+  test('a leaked page', async () => {
+    expect(await failures(broken((sequence) => (sequence.dispose = () => undefined)))).toMatch(/pages are in use/);
+  });
+});

@@ -1,0 +1,157 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { LoadProgress } from '@tokenstep/core';
+import { openModel, resolveModel } from '@tokenstep/models';
+import { afterEach, describe, expect, test, vi } from 'vitest';
+import { expectError } from '../../../test/support/errors';
+import { scratchFolder } from '../../../test/support/scratch';
+import { fixture } from '../../../test/support/sources';
+import { etagOf, mockHub, type HubBehaviour } from './mock-hub';
+
+const gguf = readFileSync(fixture('tiny/llama.gguf'));
+const FOLDER = Object.fromEntries(
+  readdirSync(fixture('tiny/llama')).map((name) => [name, readFileSync(fixture(`tiny/llama/${name}`))]),
+);
+const FILES = { 'small/a b.gguf': gguf, 'other.gguf': readFileSync(fixture('tiny/gpt2.gguf')) };
+const FILE = 'hf:owner/repo/small/a b.gguf';
+
+async function setUp(files: Record<string, Buffer>, behaviour?: HubBehaviour) {
+  const [hub, home] = [await mockHub(files, behaviour), scratchFolder()];
+  const variables = {
+    HF_ENDPOINT: `${hub.endpoint}/`,
+    HF_HOME: home,
+    HF_HUB_CACHE: '',
+    HF_TOKEN: '',
+    HF_HUB_OFFLINE: '',
+  };
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+  const repo = join(home, 'hub', 'models--owner--repo');
+  const ranges = () =>
+    hub.requests.filter(({ method, host }) => method === 'GET' && host === 'hub').map(({ range }) => range);
+  return { ...hub, home, repo, ranges, blob: join(repo, 'blobs', etagOf('.gguf', gguf)) };
+}
+
+const isWhole = async (path: Promise<string>) => readFileSync(await path).equals(gguf);
+
+afterEach(() => vi.unstubAllEnvs());
+
+describe.each([{ redirects: true }, { redirects: false }])('a hub with %o', (kind) => {
+  test("fills Hugging Face's cache layout with a sharded model, which then loads with no request", async () => {
+    const { repo, requests } = await setUp({ ...FOLDER, 'unwanted.gguf': gguf }, kind);
+    expect((await openModel('hf:owner/repo')).tokenizer.hasChatTemplate).toBe(true);
+    const snapshot = join(repo, 'snapshots', readFileSync(join(repo, 'refs', 'main'), 'utf8'));
+    expect(readdirSync(snapshot)).toEqual(Object.keys(FOLDER));
+    expect(readlinkSync(join(snapshot, 'config.json'))).toBe(`../../blobs/${etagOf('', FOLDER['config.json'])}`);
+    requests.length = 0;
+    expect([await resolveModel('hf:owner/repo'), requests]).toEqual([snapshot, []]);
+  });
+
+  test('resumes after cut connections, and reports progress', async () => {
+    const { ranges } = await setUp(FILES, { ...kind, cuts: [1000, 5000] });
+    const progress: LoadProgress[] = [];
+    expect(await isWhole(resolveModel(FILE, { onProgress: (event) => progress.push(event) }))).toBe(true);
+    expect(ranges()).toEqual([undefined, 'bytes=1000-', 'bytes=6000-']);
+    expect(progress.at(-1)).toEqual({
+      stage: 'download',
+      name: 'small/a b.gguf',
+      bytes: gguf.length,
+      totalBytes: gguf.length,
+    });
+  });
+
+  test('discards a file with the wrong hash', async () => {
+    const { repo } = await setUp(FILES, { ...kind, corrupts: true });
+    await expectError(resolveModel(FILE), 'DOWNLOAD_FAILED', 'hash');
+    expect(readdirSync(join(repo, 'blobs'))).toEqual([]);
+  });
+});
+
+test('the token goes to the hub and never to the storage host', async () => {
+  const { requests, home } = await setUp(FILES, { redirects: true, token: 'secret' });
+  await expectError(resolveModel(FILE), 'ACCESS_DENIED', 'HF_TOKEN');
+  writeFileSync(join(home, 'token'), 'secret\n');
+  await resolveModel('hf:owner/repo/other.gguf');
+  writeFileSync(join(home, 'token'), 'stale');
+  vi.stubEnv('HF_TOKEN', 'secret');
+  await resolveModel(FILE);
+  expect(requests.filter(({ host }) => host === 'storage').map(({ authorization }) => authorization)).toEqual([
+    undefined,
+    undefined,
+  ]);
+});
+
+test('a download that keeps failing leaves no blob, and the next load resumes it', async () => {
+  const { blob, ranges } = await setUp(FILES, { cuts: [100, 100, 100, 100] });
+  await expectError(resolveModel(FILE), 'DOWNLOAD_FAILED', 'resume');
+  expect(existsSync(blob)).toBe(false);
+  expect(await isWhole(resolveModel(FILE))).toBe(true);
+  expect(ranges().at(-1)).toBe('bytes=400-');
+});
+
+test("an abort rejects with the signal's reason, and keeps what had come", async () => {
+  const { blob } = await setUp(FILES, { cuts: [1000] });
+  const controller = new AbortController();
+  await expect(
+    resolveModel(FILE, { signal: controller.signal, onProgress: () => controller.abort('why') }),
+  ).rejects.toBe('why');
+  expect(readFileSync(`${blob}.incomplete`)).toHaveLength(1000);
+});
+
+test.each([
+  ['a server that ignores ranges', gguf.subarray(0, 999), { ignoresRanges: true }],
+  ['a damaged partial file', Buffer.alloc(999), {}],
+  ['a partial file that is too long', Buffer.concat([gguf, gguf]), {}],
+  ['a partial file that is whole', gguf, {}],
+])('%s still ends in the right bytes', async (_, partial, behaviour) => {
+  const { blob, repo } = await setUp(FILES, behaviour);
+  mkdirSync(join(repo, 'blobs'), { recursive: true });
+  writeFileSync(`${blob}.incomplete`, partial);
+  expect(await isWhole(resolveModel(FILE))).toBe(true);
+});
+
+test('loads of one file at the same time all succeed', async () => {
+  await setUp(FILES, { cuts: [3000] });
+  expect(await Promise.all([1, 2, 3].map(() => isWhole(resolveModel(FILE))))).toEqual([true, true, true]);
+});
+
+test('offline, cached files load, even from an older commit, and others say why not', async () => {
+  const { behaviour, requests } = await setUp(FILES);
+  await resolveModel(FILE);
+  behaviour.commit = 'b'.repeat(40);
+  await resolveModel('hf:owner/repo/other.gguf');
+  vi.stubEnv('HF_HUB_OFFLINE', '1');
+  requests.length = 0;
+  expect(await isWhole(resolveModel(FILE))).toBe(true);
+  await expectError(resolveModel('hf:owner/repo'), 'MODEL_NOT_FOUND', 'HF_HUB_OFFLINE');
+  expect(requests).toEqual([]);
+});
+
+test('HF_HUB_CACHE wins over HF_HOME', async () => {
+  await setUp(FILES);
+  const cache = scratchFolder();
+  vi.stubEnv('HF_HUB_CACHE', cache);
+  expect(await resolveModel(FILE)).toBe(
+    join(cache, 'models--owner--repo', 'snapshots', 'a'.repeat(40), 'small', 'a b.gguf'),
+  );
+});
+
+test('what is missing is named, with the files to choose from', async () => {
+  await setUp(FILES);
+  await expectError(resolveModel('hf:owner/absent'), 'MODEL_NOT_FOUND', 'hf:owner/absent was not found');
+  await expectError(resolveModel('hf:owner/repo'), 'MODEL_NOT_FOUND', 'small/a b.gguf, other.gguf');
+  await expectError(resolveModel('hf:owner/repo/c.gguf'), 'MODEL_NOT_FOUND', 'has no c.gguf');
+});
+
+test('an unsupported architecture is refused before its weights are fetched', async () => {
+  const { requests } = await setUp({ ...FOLDER, 'config.json': Buffer.from('{"model_type":"t5"}') });
+  await expectError(resolveModel('hf:owner/repo'), 'UNSUPPORTED_MODEL', "'t5'");
+  expect(requests.filter(({ url }) => !url?.endsWith('config.json'))).toEqual([]);
+});
+
+test('nothing from a source or a server becomes a path outside the cache', async () => {
+  await setUp(FILES, { commit: '../../escape' });
+  await expectError(resolveModel(FILE), 'DOWNLOAD_FAILED', 'HF_ENDPOINT');
+  for (const source of ['hf:owner', 'hf:../repo', 'hf:owner/repo/../a.gguf', 'hf:owner/repo/config.json']) {
+    await expectError(resolveModel(source), 'INVALID_ARGUMENT', 'hf:owner/repo');
+  }
+});

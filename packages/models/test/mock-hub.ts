@@ -1,0 +1,81 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { onTestFinished } from 'vitest';
+
+const isLarge = (name: string) => /\.(gguf|safetensors)$/.test(name);
+
+export function etagOf(name: string, bytes: Buffer) {
+  return (isLarge(name) ? createHash('sha256') : createHash('sha1').update(`blob ${bytes.length}\0`))
+    .update(bytes)
+    .digest('hex');
+}
+
+export interface HubBehaviour {
+  /** Whether it redirects as huggingface.co does, or serves everything itself as a mirror may. */
+  redirects?: boolean;
+  commit?: string;
+  token?: string;
+  ignoresRanges?: boolean;
+  /** Each download of a large file takes the next of these, and is cut after that many bytes. */
+  cuts?: number[];
+  corrupts?: boolean;
+}
+
+async function listen(listener: RequestListener) {
+  const server = createServer(listener).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => {
+    server.closeAllConnections();
+    server.close();
+  });
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+/** A hub with the one repository `owner/repo`, and its storage host, both on the loopback address. */
+export async function mockHub(files: Record<string, Buffer>, behaviour: HubBehaviour = {}) {
+  const requests: { host: string; method?: string; url?: string; range?: string; authorization?: string }[] = [];
+  const note = (host: string, { method, url, headers: { range, authorization } }: IncomingMessage) =>
+    requests.push({ host, method, url, range, authorization });
+
+  function send(name: string, request: IncomingMessage, response: ServerResponse, etag: string) {
+    const bytes = behaviour.corrupts && isLarge(name) ? Buffer.from(files[name]).fill(7, 500, 600) : files[name];
+    const start = behaviour.ignoresRanges ? 0 : Number(/\d+/.exec(request.headers.range ?? '0'));
+    if (start > 0) response.setHeader('content-range', `bytes ${start}-${bytes.length - 1}/${bytes.length}`);
+    response.writeHead(start > 0 ? 206 : 200, { etag: `"${etag}"`, 'content-length': bytes.length - start });
+    const cut = request.method === 'GET' && isLarge(name) ? behaviour.cuts?.shift() : undefined;
+    if (cut === undefined) return response.end(bytes.subarray(start));
+    response.write(bytes.subarray(start, start + cut), () => setTimeout(() => response.destroy(), 100));
+  }
+
+  const storage = await listen((request, response) => {
+    note('storage', request);
+    send(decodeURIComponent(String(request.url).slice(1)), request, response, 'f'.repeat(64));
+  });
+
+  const endpoint = await listen((request, response) => {
+    note('hub', request);
+    if (behaviour.token && request.headers.authorization !== `Bearer ${behaviour.token}`)
+      return response.writeHead(401).end();
+    if (request.url === '/api/models/owner/repo') {
+      return response.end(JSON.stringify({ siblings: Object.keys(files).map((rfilename) => ({ rfilename })) }));
+    }
+    const [, moved, path = ''] = /^(\/moved)?\/owner\/repo\/resolve\/\w+\/(.*)/.exec(String(request.url)) ?? [];
+    const name = decodeURIComponent(path);
+    if (!(name in files)) return response.writeHead(404).end();
+    const etag = etagOf(name, files[name]);
+    response.setHeader('x-repo-commit', behaviour.commit ?? 'a'.repeat(40));
+    if (!behaviour.redirects || moved) return send(name, request, response, etag);
+    if (!isLarge(name))
+      return response.writeHead(307, { location: `/moved${request.url}`, 'x-linked-etag': `"${etag}"` }).end();
+    response
+      .writeHead(302, {
+        location: `${storage}/${path}`,
+        'x-linked-etag': `"${etag}"`,
+        'x-linked-size': files[name].length,
+      })
+      .end();
+  });
+  return { endpoint, requests, behaviour };
+}

@@ -1,0 +1,59 @@
+import { readFileSync } from 'node:fs';
+import { readGguf } from '../../packages/models/src/files/gguf';
+import { byteSize, type WeightFormat } from '../../packages/models/src/files/tensor';
+import { fixture } from './sources';
+
+export const GGML_TYPES = { f32: 0, f16: 1, q4_0: 2, q4_1: 3, q8_0: 8, q4_k: 12, q6_k: 14, bf16: 30 };
+
+export interface GgufTensor {
+  name: string;
+  type: keyof typeof GGML_TYPES;
+  shape: readonly number[];
+  bytes: Buffer;
+}
+
+export interface Gguf {
+  metadata: Record<string, unknown>;
+  tensors: GgufTensor[];
+}
+
+const u32 = (value: number) => Buffer.from(Uint32Array.of(value).buffer);
+const u64 = (value: number) => Buffer.from(BigUint64Array.of(BigInt(value)).buffer);
+const text = (value: string) => Buffer.concat([u64(Buffer.byteLength(value)), Buffer.from(value)]);
+const padded = (bytes: Buffer) => Buffer.concat([bytes], Math.ceil(bytes.length / 32) * 32);
+
+function typed(value: unknown): [number, Buffer] {
+  if (typeof value === 'string') return [8, text(value)];
+  if (typeof value === 'boolean') return [7, Buffer.of(Number(value))];
+  if (Array.isArray(value))
+    return [9, Buffer.concat([u32(typed(value[0])[0]), u64(value.length), ...value.map((item) => typed(item)[1])])];
+  return Number.isInteger(value) ? [4, u32(Number(value))] : [6, Buffer.from(Float32Array.of(Number(value)).buffer)];
+}
+
+export function encodeGguf({ metadata, tensors }: Gguf, version = 3) {
+  const entries = Object.entries(metadata).filter(([, value]) => value !== undefined);
+  const header: Buffer[] = [Buffer.from('GGUF'), u32(version), u64(tensors.length), u64(entries.length)];
+  for (const [key, value] of entries) header.push(text(key), u32(typed(value)[0]), typed(value)[1]);
+  let offset = 0;
+  for (const { name, type, shape, bytes } of tensors) {
+    header.push(text(name), u32(shape.length), ...shape.toReversed().map(u64), u32(GGML_TYPES[type]), u64(offset));
+    offset += padded(bytes).length;
+  }
+  return Buffer.concat([Buffer.concat(header), ...tensors.map(({ bytes }) => bytes)].map(padded));
+}
+
+/** A tiny model's GGUF file, in a form that can be changed and encoded again. */
+export async function tinyGguf(architecture: string): Promise<Gguf> {
+  const path = fixture(`tiny/${architecture}.gguf`);
+  const [{ metadata, tensors }, file] = [await readGguf(path), readFileSync(path)];
+  return {
+    metadata: { ...metadata.values },
+    tensors: tensors.map(({ name, type, shape, offset }) => {
+      const size = byteSize(
+        type as WeightFormat,
+        shape.reduce((a, b) => a * b),
+      );
+      return { name, type: type as WeightFormat, shape, bytes: file.subarray(offset, offset + size) };
+    }),
+  };
+}

@@ -1,0 +1,72 @@
+import { seededRandom } from '../../packages/core/src/testing/random';
+import { byteSize, type WeightFormat } from '../../packages/models/src/files/tensor';
+import { encodeGguf, tinyGguf, type GgufTensor } from './gguf';
+
+export const FORMATS: WeightFormat[] = ['f32', 'f16', 'bf16', 'q8_0', 'q4_0', 'q4_1', 'q6_k'];
+
+/** For each format: a block's size, and the bytes that hold an exponent, each with a value that keeps weights small. */
+const EXPONENTS: Record<WeightFormat, [number, Record<number, number>]> = {
+  f32: [4, { 3: 0x3d }],
+  f16: [2, { 1: 0x2c }],
+  bf16: [2, { 1: 0x3d }],
+  q8_0: [34, { 1: 0x12 }],
+  q4_0: [18, { 1: 0x22 }],
+  q4_1: [20, { 1: 0x20, 3: 0x2a }],
+  q6_k: [210, { 209: 0x02 }],
+};
+
+/** Random bytes, so every code occurs, the extreme ones included. */
+export function randomMatrix(format: WeightFormat, elements: number, seed: number) {
+  const random = seededRandom(seed);
+  const [size, exponents] = EXPONENTS[format];
+  const byte = (index: number) =>
+    index % size in exponents ? exponents[index % size] | (random(2) << 7) : random(256);
+  return Buffer.from(Uint8Array.from({ length: byteSize(format, elements) }, (_, index) => byte(index)).buffer);
+}
+
+export interface RandomShape {
+  hidden: number;
+  feedForward: number;
+  heads: number;
+  keyHeads: number;
+  headSize: number;
+  /** Given to the matrices in turn. */
+  formats: WeightFormat[];
+}
+
+/** The GGUF file of a two-layer llama whose vocabulary is not a whole number of panels. */
+export async function randomLlama({ hidden, feedForward, heads, keyHeads, headSize, formats }: RandomShape) {
+  const tensors: GgufTensor[] = [];
+  let matrices = 0;
+  const matrix = (name: string, ...shape: [number, number]) => {
+    const type = formats[matrices++ % formats.length];
+    tensors.push({ name: `${name}.weight`, type, shape, bytes: randomMatrix(type, shape[0] * shape[1], matrices) });
+  };
+  const gain = (name: string) => {
+    const values = Float32Array.from({ length: hidden }, (_, index) => 0.5 + ((index * 37) % 64) / 64);
+    tensors.push({ name: `${name}.weight`, type: 'f32', shape: [hidden], bytes: Buffer.from(values.buffer) });
+  };
+  matrix('token_embd', 371, hidden);
+  gain('output_norm');
+  for (const layer of ['blk.0', 'blk.1']) {
+    gain(`${layer}.attn_norm`);
+    gain(`${layer}.ffn_norm`);
+    matrix(`${layer}.attn_q`, heads * headSize, hidden);
+    matrix(`${layer}.attn_k`, keyHeads * headSize, hidden);
+    matrix(`${layer}.attn_v`, keyHeads * headSize, hidden);
+    matrix(`${layer}.attn_output`, hidden, heads * headSize);
+    matrix(`${layer}.ffn_gate`, feedForward, hidden);
+    matrix(`${layer}.ffn_up`, feedForward, hidden);
+    matrix(`${layer}.ffn_down`, hidden, feedForward);
+  }
+  const metadata = {
+    ...(await tinyGguf('llama')).metadata,
+    'llama.embedding_length': hidden,
+    'llama.feed_forward_length': feedForward,
+    'llama.attention.head_count': heads,
+    'llama.attention.head_count_kv': keyHeads,
+    'llama.attention.key_length': headSize,
+    'llama.rope.dimension_count': headSize,
+  };
+  return encodeGguf({ metadata, tensors });
+}
