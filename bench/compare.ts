@@ -24,7 +24,7 @@ function ours(model: Model): Contender {
   return {
     encode: (text) => model.tokenizer.encode(text, { bos: false }),
     async generate(prompt, count) {
-      using sequence = model.createSequence();
+      using sequence = model.createSequence({ sharePrefix: false });
       const tokens: number[] = [];
       while (tokens.length < count) {
         await sequence.step(tokens.length === 0 ? prompt : tokens.slice(-1));

@@ -3,7 +3,7 @@ import type { Model } from '@tokenstep/core';
 
 /** The logits after each token, from one step. */
 export async function allLogits(model: Model, tokens: readonly number[]) {
-  using sequence = model.createSequence();
+  using sequence = model.createSequence({ sharePrefix: false });
   await sequence.step(tokens, { logits: 'all' });
   return tokens.map((_, row) => sequence.logits(row));
 }

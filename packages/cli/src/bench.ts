@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { greedyToken, type Model } from '@tokenstep/core';
 import type { Command } from 'commander';
 import { integer } from './flags';
-import { load, modelCommand, type ModelFlags } from './model';
+import { Loader, modelCommand, type ModelFlags } from './model';
 
 interface BenchFlags extends ModelFlags {
   prefill?: number;
@@ -29,8 +29,8 @@ export function benchCommand(): Command {
 }
 
 async function bench(source: string, flags: BenchFlags): Promise<void> {
-  const { backend, model: loaded } = await load(source, flags);
-  await using model = loaded;
+  await using loader = new Loader(flags);
+  const model = await loader.load(source);
   const { architecture, contextLength, stepBytes, weightBytes } = model.info;
   const { prefill: prefillTokens = Math.min(512, contextLength), decode: decodeTokens = Math.min(128, contextLength) } =
     flags;
@@ -43,7 +43,7 @@ async function bench(source: string, flags: BenchFlags): Promise<void> {
   const bandwidth = (decode * stepBytes) / 1e9;
   // Runs that disagreed would show as more than one hash.
   const logitsHash = [...new Set(runs.map((run) => run.logitsHash))].join(' ');
-  const { isa, threads } = backend;
+  const { isa, threads } = loader.backend;
 
   const lines = [
     `model      ${architecture}, ${(weightBytes / 1e6).toFixed(0)} MB of weights`,
@@ -61,7 +61,7 @@ async function bench(source: string, flags: BenchFlags): Promise<void> {
 async function measure(model: Model, prefillTokens: number, decodeTokens: number): Promise<Run> {
   const hash = createHash('sha256');
   const logits = new Float32Array(model.info.vocabSize);
-  using sequence = model.createSequence();
+  using sequence = model.createSequence({ sharePrefix: false });
   let token = 0;
   const timeStep = async (tokens: number[]): Promise<number> => {
     const started = performance.now();

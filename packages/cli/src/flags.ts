@@ -7,3 +7,17 @@ export function integer(min: number): (text: string) => number {
     throw new InvalidArgumentError(`It must be an integer of ${min} or more.`);
   };
 }
+
+/** Parses a flag whose value is a number. Its range is for the code that uses it to check. */
+export function decimal(text: string): number {
+  if (/^-?(\d+\.?\d*|\.\d+)(e-?\d+)?$/i.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a number, such as 0.8.');
+}
+
+/** Gathers a flag that may be given several times, reading `\n`, `\t` and `\\` as escapes. */
+export function escapedList(text: string, earlier: string[] = []): string[] {
+  return [
+    ...earlier,
+    text.replace(/\\([nt\\])/g, (_, letter) => (letter === 'n' ? '\n' : letter === 't' ? '\t' : '\\')),
+  ];
+}

@@ -2,6 +2,7 @@ import { TokenstepError } from '@tokenstep/core';
 import { Command } from 'commander';
 import { version } from '../package.json';
 import { benchCommand } from './bench';
+import { chatCommand } from './chat';
 import { runCommand } from './run';
 
 // A reader such as `head` may leave early, which is no failure.
@@ -15,6 +16,7 @@ try {
     .description('Run language models on your own machine.')
     .version(version)
     .addCommand(runCommand())
+    .addCommand(chatCommand())
     .addCommand(benchCommand())
     .parseAsync();
 } catch (error) {

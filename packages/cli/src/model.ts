@@ -17,15 +17,30 @@ export function modelCommand(name: string): Command {
     .addOption(new Option('--quantize <format>', 'convert the weights as they load').choices(['q8_0', 'q4_0']));
 }
 
-export async function load(
-  source: string,
-  { threads, quantize }: ModelFlags,
-): Promise<{ backend: CpuBackend; model: Model }> {
-  const backend = cpu({ threads });
-  const bar = new ProgressBar(process.stderr);
-  try {
-    return { backend, model: await backend.load(source, { quantize, onProgress: (progress) => bar.show(progress) }) };
-  } finally {
-    bar.clear();
+/** Loads models onto one backend, with a progress bar, and disposes of them all. */
+export class Loader implements AsyncDisposable {
+  readonly backend: CpuBackend;
+  private readonly models: Model[] = [];
+
+  constructor(private readonly flags: ModelFlags) {
+    this.backend = cpu({ threads: flags.threads });
+  }
+
+  async load(source: string): Promise<Model> {
+    const bar = new ProgressBar(process.stderr);
+    try {
+      const model = await this.backend.load(source, {
+        quantize: this.flags.quantize,
+        onProgress: (progress) => bar.show(progress),
+      });
+      this.models.push(model);
+      return model;
+    } finally {
+      bar.clear();
+    }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    for (const model of this.models) await model.dispose();
   }
 }

@@ -31,6 +31,43 @@ test.each(['é\nb\n', '\ufeffé\r\nb\r\n', Buffer.from('\ufeffé\r\nb', 'utf16le
   },
 );
 
+test('a drawn seed is reported, and repeats the text', () => {
+  const flags = [
+    'Hello',
+    '--temperature',
+    '1.5',
+    '--top-k',
+    '50',
+    '--top-p',
+    '0.99',
+    '--min-p',
+    '0.001',
+    '--repeat-penalty',
+    '1.1',
+  ];
+  const { stdout, stderr } = tokenstep(['run', TINY, '--max-tokens', '6', '--json', ...flags]);
+  const { tokens, seed } = JSON.parse(stdout);
+  expect(stderr).toContain(`seed: ${seed};`);
+  expect(runJson([...flags, '--seed', String(seed)]).tokens).toEqual(tokens);
+  expect(runJson([...flags, '--seed', '1']).tokens).not.toEqual(runJson([...flags, '--seed', '2']).tokens);
+});
+
+test('--stop, --system and --window reach the generation', () => {
+  const { text, usage } = runJson(['Hello']);
+  const last = [...text].at(-1);
+  expect(runJson(['Hello', '--stop', 'absent', '--stop', last]).text).toBe(text.slice(0, text.indexOf(last)));
+  expect(runJson(['Hello', '--system', 'Be brief.']).usage.promptTokens).toBeGreaterThan(usage.promptTokens);
+  expect(runJson(['x'.repeat(600), '--window']).usage.droppedTokens).toBeGreaterThan(100);
+});
+
+test.each(['lookup', TINY])('--draft %s keeps the text, and shows its acceptance', (draft) => {
+  const run = (...flags: string[]) => tokenstep(['run', TINY, 'Hello', '--max-tokens', '200', ...flags]);
+  expect(run('--draft', draft)).toMatchObject({
+    stdout: run().stdout,
+    stderr: expect.stringMatching(/draft: [1-9]\d* of \d+ accepted/),
+  });
+});
+
 test('bench gives the same hash for any threads and instruction set, and another for other weights', () => {
   const bench = (args: string[], env?: object) =>
     tokenstep(['bench', TINY, '--runs', '2', '--decode', '8', ...args], '', env).stdout;
@@ -50,6 +87,8 @@ test.each<[string, () => string[]]>([
   ["architecture 'bert'", () => [editedFolder('llama', { 'config.json': { model_type: 'bert' } }), 'a']],
   ['prompt is empty', () => [TINY]],
   ['--threads', () => [TINY, 'a', '--threads', '2x']],
+  ['topP must be', () => [TINY, 'a', '--top-p', '2']],
+  ['another vocabulary', () => [TINY, 'a', '--draft', fixture('tiny/gpt2')]],
   ['q8_0, q4_0', () => [TINY, 'a', '--quantize', 'q5']],
 ])('an error is one line: %s', (cause, args) => {
   const { status, stdout, stderr } = tokenstep(['run', ...args()]);

@@ -8,6 +8,10 @@ export type ErrorCode =
   | 'STEP_IN_PROGRESS'
   | 'ROW_NOT_COMPUTED'
   | 'DISPOSED'
+  | 'BUSY'
+  | 'SESSION_BUSY'
+  | 'INVALID_SESSION'
+  | 'MODEL_MISMATCH'
   | 'INVALID_LOGITS'
   | 'CHAT_TEMPLATE'
   | 'MODEL_NOT_FOUND'
@@ -48,13 +52,23 @@ export function invalidArgument(name: string, expected: string, given: unknown):
 /** Throws `INVALID_ARGUMENT` unless `value` is an integer from `min` to `max`. */
 export function checkInteger(name: string, value: number, min: number, max = Infinity): void {
   if (Number.isInteger(value) && value >= min && value <= max) return;
-  const range = max === Infinity ? `of ${min} or more` : `from ${min} to ${max}`;
-  throw invalidArgument(name, `an integer ${range}`, value);
+  throw invalidArgument(name, `an integer${describeRange(min, max)}`, value);
+}
+
+/** Throws `INVALID_ARGUMENT` unless `value` is a finite number from `min` to `max`. */
+export function checkNumber(name: string, value: number, min = -Infinity, max = Infinity): void {
+  if (Number.isFinite(value) && value >= min && value <= max) return;
+  throw invalidArgument(name, `a finite number${describeRange(min, max)}`, value);
 }
 
 /** Throws `INVALID_ARGUMENT` unless `value` is one of `choices`. */
 export function checkChoice<T>(name: string, value: unknown, choices: readonly T[]): asserts value is T {
   if (!choices.includes(value as T)) throw invalidArgument(name, `one of ${choices.map(describe).join(', ')}`, value);
+}
+
+function describeRange(min: number, max: number): string {
+  if (max < Infinity) return ` from ${min} to ${max}`;
+  return min > -Infinity ? ` of ${min} or more` : '';
 }
 
 function describe(value: unknown): string {

@@ -5,8 +5,12 @@ import { describe, expect, test } from 'vitest';
 describe.each([
   { pageTokens: 4, batchRows: 64 },
   { pageTokens: 32, batchRows: 7 },
-])('the scripted backend with %o', (options) => {
-  for (const { name, run } of conformanceSuite(() => scriptedBackend(options).load('any'))) test(name, run);
+  { contextLength: 64, cacheBytes: 256 },
+])('the scripted backend with %o', ({ cacheBytes, ...options }) => {
+  for (const { name, run } of conformanceSuite(() =>
+    scriptedBackend(options).load('any', { scheduler: { cacheBytes } }),
+  ))
+    test(name, run);
 });
 
 describe('the suite catches', () => {

@@ -1,4 +1,4 @@
-import { greedyToken, type Chunk, type Model } from '@tokenstep/core';
+import { generate, greedyToken, type Chunk, type Model, type SchedulerOptions } from '@tokenstep/core';
 import { scriptedBackend, type ScriptedOptions } from '@tokenstep/core/testing';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -7,10 +7,10 @@ import { allLogits } from '../../../test/support/logits';
 
 const range = (length: number, first = 0) => Array.from({ length }, (_, index) => (first + index) % 200);
 
-async function watched(options: ScriptedOptions = {}) {
+async function watched(options: ScriptedOptions = {}, scheduler?: SchedulerOptions) {
   const batches: (readonly Chunk[])[] = [];
   const onBatch = (batch: readonly Chunk[]) => (batches.push(batch), options.onBatch?.(batch));
-  const model = await scriptedBackend({ ...options, onBatch }).load('any');
+  const model = await scriptedBackend({ ...options, onBatch }).load('any', { scheduler });
   return { model, batches, rows: () => batches.map((batch) => batch.map((chunk) => chunk.tokens.length)) };
 }
 
@@ -60,7 +60,7 @@ test('pages follow the tokens in use, and are shared until written', async () =>
   await sequence.step(range(10));
   sequence.commit();
   const fork = sequence.fork();
-  expect(model.cacheUsage()).toEqual({ pages: 3, bytes: 48 });
+  expect(model.cacheUsage()).toMatchObject({ pages: 3, bytes: 48 });
   await fork.step([1]);
   expect(model.cacheUsage().pages).toBe(4);
   fork.dispose();
@@ -123,4 +123,100 @@ test('a sequence that is disposed in mid-batch frees its pages afterwards', asyn
   const sequence = model.createSequence();
   await expectError(sequence.step(range(9)), 'DISPOSED');
   expect(model.cacheUsage().pages).toBe(0);
+});
+
+test('a prefill is not starved by decodes that fill every batch, nor by a higher priority', async () => {
+  const { model, batches } = await watched({}, { batchRows: 4 });
+  let doneAt = 0;
+  const prefill = model
+    .createSequence({ priority: -1 })
+    .step(range(20, 100))
+    .then(() => (doneAt = batches.length));
+  await Promise.all([prefill, ...range(4).map((token) => decode(model, token, 200))]);
+  expect(doneAt).toBeLessThan(60);
+});
+
+test('a full queue refuses only a new sequence, and a cancelled step gives its place up', async () => {
+  const { model } = await watched({}, { maxQueue: 2 });
+  const admitted = model.createSequence();
+  await admitted.step([1]);
+  admitted.commit();
+  const controller = new AbortController();
+  const queued = [
+    model.createSequence().step([1]),
+    model
+      .createSequence()
+      .step([1], { signal: controller.signal })
+      .catch(() => 'cancelled'),
+  ];
+  expect(model.capacity()).toMatchObject({ queued: 2, freeSlots: 0 });
+  const refused = [generate(model, { prompt: 'a' }), admitted.fork({}).step([1])].map((step) =>
+    expectError(step, 'BUSY'),
+  );
+  controller.abort();
+  expect(model.capacity().freeSlots).toBe(1);
+  await Promise.all([
+    ...refused,
+    ...queued,
+    model.createSequence().step([1]),
+    admitted.fork().step([2]),
+    admitted.step([2]),
+  ]);
+  expect(await queued[1]).toBe('cancelled');
+});
+
+test('a common prefix is evaluated once, even by requests that arrive together', async () => {
+  const { model, rows } = await watched();
+  const ask = (last: number, options = {}) =>
+    generate(model, { prompt: [...range(40), last], maxTokens: 1, ...options });
+  const results = await Promise.all([1, 2, 3].map((last) => ask(last)));
+  expect(results.map(({ usage }) => usage.reusedTokens)).toEqual([0, 40, 40]);
+  expect(rows()).toEqual([[41], [1, 1]]);
+
+  const reused = async (options: object) => (await ask(4, options)).usage.reusedTokens;
+  expect([await reused({}), await reused({ cacheKey: 'b' }), await reused({ cacheKey: 'b' })]).toEqual([40, 0, 40]);
+  expect([
+    await reused({ sharePrefix: false }),
+    await reused({ cacheKey: 'c', sharePrefix: false }),
+    await reused({ cacheKey: 'c' }),
+  ]).toEqual([0, 0, 0]);
+});
+
+test('under pressure, idle prefixes go first, from their ends, and then the most junior sequence', async () => {
+  const { model } = await watched({ pageTokens: 4 }, { cacheBytes: 8 * 16 });
+  const fill = async (tokens: number[], priority = 0) => {
+    const sequence = model.createSequence({ priority });
+    await sequence.step(tokens);
+    sequence.commit();
+    return sequence;
+  };
+  expect(model.info.contextLength).toBe(32);
+  (await fill(range(16))).dispose();
+  const junior = await fill(range(12, 50), -1);
+  await fill(range(12, 100));
+  expect(model.cacheUsage()).toMatchObject({ pages: 6, idlePages: 2, preemptions: 0 });
+  expect(model.capacity().freeTokens).toBe(8);
+  const again = await fill(range(16));
+  expect([again.reusedRows, model.cacheUsage().preemptions]).toEqual([8, 1]);
+
+  expect(junior.logits()).toEqual(await fresh(range(12, 50)));
+  await junior.step([7]);
+  expect(junior.logits()).toEqual(await fresh([...range(12, 50), 7]));
+});
+
+test('idle prefixes stay within their own budget', async () => {
+  const { model } = await watched({ pageTokens: 4 }, { idleCacheBytes: 3 * 16 });
+  await generate(model, { prompt: range(40), maxTokens: 1 });
+  expect(model.cacheUsage()).toMatchObject({ pages: 0, idlePages: 3 });
+});
+
+test('sequences that do not all fit take turns without thrashing', async () => {
+  const { model, rows } = await watched({ pageTokens: 4 }, { cacheBytes: 20 * 16 });
+  await Promise.all(range(16).map((token) => decode(model, token, 30)));
+  expect(model.cacheUsage().preemptions).toBeGreaterThan(0);
+  expect(
+    rows()
+      .flat()
+      .reduce((a, b) => a + b),
+  ).toBeLessThan(2 * 16 * 30);
 });

@@ -15,6 +15,13 @@ export interface NativeProgram {
   loadWeight(weight: number): Promise<bigint>;
   /** Resolves to the scans that were asked for, in order: mass, moment, then each candidate's token and logit. */
   run(entry: string, chunks: readonly NativeChunk[]): Promise<Float64Array[]>;
+  /** As `Engine.runGreedy`. Resolves to the scans of the first step, then those of the second, and so on. */
+  runGreedy(
+    entry: string,
+    chunks: readonly NativeChunk[],
+    steps: number,
+    stopTokens: Int32Array,
+  ): Promise<Float64Array[]>;
   freePages(pages: Int32Array): void;
   dispose(): Promise<void>;
 }

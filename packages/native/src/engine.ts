@@ -23,6 +23,13 @@ export function nativeEngine(program: NativeProgram, vocabSize: number): Engine 
         outputs.map(({ logits, scan }) => ({ logits, scan: scan && readScan(scans[next++]) })),
       );
     },
+    async runGreedy(batch, steps, stopTokens): Promise<RowResult[][]> {
+      const scans = await callAddon(() =>
+        program.runGreedy('main', batch.map(toNative), steps, new Int32Array(stopTokens)),
+      );
+      const results = scans.map((scan) => ({ scan: readScan(scan) }));
+      return batch.map((_, chunk) => results.filter((__, index) => index % batch.length === chunk));
+    },
     freePages: (pages) => program.freePages(new Int32Array(pages)),
     dispose: () => callAddon(() => program.dispose()),
   };

@@ -9,8 +9,8 @@ export async function loadModel(device: NativeDevice, source: string, options: L
   const program = await callAddon(() => device.compile(opened.plan));
   try {
     const checksums = await loadWeights(program, opened, source, options);
-    const info = Object.freeze({ ...opened.info, fingerprint: opened.fingerprint(checksums) });
-    return createModel(nativeEngine(program, info.vocabSize), info, opened.tokenizer);
+    const info = { ...opened.info, fingerprint: opened.fingerprint(checksums) };
+    return createModel(nativeEngine(program, info.vocabSize), info, opened.tokenizer, options.scheduler);
   } catch (error) {
     await program.dispose();
     throw error;

@@ -1,4 +1,5 @@
 import type { Model } from './model';
+import type { SchedulerOptions } from './scheduling';
 
 /** Something that evaluates models. Every backend gives the same logits for the same model and tokens. */
 export interface Backend {
@@ -16,6 +17,8 @@ export interface LoadOptions {
   quantize?: 'q8_0' | 'q4_0';
   /** A Jinja chat template to use in place of the model's. */
   chatTemplate?: string;
+  /** The limits on batches, the queue and the cache. */
+  scheduler?: SchedulerOptions;
   /** Stops the load, which then rejects with the signal's reason. A stopped download resumes on the next load. */
   signal?: AbortSignal;
   /** Called as bytes are downloaded, and then as weights are read. */

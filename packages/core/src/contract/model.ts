@@ -1,3 +1,4 @@
+import type { CacheUsage, Capacity, SequenceOptions } from './scheduling';
 import type { Sequence } from './sequence';
 import type { Token } from './token';
 import type { Tokenizer } from './tokenizer';
@@ -10,8 +11,10 @@ export interface Model extends AsyncDisposable {
   readonly tokenizer: Tokenizer;
   /** Starts an empty sequence. */
   createSequence(options?: SequenceOptions): Sequence;
-  /** The attention cache that the model's sequences hold now. */
+  /** What the attention cache holds now. */
   cacheUsage(): CacheUsage;
+  /** How much more work the model can take now. */
+  capacity(): Capacity;
   /** Refuses new work, waits for the steps already asked for, and frees the weights and every sequence's cache. */
   dispose(): Promise<void>;
 }
@@ -34,18 +37,4 @@ export interface ModelInfo {
   readonly weightBytes: number;
   /** The bytes of weights that a step of one row reads, which bounds its speed. */
   readonly stepBytes: number;
-}
-
-/** How a sequence is scheduled. A fork has the options of its parent. */
-export interface SequenceOptions {
-  /** When waiting steps do not fit in one batch, those of a higher priority go first. Default: 0. */
-  priority?: number;
-}
-
-/** A reading of a model's attention cache. */
-export interface CacheUsage {
-  /** Pages in use. One that sequences share counts once. */
-  readonly pages: number;
-  /** Their size. */
-  readonly bytes: number;
 }

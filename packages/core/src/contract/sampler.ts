@@ -1,21 +1,46 @@
+import type { Candidate } from './reductions';
 import type { Token } from './token';
 
 /** Chooses the next token from a row of logits. */
 export interface Sampler<State = undefined> {
   /** A pure function of its arguments. `history` is every token before the one being chosen. */
   sample(logits: Float32Array, history: readonly Token[], context?: SampleContext<State>): Token;
+  /** The seed that it was made with. Without one, the ready-made loop draws one for each generation. */
+  readonly seed?: number;
   /** Only for state that the history does not give. It is immutable JSON, and the loop owns it. */
   readonly initialState?: State;
-  /** The state after `token` was chosen from `logits`. */
-  advance?(state: State, token: Token, logits: Float32Array): State;
+  /** The state after `token` was chosen. The other arguments are those that `sample` had. */
+  advance?(
+    state: State,
+    token: Token,
+    logits: Float32Array,
+    history?: readonly Token[],
+    context?: SampleContext<State>,
+  ): State;
+  /** Declares that a few of the best tokens suffice, so that no vocabulary row need leave the backend. */
+  readonly top?: TopSampler<State>;
+}
+
+/** The same choice as a sampler's `sample`, made from the best tokens alone. */
+export interface TopSampler<State = undefined> {
+  /** How many it needs. With 1, the sampler is greedy. */
+  readonly k: number;
+  /** @param best - The best `k` tokens, best first. */
+  sample(best: readonly Candidate[], history: readonly Token[], context?: SampleContext<State>): Token;
 }
 
 /** What a sampler may know besides the logits and the history. */
 export interface SampleContext<State = undefined> {
   /** How many tokens of the history are the prompt. */
   readonly promptLength?: number;
+  /** How many generated tokens a sliding window has dropped from the history. */
+  readonly droppedTokens?: number;
   /** Which of several completions of one prompt this is, from 0. */
   readonly completion?: number;
+  /** The seed of this generation, which wins over the sampler's own. */
+  readonly seed?: number;
+  /** The tokens that would end this generation. */
+  readonly stopTokens?: readonly Token[];
   /** The sampler's own state. */
   readonly state?: State;
 }

@@ -1,4 +1,5 @@
 import type { ReductionOptions, Reductions } from './reductions';
+import type { SequenceOptions } from './scheduling';
 import type { Token } from './token';
 
 /**
@@ -20,6 +21,8 @@ import type { Token } from './token';
 export interface Sequence extends Disposable {
   /** The committed tokens. The array is live: copy it to keep it, and never change it. */
   readonly tokens: readonly Token[];
+  /** How many rows of the last step were found in the prefix cache, and so were not evaluated. */
+  readonly reusedRows: number;
   /**
    * Evaluates one row for each of `tokens`, after the committed ones, and commits nothing. Steps of different
    * sequences that wait at the same time run as one batch. One that fails or is aborted leaves the sequence as it was.
@@ -42,8 +45,18 @@ export interface Sequence extends Disposable {
   /**
    * An independent sequence with the same committed tokens, which shares their cache. What was computed for the last
    * committed row is its row 0.
+   *
+   * @param options - Makes the fork a new request, which is admitted afresh. Options left out are the parent's.
    */
-  fork(): Sequence;
+  fork(options?: SequenceOptions): Sequence;
+  /**
+   * A greedy chunk, where the backend has the capability: a step whose first row is `token`, and whose every further
+   * row is the arg-max of the row before, all in one call to the backend. Every row has reductions, and none logits.
+   * It ends after `count` rows, or after a row whose arg-max is a stop token.
+   *
+   * @returns The arg-max of each row.
+   */
+  readonly stepGreedy?: (token: Token, count: number, options?: GreedyOptions) => Promise<Token[]>;
   /** Gives the cache back. A step in progress rejects with `DISPOSED`. */
   dispose(): void;
 }
@@ -58,5 +71,15 @@ export interface StepOptions {
     rows?: 'last' | 'all';
   };
   /** Stops the step within one batch. It then rejects with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/** What a greedy chunk computes. */
+export interface GreedyOptions {
+  /** The tokens that end it. Default: none. */
+  stopTokens?: readonly Token[];
+  /** The reductions of each row, beyond its arg-max. */
+  reductions?: ReductionOptions;
+  /** Stops the chunk, which then rejects with the signal's reason. */
   signal?: AbortSignal;
 }

@@ -1,73 +1,74 @@
 import type { Model } from '../contract/model';
-import type { Token } from '../contract/token';
-import { checkInteger } from '../errors';
-import { createTextStream } from '../text/text-stream';
-import { greedyChooser, samplingChooser } from './chooser';
+import { beginTransaction, isSession, type Session, type Transaction } from '../session/session';
+import { Completion } from './completion';
 import type { GenerateOptions } from './options';
-import { encodePrompt } from './prompt';
-import type { FinishReason, GenerateResult, StreamChunk } from './result';
+import { readRequest } from './request';
+import type { GenerateResult, StreamChunk } from './result';
 
 /**
- * Generates a chunk for each token, and a last one that carries the result. Nothing is computed until the consumer
- * asks for it, and breaking out of the loop frees the sequence.
+ * Generates one chunk for each step, the last of which carries the result. Nothing is computed until the consumer asks
+ * for it, so `next()` advances one step and not calling it is a pause. Breaking out frees the sequence.
+ *
+ * On a session it is a transaction: the session changes only when the last chunk is made.
  *
  * @example
  * ```ts
  * import { stream, type Model } from '@tokenstep/core';
  *
  * async function answer(model: Model, content: string): Promise<void> {
- *   for await (const chunk of stream(model, { messages: [{ role: 'user', content }] })) process.stdout.write(chunk.text);
+ *   const messages = [{ role: 'user', content }];
+ *   for await (const chunk of stream(model, { messages })) process.stdout.write(chunk.text);
  * }
  * ```
  */
 export async function* stream<State = undefined>(
-  model: Model,
+  target: Model | Session,
   options: GenerateOptions<State>,
 ): AsyncGenerator<StreamChunk, GenerateResult, undefined> {
-  const { vocabSize, contextLength, stopTokens } = model.info;
-  const { maxTokens = Infinity, sampler, signal } = options;
-  if (maxTokens !== Infinity) checkInteger('maxTokens', maxTokens, 0);
-  signal?.throwIfAborted();
-  const prompt = encodePrompt(model, options);
-  const limit = Math.min(maxTokens, contextLength - prompt.length);
-  const chooser = sampler ? samplingChooser(sampler, vocabSize, prompt.length) : greedyChooser;
-  const decoder = createTextStream(model.tokenizer, { skipSpecial: true });
-  const tokens: Token[] = [];
-  let text = '';
-  let finishReason: FinishReason = 'length';
-
-  const sequence = model.createSequence();
+  const goesOn = isSession(target) && options.prompt === undefined && options.messages === undefined;
+  const request = readRequest(
+    isSession(target) ? target.model : target,
+    goesOn ? { ...options, prompt: target.tokens } : options,
+  );
+  const transaction: Transaction<State> = beginTransaction(target, request.scheduling, options.sampler);
+  let completion: Completion<State> | undefined;
+  const release = (): void => {
+    completion?.dispose();
+    transaction.end();
+  };
   try {
-    while (tokens.length < limit) {
-      await sequence.step(tokens.length === 0 ? prompt : tokens.slice(-1), { ...chooser.needs, signal });
-      sequence.commit();
-      const token = chooser.choose(sequence);
-      if (stopTokens.includes(token)) {
-        finishReason = 'stop';
-        break;
+    completion = new Completion({ ...request, scheduling: transaction.scheduling }, transaction);
+    for (;;) {
+      const chunk = await completion.advance();
+      await options.onChunk?.(chunk);
+      if (chunk.result) {
+        transaction.commit(completion.settle());
+        release();
+        yield chunk;
+        return chunk.result;
       }
-      const piece = decoder.push(token);
-      tokens.push(token);
-      text += piece;
-      yield { text: piece, tokens: [token] };
+      // A consumer that aborts may never come back, and must not leave the session taken.
+      if (!options.keepPartial) options.signal?.addEventListener('abort', release);
+      let hasLeft = true;
+      try {
+        yield chunk;
+        hasLeft = false;
+      } finally {
+        options.signal?.removeEventListener('abort', release);
+        if (hasLeft && options.keepPartial) transaction.commit(completion.settle());
+      }
     }
   } finally {
-    sequence.dispose();
+    release();
   }
-
-  const rest = decoder.flush();
-  const usage = { promptTokens: prompt.length, completionTokens: tokens.length };
-  const result = { text: text + rest, tokens, finishReason, usage };
-  yield { text: rest, tokens: [], result };
-  return result;
 }
 
 /** Runs {@link stream} to its end. */
 export async function generate<State = undefined>(
-  model: Model,
+  target: Model | Session,
   options: GenerateOptions<State>,
 ): Promise<GenerateResult> {
-  const chunks = stream(model, options);
+  const chunks = stream(target, options);
   for (;;) {
     const next = await chunks.next();
     if (next.done) return next.value;

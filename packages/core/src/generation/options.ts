@@ -1,19 +1,66 @@
 import type { ChatOptions, Message } from '../contract/chat';
-import type { Sampler } from '../contract/sampler';
+import type { SequenceOptions } from '../contract/scheduling';
 import type { Token } from '../contract/token';
+import type { DecodingOptions } from '../decoding/decoder-types';
+import type { StreamChunk } from './result';
 
-/** What to generate. Give either `prompt` or `messages`. */
-export interface GenerateOptions<State = undefined> {
+/** What to generate. Give either `prompt` or `messages`; a session may be given neither, to go on from its tokens. */
+export interface GenerateOptions<State = undefined> extends DecodingOptions<State>, SequenceOptions {
   /** Text to continue as it is, or its tokens. */
   prompt?: string | ArrayLike<Token>;
-  /** A conversation to answer, through the model's chat template. */
+  /** A whole conversation to answer, through the model's chat template. */
   messages?: readonly Message[];
   /** How `messages` are rendered. */
   chat?: ChatOptions;
-  /** The most tokens to generate. Default: as many as the context holds. */
+  /** The most tokens to generate. Default: as many as the context holds, or no limit with a `window`. */
   maxTokens?: number;
-  /** Chooses each token. Default: the highest logit, and the lowest token on a tie. */
-  sampler?: Sampler<State>;
+  /** Wins over the sampler's seed. If neither is given, one is drawn and reported in the result. */
+  seed?: number;
+  /** Strings that end the text, and are left out of it. */
+  stop?: string | readonly string[];
+  /** Tokens that end the text, besides the model's. */
+  stopTokens?: readonly Token[];
+  /** Makes the model's own stop tokens ordinary ones. */
+  ignoreEos?: boolean;
+  /** Asked after each token, with the text and the tokens so far. True ends the text there. */
+  stopWhen?: (soFar: { readonly text: string; readonly tokens: readonly Token[] }) => boolean;
+  /** Phrases that may not appear. When one does, the generation goes back to where it began and chooses otherwise. */
+  bannedPhrases?: readonly string[];
+  /**
+   * Tokens that this same request has already generated. The stream goes on after them, and the result is that of the
+   * whole generation.
+   */
+  resume?: ArrayLike<Token>;
+  /** Generates past the end of the context, by dropping old tokens. */
+  window?: boolean | WindowOptions;
+  /** Drops the oldest whole turns of `messages`, and never a system message, until the prompt leaves room to answer. */
+  dropTurns?: boolean | DropTurnsOptions;
+  /** False leaves `text`, `tokens` and their kin out of the result, so that an endless stream needs no more memory. */
+  collect?: boolean;
+  /** Called with each chunk, and awaited. If it throws, the generation fails. */
+  onChunk?: (chunk: StreamChunk) => void | Promise<void>;
   /** Stops the generation, which then rejects with the signal's reason. */
   signal?: AbortSignal;
+  /** Makes an abort finish with `'aborted'`, and makes a session keep what came before an abort or a break. */
+  keepPartial?: boolean;
+}
+
+/** A sliding window. When it is full, it keeps a prefix and the newest half of the rest, and evaluates them afresh. */
+export interface WindowOptions {
+  /** The most tokens that the model sees. Default: its context. */
+  size?: number;
+  /** The tokens at the start that are never dropped, such as a system prompt's. Default: 4. */
+  keep?: number;
+}
+
+/** How many turns to drop. */
+export interface DropTurnsOptions {
+  /** The room to leave for the answer, in tokens. Default: a quarter of the context, or `maxTokens` if that is less. */
+  reserve?: number;
+}
+
+/** What to generate several completions of. */
+export interface GenerateManyOptions<State = undefined> extends Omit<GenerateOptions<State>, 'resume'> {
+  /** How many. */
+  n: number;
 }

@@ -1,31 +1,66 @@
+import type { Message } from '../contract/chat';
 import type { Model } from '../contract/model';
 import { checkTokens, type Token } from '../contract/token';
-import { TokenstepError } from '../errors';
+import { checkInteger, TokenstepError } from '../errors';
 import type { GenerateOptions } from './options';
+import type { Window } from './window';
 
-type PromptOptions = Pick<GenerateOptions, 'prompt' | 'messages' | 'chat'>;
+type PromptOptions = Pick<GenerateOptions, 'prompt' | 'messages' | 'chat' | 'dropTurns' | 'maxTokens'>;
 
-/** The tokens that a generation continues: at least one, and no more than the context holds. */
-export function encodePrompt(model: Model, options: PromptOptions): Token[] {
-  const tokens = promptTokens(model, options);
-  // An empty text counts as empty even where the model would add a BOS to it.
-  if (tokens.length === 0 || options.prompt === '') {
-    throw new TokenstepError('EMPTY_INPUT', 'The prompt is empty: give some text or at least one token.');
-  }
-  const { contextLength } = model.info;
-  if (tokens.length > contextLength) {
-    throw new TokenstepError(
-      'CONTEXT_OVERFLOW',
-      `The prompt has ${tokens.length} tokens and the context holds ${contextLength}: shorten the prompt.`,
-    );
-  }
-  return tokens;
+export interface Prompt {
+  readonly tokens: readonly Token[];
+  readonly droppedMessages: number;
 }
 
-function promptTokens({ tokenizer, info }: Model, { prompt, messages, chat }: PromptOptions): Token[] {
-  if (messages !== undefined && prompt === undefined) return tokenizer.encodeChat(messages, chat);
-  if (prompt !== undefined && messages === undefined) {
-    return typeof prompt === 'string' ? tokenizer.encode(prompt) : checkTokens(prompt, info.vocabSize);
+/** The tokens that a generation continues: at least one, and unless the window slides, no more than it holds. */
+export function encodePrompt(model: Model, window: Window, options: PromptOptions): Prompt {
+  const prompt = promptOf(model, window, options);
+  const { length } = prompt.tokens;
+  // An empty text counts as empty even where the model would add a BOS to it.
+  if (length === 0 || options.prompt === '') {
+    throw new TokenstepError('EMPTY_INPUT', 'The prompt is empty: give some text or at least one token.');
   }
-  throw new TokenstepError('INVALID_ARGUMENT', 'Give exactly one of prompt and messages.');
+  if (length > window.size && !window.slides) {
+    throw new TokenstepError(
+      'CONTEXT_OVERFLOW',
+      `The prompt has ${length} tokens and the context holds ${window.size}: shorten it, or use a sliding window.`,
+    );
+  }
+  return prompt;
+}
+
+function promptOf(model: Model, window: Window, options: PromptOptions): Prompt {
+  const { prompt, messages, chat, dropTurns, maxTokens = Infinity } = options;
+  if (prompt !== undefined && messages === undefined) {
+    const tokens =
+      typeof prompt === 'string' ? model.tokenizer.encode(prompt) : checkTokens(prompt, model.info.vocabSize);
+    return { tokens, droppedMessages: 0 };
+  }
+  if (messages === undefined || prompt !== undefined) {
+    throw new TokenstepError('INVALID_ARGUMENT', 'Give exactly one of prompt and messages.');
+  }
+  const encode = (kept: readonly Message[]): Prompt => ({
+    tokens: model.tokenizer.encodeChat(kept, chat),
+    droppedMessages: messages.length - kept.length,
+  });
+  if (!dropTurns) return encode(messages);
+  const { reserve = Math.min(maxTokens, window.size >> 2) } = dropTurns === true ? {} : dropTurns;
+  checkInteger('dropTurns.reserve', reserve, 0, window.size - 1);
+  return fitTurns(messages, window.size - reserve, encode);
+}
+
+/** Drops the fewest turns that make the prompt fit, and never the last. A turn starts at a user's message. */
+function fitTurns(messages: readonly Message[], room: number, encode: (kept: readonly Message[]) => Prompt): Prompt {
+  const whole = encode(messages);
+  const starts = messages.flatMap(({ role }, index) => (role === 'user' && index > 0 ? [index] : []));
+  if (whole.tokens.length <= room || starts.length === 0) return whole;
+  const from = (turn: number): Prompt =>
+    encode(messages.filter(({ role }, index) => index >= starts[turn] || role === 'system' || role === 'developer'));
+  let [low, high] = [0, starts.length - 1];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (from(middle).tokens.length <= room) high = middle;
+    else low = middle + 1;
+  }
+  return from(low);
 }

@@ -1,34 +1,57 @@
 import type { Token } from '../contract/token';
+import type { TokenLogprobs } from '../decoding/logprobs';
+import type { SpeculationStatistics, TokenOrigin } from '../decoding/statistics';
 
-/** `'stop'`: the model chose a stop token. `'length'`: `maxTokens` was reached, or the context is full. */
-export type FinishReason = 'stop' | 'length';
+/**
+ * `'stop'`: a stop token, a stop string or `stopWhen`. `'length'`: `maxTokens`, or a full context. `'aborted'`: the
+ * signal, with `keepPartial`.
+ */
+export type FinishReason = 'stop' | 'length' | 'aborted';
 
 /** The size of a generation. */
 export interface Usage {
   /** Tokens in the prompt. */
   readonly promptTokens: number;
+  /** Those that a session or the prefix cache had already evaluated. */
+  readonly reusedTokens: number;
   /** Tokens generated, without the stop token. */
   readonly completionTokens: number;
+  /** Tokens that the window had dropped when the last one was chosen. */
+  readonly droppedTokens: number;
+  /** Messages that `dropTurns` left out. */
+  readonly droppedMessages: number;
+}
+
+/** Generated text, and what is known of each of its tokens. */
+export interface Output {
+  /** In whole characters, without special tokens or a stop string. */
+  readonly text: string;
+  /** Without the stop token, but with the tokens that spelled a stop string. */
+  readonly tokens: readonly Token[];
+  /** One for each token, if `logprobs` was given. */
+  readonly logprobs?: readonly TokenLogprobs[];
+  /** One for each token, if there was a drafter. */
+  readonly origins?: readonly TokenOrigin[];
 }
 
 /** A finished generation. */
-export interface GenerateResult {
-  /** The generated text, without special tokens. */
-  readonly text: string;
-  /** The generated tokens, without the stop token. */
-  readonly tokens: readonly Token[];
+export interface GenerateResult extends Output {
   /** Why it ended. */
   readonly finishReason: FinishReason;
+  /** The stop token or the stop string that ended it, if one did. */
+  readonly stoppedBy?: Token | string;
   /** Its size. */
   readonly usage: Usage;
+  /** The seed that repeats it, if it had a sampler. */
+  readonly seed?: number;
+  /** Present if it had a drafter. */
+  readonly speculation?: SpeculationStatistics;
 }
 
-/** A piece of a generation. The chunks' texts and tokens add up to the result's. */
-export interface StreamChunk {
-  /** New text, in whole characters. It may be empty. */
-  readonly text: string;
-  /** New tokens. */
-  readonly tokens: readonly Token[];
-  /** The whole generation, on the last chunk only. */
+/** What one step added to a generation, which may be nothing while text is held back. */
+export interface StreamChunk extends Output {
+  /** Which completion it belongs to: 0, except in `streamMany`. */
+  readonly completion: number;
+  /** The whole generation, on its last chunk only. */
   readonly result?: GenerateResult;
 }

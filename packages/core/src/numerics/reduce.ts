@@ -32,10 +32,11 @@ export function reduce(logits: Float32Array, options: ReductionOptions = {}): Re
 
 /** The token with the highest logit, the lowest on a tie. Throws `INVALID_LOGITS` on NaN, or if all are masked. */
 export function greedyToken(logits: Float32Array): Token {
-  return checkedBest(reduce(logits));
+  return checkedBest(reduce(logits).topK[0]);
 }
 
-export function checkedBest({ topK: [{ token, logit }] }: Reductions): Token {
+/** The token of a row's best candidate. Throws `INVALID_LOGITS` if its logit is NaN or masked. */
+export function checkedBest({ token, logit }: Candidate): Token {
   if (logit > -Infinity) return token;
   const message = Number.isNaN(logit)
     ? `The logit of token ${token} is NaN: check the model's weights and any code that changes its logits.`

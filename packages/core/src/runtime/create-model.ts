@@ -1,22 +1,38 @@
 import type { Model, ModelInfo } from '../contract/model';
+import type { SchedulerOptions } from '../contract/scheduling';
 import type { Tokenizer } from '../contract/tokenizer';
-import { invalidArgument, TokenstepError } from '../errors';
+import { TokenstepError } from '../errors';
+import { BatchPlanner } from './batch-planner';
 import type { Engine } from './engine';
 import { PagePool } from './page-pool';
 import { PageTable } from './page-table';
 import { PagedSequence, type SequenceHost } from './paged-sequence';
 import { Scheduler } from './scheduler';
+import { schedulerLimits, sequenceOptions } from './settings';
 
 /** For authors of backends: a model that keeps the whole contract, on top of an engine that only computes. */
-export function createModel(engine: Engine, info: ModelInfo, tokenizer: Tokenizer): Model {
+export function createModel(
+  engine: Engine,
+  facts: ModelInfo,
+  tokenizer: Tokenizer,
+  options: SchedulerOptions = {},
+): Model {
+  const limits = schedulerLimits(engine, options);
+  // Any one sequence must fit in the cache by itself, or it could never run.
+  const info = Object.freeze({
+    ...facts,
+    contextLength: Math.min(facts.contextLength, limits.pages * engine.pageTokens),
+  });
   let disposal: Promise<void> | undefined;
-  const scheduler = new Scheduler(engine);
-  const pool = new PagePool(engine.pageTokens, (pages) => {
+  const pool = new PagePool(engine.pageTokens, limits, (pages) => {
     if (!disposal) engine.freePages(pages);
   });
+  const planner = new BatchPlanner(pool, limits.batchRows);
+  const scheduler = new Scheduler(engine, planner, limits.maxQueue);
   const host: SequenceHost = {
     info,
     scheduler,
+    hasGreedyChunks: engine.runGreedy !== undefined,
     checkLive() {
       if (disposal) throw new TokenstepError('DISPOSED', 'The model was disposed: load it again.');
     },
@@ -26,15 +42,20 @@ export function createModel(engine: Engine, info: ModelInfo, tokenizer: Tokenize
   return {
     info,
     tokenizer,
-    createSequence({ priority = 0 } = {}) {
+    createSequence(given) {
       host.checkLive();
-      if (!Number.isFinite(priority)) throw invalidArgument('priority', 'a finite number', priority);
-      return new PagedSequence(host, new PageTable(pool), priority);
+      const settings = sequenceOptions(given);
+      return new PagedSequence(host, new PageTable(pool, settings), settings);
     },
     cacheUsage() {
-      const pages = disposal ? 0 : pool.pagesInUse;
-      return { pages, bytes: pages * engine.pageBytes };
+      const [pages, idlePages] = disposal ? [0, 0] : [pool.heldPages, pool.idlePages];
+      return { pages, bytes: pages * engine.pageBytes, idlePages, preemptions: planner.preemptions };
     },
+    capacity: () => ({
+      queued: scheduler.queued,
+      freeSlots: scheduler.freeSlots,
+      freeTokens: pool.freePages * engine.pageTokens,
+    }),
     dispose,
     [Symbol.asyncDispose]: dispose,
   };

@@ -13,11 +13,16 @@ export interface Engine {
   /** The most rows in one batch. */
   readonly batchRows: number;
   /**
-   * Evaluates a batch, and gives for each chunk one result for each of its `outputs`. It makes every page copy
-   * before it writes any page, and allocates a page when it first sees its number. It is not called again until it
-   * has settled.
+   * Evaluates a batch, and gives for each chunk one result for each of its `outputs`. It allocates a page when it
+   * first sees its number. It is not called again until it has settled.
    */
   run(batch: readonly Chunk[]): Promise<RowResult[][]>;
+  /**
+   * Optional: runs a batch of one-row chunks up to `steps` times, each row's arg-max being its chunk's next token, and
+   * gives for each chunk one result for each time. All end once any chooses one of `stopTokens`. The chunks have pages
+   * for every step.
+   */
+  runGreedy?(batch: readonly Chunk[], steps: number, stopTokens: readonly Token[]): Promise<RowResult[][]>;
   /** Says that nothing holds these pages. It takes effect after the batch in flight, and before the next. */
   freePages(pages: readonly number[]): void;
   /** Frees everything. No batch is in flight, and no call follows. */
@@ -32,7 +37,7 @@ export interface Chunk {
   readonly position: number;
   /** The pages from position 0 to the last row. Those that the rows fall in belong to this chunk alone. */
   readonly pages: readonly number[];
-  /** A shared page to copy into the page that the first row falls in. */
+  /** A page to copy into the one that the first row falls in. No chunk of the batch writes it. */
   readonly copyFrom?: number;
   /** What to compute for each of the last `outputs.length` rows. */
   readonly outputs: readonly RowRequest[];

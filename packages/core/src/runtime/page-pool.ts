@@ -1,18 +1,42 @@
-/** Hands out page numbers and counts their holders. The engine owns the memory behind them. */
+import type { PageTable } from './page-table';
+import { PrefixIndex } from './prefix-index';
+import type { Limits } from './settings';
+
+/**
+ * Hands out page numbers and counts their holders. The engine owns the memory behind them. A page that loses its last
+ * holder is freed, or stays idle if the prefix index lists it.
+ */
 export class PagePool {
+  readonly index = new PrefixIndex();
+  /** The tables that hold any pages. */
+  readonly tables = new Set<PageTable>();
+  tablesMade = 0;
   private readonly holders: number[] = [];
   private readonly unused: number[] = [];
+  /** Longest idle first. */
+  private readonly idle = new Set<number>();
 
   constructor(
     readonly pageTokens: number,
+    private readonly limits: Pick<Limits, 'pages' | 'idlePages'>,
     private readonly onFree: (pages: number[]) => void,
   ) {}
 
-  get pagesInUse(): number {
-    return this.holders.length - this.unused.length;
+  get idlePages(): number {
+    return this.idle.size;
+  }
+
+  get heldPages(): number {
+    return this.holders.length - this.unused.length - this.idle.size;
+  }
+
+  /** How many pages `allocate` can give, since it evicts idle ones. */
+  get freePages(): number {
+    return this.limits.pages - this.heldPages;
   }
 
   allocate(): number {
+    this.free(this.evictDownTo(this.freePages - 1));
     const page = this.unused.pop() ?? this.holders.length;
     this.holders[page] = 1;
     return page;
@@ -23,12 +47,36 @@ export class PagePool {
   }
 
   retain(pages: readonly number[]): void {
-    for (const page of pages) this.holders[page]++;
+    for (const page of pages) {
+      this.holders[page]++;
+      this.idle.delete(page);
+    }
   }
 
   release(pages: readonly number[]): void {
-    const freed = pages.filter((page) => --this.holders[page] === 0);
-    for (const page of freed) this.unused.push(page);
-    if (freed.length > 0) this.onFree(freed);
+    const unlisted: number[] = [];
+    // Last first, so that a prefix is evicted from its end and what remains can still be found.
+    for (const page of pages.toReversed()) {
+      if (--this.holders[page] > 0) continue;
+      if (this.index.has(page)) this.idle.add(page);
+      else unlisted.push(page);
+    }
+    this.free([...unlisted, ...this.evictDownTo(this.limits.idlePages)]);
+  }
+
+  private evictDownTo(count: number): number[] {
+    const evicted: number[] = [];
+    for (const page of this.idle) {
+      if (this.idle.size <= count) break;
+      this.idle.delete(page);
+      this.index.remove(page);
+      evicted.push(page);
+    }
+    return evicted;
+  }
+
+  private free(pages: number[]): void {
+    for (const page of pages) this.unused.push(page);
+    if (pages.length > 0) this.onFree(pages);
   }
 }

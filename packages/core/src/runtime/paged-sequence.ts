@@ -1,23 +1,27 @@
 import type { ModelInfo } from '../contract/model';
 import type { Reductions } from '../contract/reductions';
-import type { Sequence, StepOptions } from '../contract/sequence';
+import type { SequenceOptions } from '../contract/scheduling';
+import type { GreedyOptions, Sequence, StepOptions } from '../contract/sequence';
 import { checkTokens, type Token } from '../contract/token';
 import { checkInteger, invalidArgument, TokenstepError } from '../errors';
 import type { PageTable } from './page-table';
 import type { Scheduler } from './scheduler';
-import { StepJob } from './step-job';
+import { sequenceOptions } from './settings';
+import { StepJob, type StepRequest } from './step-job';
 import { collectRows, requestRows, type Row } from './step-rows';
 
 /** What a sequence needs of its model. */
 export interface SequenceHost {
   readonly info: ModelInfo;
   readonly scheduler: Scheduler;
+  readonly hasGreedyChunks: boolean;
   checkLive(): void;
 }
 
 interface LastStep {
   readonly tokens: readonly Token[];
   readonly rows: readonly Row[];
+  readonly reusedRows?: number;
   /** Undefined until `commit` is called. */
   committed?: number;
 }
@@ -30,28 +34,54 @@ export class PagedSequence implements Sequence {
   private job?: StepJob;
   private disposed = false;
 
+  /** @param isAdmitted - Whether it has been let into the queue, after which it is never refused. */
   constructor(
     private readonly host: SequenceHost,
     private readonly table: PageTable,
-    private readonly priority: number,
+    private readonly options: SequenceOptions,
     readonly tokens: Token[] = [],
+    private isAdmitted = false,
   ) {}
+
+  get reusedRows(): number {
+    return this.last?.reusedRows ?? 0;
+  }
+
+  get stepGreedy(): Sequence['stepGreedy'] {
+    return this.host.hasGreedyChunks ? this.greedy.bind(this) : undefined;
+  }
 
   async step(input: ArrayLike<Token>, options: StepOptions = {}): Promise<void> {
     const tokens = this.checkStep(input);
     const outputs = requestRows(tokens.length, options, this.host.info.vocabSize);
-    const reductions = { ...options.reductions };
-    const { signal } = options;
-    signal?.throwIfAborted();
+    await this.run({ committed: this.tokens, tokens, outputs }, options);
+  }
 
-    const job = new StepJob(this.table, { committed: this.tokens, tokens, outputs, priority: this.priority });
+  private async greedy(token: Token, count: number, options: GreedyOptions = {}): Promise<Token[]> {
+    checkInteger('count', count, 1);
+    const { vocabSize } = this.host.info;
+    const tokens = this.checkStep([token], count);
+    const outputs = requestRows(1, { logits: 'none', reductions: { ...options.reductions } }, vocabSize);
+    const greedy = { rows: count, stopTokens: checkTokens(options.stopTokens ?? [], vocabSize) };
+    const rows = await this.run({ committed: this.tokens, tokens, outputs, greedy }, options);
+    return rows.flatMap(({ reductions }) => reductions?.argMax ?? []);
+  }
+
+  private async run(request: StepRequest, { signal, reductions }: StepOptions): Promise<readonly Row[]> {
+    signal?.throwIfAborted();
+    if (!this.isAdmitted) this.host.scheduler.admit();
+    this.isAdmitted = true;
+    const wanted = { ...reductions };
+    const job = new StepJob(this.table, request);
     const abort = (): void => this.host.scheduler.cancel(job, signal?.reason);
     signal?.addEventListener('abort', abort);
     this.table.truncate(this.tokens.length);
     this.job = job;
     try {
       await this.host.scheduler.run(job);
-      this.last = { tokens, rows: collectRows(tokens.length, job.results, reductions) };
+      const rows = collectRows(job.tokens.length, job.results, wanted);
+      this.last = { tokens: job.tokens, rows, reusedRows: job.reusedRows };
+      return rows;
     } catch (error) {
       this.table.truncate(this.tokens.length);
       throw error;
@@ -97,9 +127,11 @@ export class PagedSequence implements Sequence {
     this.last = undefined;
   }
 
-  fork(): Sequence {
+  fork(changes?: SequenceOptions): Sequence {
     this.checkLive();
-    const fork = new PagedSequence(this.host, this.table.share(this.tokens.length), this.priority, [...this.tokens]);
+    const options = sequenceOptions(changes, this.options);
+    const table = this.table.share(this.tokens.length, options);
+    const fork = new PagedSequence(this.host, table, options, [...this.tokens], this.isAdmitted && !changes);
     fork.tip = this.tip;
     if (this.tokens.length > 0) fork.last = { tokens: this.tokens.slice(-1), rows: [this.tip], committed: 1 };
     return fork;
@@ -130,7 +162,7 @@ export class PagedSequence implements Sequence {
     return value;
   }
 
-  private checkStep(input: ArrayLike<Token>): Token[] {
+  private checkStep(input: ArrayLike<Token>, rows?: number): Token[] {
     this.checkIdle();
     if (this.last && this.last.committed === undefined) {
       throw new TokenstepError(
@@ -141,7 +173,7 @@ export class PagedSequence implements Sequence {
     const { vocabSize, contextLength } = this.host.info;
     const tokens = checkTokens(input, vocabSize);
     if (tokens.length === 0) throw new TokenstepError('EMPTY_INPUT', 'The step is empty: pass at least one token.');
-    const length = this.tokens.length + tokens.length;
+    const length = this.tokens.length + (rows ?? tokens.length);
     if (length > contextLength) {
       throw new TokenstepError(
         'CONTEXT_OVERFLOW',

@@ -1,14 +1,13 @@
 import { TokenstepError } from '../errors';
-import type { Chunk, Engine } from './engine';
+import type { BatchPlanner } from './batch-planner';
+import type { Engine } from './engine';
 import type { StepJob } from './step-job';
 
-/** A step with no more rows left than this is a decode or a draft, and goes ahead of prefills. */
-const SHORT_STEP_ROWS = 16;
-
 interface Ticket {
-  readonly job: StepJob;
   readonly settle: (failure?: Failure) => void;
-  running: boolean;
+  running?: boolean;
+  /** It was in a batch that failed, so it runs by itself to show whose failure that was. */
+  suspect?: boolean;
   cancelled?: Failure;
 }
 
@@ -17,12 +16,30 @@ interface Failure {
   readonly reason: unknown;
 }
 
-/** Gathers the steps that are waiting into batches, and runs one batch at a time. */
+/** The queue of steps. It runs one batch at a time, and settles each step when its last row is done. */
 export class Scheduler {
   private readonly tickets = new Map<StepJob, Ticket>();
   private draining?: Promise<void>;
 
-  constructor(private readonly engine: Engine) {}
+  constructor(
+    private readonly engine: Engine,
+    private readonly planner: BatchPlanner,
+    private readonly maxQueue: number,
+  ) {}
+
+  get queued(): number {
+    return this.tickets.size;
+  }
+
+  get freeSlots(): number {
+    return Math.max(0, this.maxQueue - this.queued);
+  }
+
+  /** Throws `BUSY` if there is no room for a new sequence. */
+  admit(): void {
+    if (this.freeSlots > 0) return;
+    throw new TokenstepError('BUSY', `The model has ${this.queued} steps queued: try again later, or raise maxQueue.`);
+  }
 
   /** Resolves once the job has no rows left. It never settles while the engine is using the job's pages. */
   async run(job: StepJob): Promise<void> {
@@ -31,7 +48,7 @@ export class Scheduler {
         this.tickets.delete(job);
         resolve(outcome);
       };
-      this.tickets.set(job, { job, settle, running: false });
+      this.tickets.set(job, { settle });
       this.draining ??= this.drain();
     });
     if (failure) throw failure.reason;
@@ -54,52 +71,33 @@ export class Scheduler {
     // Waiting a turn lets every loop that the last batch woke ask for its next step, so they stay in one batch.
     await nextTurn();
     while (this.tickets.size > 0) {
-      await this.runBatch(this.pickRows());
+      await this.runBatch();
       await nextTurn();
     }
     this.draining = undefined;
   }
 
-  /** How many rows each step gets in the next batch. The sort is stable, so equals go in the order of arrival. */
-  private pickRows(): [Ticket, number][] {
-    const isLong = ({ job }: Ticket): number => Number(job.rowsLeft > SHORT_STEP_ROWS);
-    const queue = [...this.tickets.values()].sort((a, b) => isLong(a) - isLong(b) || b.job.priority - a.job.priority);
-    const picked: [Ticket, number][] = [];
-    let room = this.engine.batchRows;
-    for (const ticket of queue) {
-      if (room === 0) break;
-      const rows = Math.min(room, ticket.job.rowsLeft);
-      picked.push([ticket, rows]);
-      room -= rows;
-    }
-    return picked;
-  }
-
-  private async runBatch(picked: [Ticket, number][]): Promise<void> {
-    const chunks: Chunk[] = picked.map(([{ job }, rows]) => job.nextChunk(rows));
-    for (const [ticket] of picked) ticket.running = true;
+  private async runBatch(): Promise<void> {
+    const waiting = [...this.tickets.keys()];
+    const suspect = waiting.find((job) => this.tickets.get(job)?.suspect);
+    const { jobs, chunks, steps } = this.planner.plan(suspect ? [suspect] : waiting);
+    const tickets = jobs.map((job) => Object.assign(this.tickets.get(job) as Ticket, { running: true }));
     let failure: Failure | undefined;
     try {
-      const results = await this.engine.run(chunks);
-      picked.forEach(([{ job }], index) => job.chunkDone(chunks[index], results[index]));
+      const stopTokens = [...new Set(jobs.flatMap((job) => job.stopTokens))];
+      const results = await ((steps > 1 && this.engine.runGreedy?.(chunks, steps, stopTokens)) ||
+        this.engine.run(chunks));
+      jobs.forEach((job, index) => job.chunkDone(chunks[index], results[index]));
     } catch (error) {
-      for (const [{ job }] of picked) job.chunkFailed();
+      jobs.forEach((job, index) => job.chunkFailed(chunks[index]));
       failure = { reason: typed(error) };
     }
-    for (const [ticket] of picked) {
-      ticket.running = false;
+    tickets.forEach((ticket, index) => {
+      Object.assign(ticket, { running: false, suspect: failure !== undefined });
       if (ticket.cancelled) ticket.settle(ticket.cancelled);
-      else if (ticket.job.rowsLeft === 0) ticket.settle();
-      else if (failure && picked.length === 1) ticket.settle(failure);
-    }
-    if (failure && picked.length > 1) await this.runApart(picked);
-  }
-
-  /** Finds whose failure a batch's was, by running its steps one by one. */
-  private async runApart(picked: [Ticket, number][]): Promise<void> {
-    for (const entry of picked) {
-      if (this.tickets.has(entry[0].job)) await this.runBatch([entry]);
-    }
+      else if (jobs[index].rowsLeft === 0) ticket.settle();
+      else if (failure && jobs.length === 1) ticket.settle(failure);
+    });
   }
 }
 

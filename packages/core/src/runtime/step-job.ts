@@ -1,6 +1,6 @@
 import type { Token } from '../contract/token';
 import type { Chunk, RowRequest, RowResult } from './engine';
-import type { PageTable } from './page-table';
+import type { PageTable, TokenRange } from './page-table';
 
 /** What a step asks for. */
 export interface StepRequest {
@@ -8,46 +8,100 @@ export interface StepRequest {
   readonly tokens: readonly Token[];
   /** What is wanted of the last `outputs.length` rows. */
   readonly outputs: readonly RowRequest[];
-  readonly priority: number;
+  /** Set for a greedy chunk, which grows by its last row's arg-max until it has `rows` or meets a stop token. */
+  readonly greedy?: { readonly rows: number; readonly stopTokens: readonly Token[] };
 }
 
 /** One step on its way through the scheduler. It goes on from wherever its table ends, a chunk at a time. */
 export class StepJob {
-  /** One for each of the request's outputs, once no rows are left. */
+  readonly tokens: Token[];
+  /** One for each output, once no rows are left. */
   readonly results: RowResult[] = [];
-  readonly priority: number;
-  private readonly end: number;
+  reusedRows = 0;
+  /** How many batches in a row have had no room for it. */
+  passedOver = 0;
+  private readonly outputs: RowRequest[];
+  private hasRun = false;
 
   constructor(
-    private readonly table: PageTable,
+    readonly table: PageTable,
     private readonly request: StepRequest,
   ) {
-    this.priority = request.priority;
-    this.end = request.committed.length + request.tokens.length;
+    this.tokens = [...request.tokens];
+    this.outputs = [...request.outputs];
   }
 
   get rowsLeft(): number {
     return this.end - this.table.length;
   }
 
-  nextChunk(rows: number): Chunk {
-    const { committed, tokens, outputs } = this.request;
+  /** How many steps an engine could take by itself from here. */
+  get greedySteps(): number {
+    const { greedy } = this.request;
+    return greedy && this.rowsLeft === 1 ? greedy.rows - this.results.length : 1;
+  }
+
+  get stopTokens(): readonly Token[] {
+    return this.request.greedy?.stopTokens ?? [];
+  }
+
+  /** The key of the page that it would evaluate next, if that page could come from the prefix cache. */
+  get nextKey(): string | undefined {
+    return this.table.nextKey(this.range, this.reuseLimit);
+  }
+
+  reusePrefix(): void {
+    const before = Math.max(this.table.length, this.request.committed.length);
+    this.table.adopt(this.range, this.reuseLimit);
+    // Once it has run, it may be finding its own pages again after a preemption.
+    if (!this.hasRun && this.table.length > before) this.reusedRows = this.table.length - this.request.committed.length;
+  }
+
+  nextChunk(rows: number, steps: number): Chunk {
     const first = this.table.length;
-    const tokenAt = (position: number): Token =>
-      position < committed.length ? committed[position] : tokens[position - committed.length];
+    this.hasRun = true;
     return {
-      ...this.table.reserve(rows),
-      tokens: Array.from({ length: rows }, (_, row) => tokenAt(first + row)),
-      outputs: outputs.slice(this.results.length, Math.max(0, first + rows - (this.end - outputs.length))),
+      ...this.table.reserve(rows + steps - 1),
+      tokens: this.range(first, first + rows),
+      outputs: this.outputs.slice(this.results.length, Math.max(0, first + rows - this.firstOutput)),
     };
   }
 
   chunkDone(chunk: Chunk, results: readonly RowResult[]): void {
-    this.table.length += chunk.tokens.length;
-    this.results.push(...results);
+    const { greedy } = this.request;
+    for (const result of results) {
+      this.results.push(result);
+      const best = result.scan?.topK[0].token;
+      if (!greedy || best === undefined || this.results.length === greedy.rows || greedy.stopTokens.includes(best))
+        continue;
+      this.tokens.push(best);
+      this.outputs.push(this.outputs[0]);
+    }
+    this.table.settle(chunk, chunk.tokens.length + results.length - chunk.outputs.length, this.range);
   }
 
-  chunkFailed(): void {
+  chunkFailed(chunk: Chunk): void {
+    this.table.settle(chunk, 0, this.range);
+    // A copy into it may never have been made.
     this.table.dropPartialPage();
   }
+
+  private get end(): number {
+    return this.request.committed.length + this.tokens.length;
+  }
+
+  private get firstOutput(): number {
+    return this.end - this.outputs.length;
+  }
+
+  /** Reuse stops before the first row whose output is still wanted, and always leaves one row to run. */
+  private get reuseLimit(): number {
+    return Math.min(this.firstOutput + this.results.length, this.end - 1);
+  }
+
+  private readonly range: TokenRange = (first, end) => {
+    const { committed } = this.request;
+    const own = (position: number): number => Math.max(0, position - committed.length);
+    return committed.slice(first, end).concat(this.tokens.slice(own(first), own(end)));
+  };
 }

@@ -1,4 +1,4 @@
-import type { Backend } from '../contract/backend';
+import type { Backend, LoadOptions } from '../contract/backend';
 import type { Model } from '../contract/model';
 import type { Token } from '../contract/token';
 import { checkInteger } from '../errors';
@@ -23,6 +23,8 @@ export interface ScriptedOptions {
   pageTokens?: number;
   /** Default: 64. */
   batchRows?: number;
+  /** Whether its sequences have `stepGreedy`. Default: true. */
+  greedyChunks?: boolean;
   /** Awaited before each batch is evaluated. Use it to watch batches, to hold one up, or to fail one by throwing. */
   onBatch?: (batch: readonly Chunk[]) => void | Promise<void>;
 }
@@ -33,11 +35,11 @@ export interface ScriptedOptions {
  */
 export function scriptedBackend(options: ScriptedOptions = {}): Backend {
   const { contextLength: limit = 4096 } = options;
-  const load = ({ contextLength = limit }): Model => {
+  const load = ({ contextLength = limit, scheduler }: LoadOptions): Model => {
     checkInteger('contextLength', contextLength, 1, limit);
     const sizes = { vocabSize: VOCAB_SIZE, contextLength, parameters: 0, weightBytes: 0, stepBytes: 0 };
     const info = { architecture: 'scripted', fingerprint: 'scripted', stopTokens: [STOP_TOKEN], ...sizes };
-    return createModel(scriptedEngine(options), info, byteTokenizer);
+    return createModel(scriptedEngine(options), info, byteTokenizer, scheduler);
   };
   return {
     name: 'scripted',

@@ -6,57 +6,50 @@ import { seededRandom } from './random';
 import type { Script, ScriptedOptions } from './scripted-backend';
 
 /** Its pages hold the tokens themselves, and a row's history is read back from them, so wrong books give wrong logits. */
-export function scriptedEngine({ script, pageTokens = 4, batchRows = 64, onBatch }: ScriptedOptions): Engine {
+export function scriptedEngine(options: ScriptedOptions): Engine {
+  const { script, pageTokens = 4, batchRows = 64, greedyChunks = true, onBatch } = options;
   const memory = new Map<number, Token[]>();
-  const pageAt = ({ pages }: Chunk, position: number): Token[] => {
+  const freed: number[] = [];
+
+  function pageAt({ pages }: Chunk, position: number): Token[] {
     const page = pages[Math.floor(position / pageTokens)];
     if (!memory.has(page)) memory.set(page, new Array<Token>(pageTokens).fill(-1));
     return memory.get(page) as Token[];
-  };
+  }
 
   function evaluate(chunk: Chunk): RowResult[] {
-    const end = chunk.position + chunk.tokens.length;
-    const history = Array.from({ length: end }, (_, position) => pageAt(chunk, position)[position % pageTokens]);
-    return chunk.outputs.map((request, index) => {
-      const logits = scriptedRow(history.slice(0, end - chunk.outputs.length + index + 1), script);
+    const { position, tokens, copyFrom, outputs } = chunk;
+    if (copyFrom !== undefined) pageAt(chunk, position).splice(0, pageTokens, ...(memory.get(copyFrom) ?? []));
+    tokens.forEach((token, row) => (pageAt(chunk, position + row)[(position + row) % pageTokens] = token));
+    const history = Array.from({ length: position + tokens.length }, (_, at) => pageAt(chunk, at)[at % pageTokens]);
+    return outputs.map((request, index) => {
+      const logits = scriptedRow(history.slice(0, history.length - outputs.length + index + 1), script);
       return { logits: request.logits ? logits : undefined, scan: request.scan && scanRow(logits, request.scan) };
     });
   }
 
-  let freedInFlight: number[] | undefined;
+  async function run(batch: readonly Chunk[], steps = 1, stopTokens: readonly Token[] = []): Promise<RowResult[][]> {
+    for (const page of freed.splice(0)) memory.delete(page);
+    await onBatch?.(batch);
+    const results = batch.map(evaluate);
+    for (let step = 1; step < steps; step++) {
+      const chosen = results.map((rows) => rows[step - 1].scan?.topK[0].token ?? 0);
+      if (chosen.some((token) => stopTokens.includes(token))) break;
+      batch.forEach(({ position, pages, outputs }, index) => {
+        results[index].push(...evaluate({ tokens: [chosen[index]], position: position + step, pages, outputs }));
+      });
+    }
+    return results;
+  }
+
   return {
     pageTokens,
     batchRows,
     pageBytes: 4 * pageTokens,
-    async run(batch) {
-      const freed: number[] = (freedInFlight = []);
-      try {
-        await onBatch?.(batch);
-        for (const chunk of batch) {
-          if (chunk.copyFrom !== undefined)
-            pageAt(chunk, chunk.position).splice(0, pageTokens, ...(memory.get(chunk.copyFrom) ?? []));
-        }
-        for (const chunk of batch) {
-          chunk.tokens.forEach(
-            (token, row) => (pageAt(chunk, chunk.position + row)[(chunk.position + row) % pageTokens] = token),
-          );
-        }
-        return batch.map(evaluate);
-      } finally {
-        freedInFlight = undefined;
-        this.freePages(freed);
-      }
-    },
-    freePages(pages) {
-      for (const page of pages) {
-        if (freedInFlight) freedInFlight.push(page);
-        else memory.delete(page);
-      }
-    },
-    dispose() {
-      memory.clear();
-      return Promise.resolve();
-    },
+    run,
+    runGreedy: greedyChunks ? run : undefined,
+    freePages: (pages) => pages.forEach((page) => freed.push(page)),
+    dispose: () => Promise.resolve(),
   };
 }
 

@@ -1,27 +1,62 @@
 #include "binding/batch_call.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace tokenstep {
 
 BatchCall::BatchCall(const Plan& plan, const Field& entry, const Field& chunks) {
   const auto found = plan.entries.find(entry.text());
   entry.check(found != plan.entries.end());
-  batch.entry = &found->second;
-  batch.chunks = chunks.list([&](const Field& chunk) { return readChunk(plan, chunk); });
+  batch_.entry = &found->second;
+  batch_.chunks = chunks.list([&](const Field& chunk) { return readChunk(plan, chunk); });
   size_t rows = 0;
-  for (const Chunk& chunk : batch.chunks) rows += chunk.tokens.size();
+  for (const Chunk& chunk : batch_.chunks) rows += chunk.tokens.size();
   chunks.check(rows <= BatchRows);
+}
+
+BatchCall::BatchCall(const Plan& plan, const Field& entry, const Field& chunks, const Field& steps,
+                     const Field& stopTokens)
+    : BatchCall(plan, entry, chunks) {
+  steps_ = steps.integer(1, BatchRows);
+  stopTokens_ = stopTokens.indices(INT32_MAX);
+  entry.check(plan.bufferWidths[batch_.entry->output] <= plan.tokenLimit);
+  for (const Chunk& chunk : batch_.chunks) {
+    chunks.check(chunk.tokens.size() == 1 && chunk.outputs.size() == 1 && chunk.outputs[0].topK > 0);
+    const int end = chunk.position + steps_;
+    chunks.check(end <= plan.positionLimit && size_t(end) <= chunk.pages.size() * PageTokens);
+  }
+}
+
+void BatchCall::run(Program& program) {
+  for (int step = 1;; step++) {
+    program.run(batch_);
+    for (Chunk& chunk : batch_.chunks) {
+      for (RowOutput& output : chunk.outputs) {
+        if (output.topK) scans_.push_back(std::exchange(output.scan, {}));
+      }
+    }
+    if (step == steps_) return;
+    const RowScan* scan = scans_.data() + scans_.size() - batch_.chunks.size();
+    for (Chunk& chunk : batch_.chunks) {
+      chunk.tokens[0] = scan++->topK[0].token;
+      chunk.position++;
+      chunk.copyFrom.reset();
+      if (std::ranges::count(stopTokens_, chunk.tokens[0])) return;
+    }
+  }
 }
 
 Chunk BatchCall::readChunk(const Plan& plan, const Field& source) {
   Chunk chunk;
   chunk.tokens = source["tokens"].indices(plan.tokenLimit);
   source.check(!chunk.tokens.empty() && chunk.tokens.size() <= BatchRows);
-  const int rows = int(chunk.tokens.size()), width = plan.bufferWidths[batch.entry->output];
+  const int rows = int(chunk.tokens.size()), width = plan.bufferWidths[batch_.entry->output];
   chunk.position = source["position"].integer(0, plan.positionLimit - rows);
   chunk.pages = source["pages"].indices(INT32_MAX);
   if (source["copyFrom"].isSet()) chunk.copyFrom = source["copyFrom"].integer(0, INT32_MAX);
   chunk.outputs = source["outputs"].list([&](const Field& output) { return readOutput(width, output); });
-  source.check(chunk.pages.size() == size_t(chunk.position + rows - 1) / PageTokens + 1);
+  source.check(size_t(chunk.position + rows) <= chunk.pages.size() * PageTokens);
   source.check(chunk.outputs.size() <= chunk.tokens.size());
   return chunk;
 }
@@ -42,19 +77,16 @@ RowOutput BatchCall::readOutput(int width, const Field& source) {
 
 Napi::Value BatchCall::scans(Napi::Env env) const {
   auto scans = Napi::Array::New(env);
-  for (const Chunk& chunk : batch.chunks) {
-    for (const RowOutput& output : chunk.outputs) {
-      if (!output.topK) continue;
-      auto scan = Napi::Float64Array::New(env, 2 + 2 * output.scan.topK.size());
-      double* next = scan.Data();
-      *next++ = output.scan.mass;
-      *next++ = output.scan.moment;
-      for (const Candidate& candidate : output.scan.topK) {
-        *next++ = candidate.token;
-        *next++ = candidate.logit;
-      }
-      scans.Set(scans.Length(), scan);
+  for (const RowScan& scan : scans_) {
+    auto values = Napi::Float64Array::New(env, 2 + 2 * scan.topK.size());
+    double* next = values.Data();
+    *next++ = scan.mass;
+    *next++ = scan.moment;
+    for (const Candidate& candidate : scan.topK) {
+      *next++ = candidate.token;
+      *next++ = candidate.logit;
     }
+    scans.Set(scans.Length(), values);
   }
   return scans;
 }

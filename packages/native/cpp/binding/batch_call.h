@@ -2,6 +2,7 @@
 
 #include "batch.h"
 #include "binding/fields.h"
+#include "device.h"
 
 namespace tokenstep {
 
@@ -9,8 +10,11 @@ namespace tokenstep {
 class BatchCall {
  public:
   BatchCall(const Plan& plan, const Field& entry, const Field& chunks);
+  // For greedy chunks: each is one scanned row, with pages for `steps` rows.
+  BatchCall(const Plan& plan, const Field& entry, const Field& chunks, const Field& steps, const Field& stopTokens);
 
-  Batch batch;
+  // On the worker thread.
+  void run(Program& program);
 
   // For each scanned row in order, a Float64Array: mass, moment, then the token and the logit of each candidate.
   Napi::Value scans(Napi::Env env) const;
@@ -19,6 +23,10 @@ class BatchCall {
   Chunk readChunk(const Plan& plan, const Field& source);
   RowOutput readOutput(int width, const Field& source);
 
+  Batch batch_;
+  int steps_ = 1;
+  std::vector<int32_t> stopTokens_;
+  std::vector<RowScan> scans_;
   // The program writes logits straight into these. They are private to the engine until the call ends, so nothing
   // can detach them.
   std::vector<Napi::Reference<Napi::Float32Array>> arrays_;

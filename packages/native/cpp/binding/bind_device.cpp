@@ -44,14 +44,23 @@ Napi::Value loadWeight(const std::shared_ptr<Loaded>& self, Arguments arguments)
   return self->worker().submit(arguments.Env(), work, [=](Napi::Env env) { return Napi::BigInt::New(env, *checksum); });
 }
 
-Napi::Value run(const std::shared_ptr<Loaded>& self, Arguments arguments) {
-  const auto call =
-      std::make_shared<BatchCall>(self->plan, Field(arguments[0], "entry"), Field(arguments[1], "chunks"));
+Napi::Value submit(const std::shared_ptr<Loaded>& self, Napi::Env env, const std::shared_ptr<BatchCall>& call) {
   const auto work = [=] {
     if (std::ranges::count(self->hasWeight, false)) throw Error("INVALID_ARGUMENT", "Load every weight before a run.");
-    self->program->run(call->batch);
+    call->run(*self->program);
   };
-  return self->worker().submit(arguments.Env(), work, [=](Napi::Env env) { return call->scans(env); });
+  return self->worker().submit(env, work, [=](Napi::Env env) { return call->scans(env); });
+}
+
+Napi::Value run(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const Field entry(arguments[0], "entry"), chunks(arguments[1], "chunks");
+  return submit(self, arguments.Env(), std::make_shared<BatchCall>(self->plan, entry, chunks));
+}
+
+Napi::Value runGreedy(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const Field entry(arguments[0], "entry"), chunks(arguments[1], "chunks");
+  const Field steps(arguments[2], "steps"), stopTokens(arguments[3], "stopTokens");
+  return submit(self, arguments.Env(), std::make_shared<BatchCall>(self->plan, entry, chunks, steps, stopTokens));
 }
 
 Napi::Value freePages(const std::shared_ptr<Loaded>& self, Arguments arguments) {
@@ -78,6 +87,7 @@ Napi::Value bindProgram(Napi::Env env, const std::shared_ptr<Loaded>& self, size
   };
   method("loadWeight", loadWeight);
   method("run", run);
+  method("runGreedy", runGreedy);
   method("freePages", freePages);
   method("dispose", dispose);
   object["pageTokens"] = PageTokens;

@@ -1,6 +1,6 @@
 import type { Sequence } from '../../contract/sequence';
 import type { Token } from '../../contract/token';
-import { reduce } from '../../numerics/reduce';
+import { greedyToken, reduce } from '../../numerics/reduce';
 import { check, expectEqual, expectError, sameBits, type Probe, type Rules } from './probe';
 
 export const exactnessRules: Rules = {
@@ -46,6 +46,38 @@ export const exactnessRules: Rules = {
       if (walkers.length > 3) walkers.splice(probe.random(walkers.length), 1)[0].sequence.dispose();
       await Promise.all(walkers.map((walker) => walk(probe, walker)));
     }
+  },
+
+  async 'a reused prefix gives the same logits, and stops before the first row that was asked for'(probe) {
+    const tokens = probe.tokens(63);
+    await probe.sequence(tokens);
+    const again = await probe.sequence(tokens);
+    await probe.expectLogits(again.logits(), tokens, `after reusing ${again.reusedRows} rows`);
+    again.rewind(0);
+    await again.step(tokens, { logits: 'all' });
+    await probe.expectLogits(again.logits(0), tokens.slice(0, 1), 'the first row');
+    expectEqual((await probe.sequence(tokens, { cacheKey: 'other' })).reusedRows, 0, 'rows reused under another key');
+  },
+
+  async 'a greedy chunk, if there is such a thing, gives the tokens of single steps and ends at a stop token'(probe) {
+    const prompt = probe.tokens(28);
+    const [plain, chunked] = [await probe.sequence(prompt), await probe.sequence(prompt)];
+    if (!chunked.stepGreedy) return;
+    const expected = [prompt[0]];
+    while (expected.length <= 8) {
+      await plain.step(expected.slice(-1));
+      plain.commit();
+      expected.push(greedyToken(plain.logits()));
+    }
+    const chosen = expected.slice(1);
+    for (const stop of chosen) {
+      const upToStop = chosen.slice(0, chosen.indexOf(stop) + 1);
+      expectEqual(await chunked.stepGreedy(expected[0], 8, { stopTokens: [stop] }), upToStop, `stopped by ${stop}`);
+      chunked.commit(0);
+    }
+    expectEqual(await chunked.stepGreedy(expected[0], 8), chosen, 'a whole chunk');
+    chunked.commit(6);
+    await probe.expectContinues(chunked, [...prompt, ...expected.slice(0, 6)], 'after a chunk');
   },
 
   async 'reductions equal those of the logits, with or without them'(probe) {

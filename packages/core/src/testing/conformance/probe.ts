@@ -1,4 +1,5 @@
 import type { Model } from '../../contract/model';
+import type { SequenceOptions } from '../../contract/scheduling';
 import type { Sequence } from '../../contract/sequence';
 import type { Token } from '../../contract/token';
 import { TokenstepError, type ErrorCode } from '../../errors';
@@ -30,8 +31,8 @@ export class Probe {
   }
 
   /** A sequence with `tokens` committed. */
-  async sequence(tokens: readonly Token[] = []): Promise<Sequence> {
-    const sequence = this.keep(this.model.createSequence());
+  async sequence(tokens: readonly Token[] = [], options?: SequenceOptions): Promise<Sequence> {
+    const sequence = this.keep(this.model.createSequence(options));
     if (tokens.length === 0) return sequence;
     await sequence.step(tokens);
     sequence.commit();
@@ -40,7 +41,7 @@ export class Probe {
 
   /** Checks `logits` against those of a fresh sequence that takes `tokens` in one step. */
   async expectLogits(logits: Float32Array, tokens: readonly Token[], what: string): Promise<void> {
-    const fresh = await this.sequence(tokens);
+    const fresh = await this.sequence(tokens, { sharePrefix: false });
     check(
       sameBits(logits, fresh.logits()),
       `${what}: the logits differ from a fresh evaluation of ${tokens.length} tokens`,

@@ -1,0 +1,83 @@
+import type { Drafter, GenerateOptions, Message, Model } from '@tokenstep/core';
+import { createSampler, type SamplerState } from '@tokenstep/sampler';
+import { lookupDrafter, modelDrafter } from '@tokenstep/speculative';
+import type { Command } from 'commander';
+import { decimal, escapedList, integer } from './flags';
+import { modelCommand, type Loader, type ModelFlags } from './model';
+
+export interface GenerationFlags extends ModelFlags {
+  maxTokens?: number;
+  system?: string;
+  stop?: string[];
+  window?: number | true;
+  draft?: string;
+  seed?: number;
+  temperature?: number;
+  topK?: number;
+  topP?: number;
+  minP?: number;
+  repeatPenalty?: number;
+  frequencyPenalty?: number;
+  presencePenalty?: number;
+  penaltyLastN?: number;
+}
+
+/** A command that generates text, with the flags that `run` and `chat` share. */
+export function generationCommand(name: string): Command {
+  return modelCommand(name)
+    .option('--max-tokens <n>', 'the most tokens to generate (default: until the model stops)', integer(0))
+    .option('--system <text>', 'a system message')
+    .option('--stop <text>', String.raw`a string that ends the text; may be repeated, and \n is a newline`, escapedList)
+    .option(
+      '--window [n]',
+      "go on past the context with a sliding window (default size: the model's context)",
+      integer(1),
+    )
+    .option('--draft <drafter>', "speculate with 'lookup', or with a smaller model")
+    .option('--temperature <t>', 'default: 0, which is greedy; or 1 with --seed, --top-k, --top-p or --min-p', decimal)
+    .option('--top-k <n>', 'keep this many of the best tokens', integer(0))
+    .option('--top-p <p>', 'keep the best tokens that hold this share of the probability', decimal)
+    .option('--min-p <p>', 'keep the tokens at least this many times as likely as the best', decimal)
+    .option('--seed <n>', 'default: drawn and reported', integer(0))
+    .option('--repeat-penalty <x>', 'divide the logits of tokens that have appeared', decimal)
+    .option('--frequency-penalty <x>', 'subtract this for each time that a token has appeared', decimal)
+    .option('--presence-penalty <x>', 'subtract this if a token has appeared', decimal)
+    .option('--penalty-last-n <n>', 'tokens that the penalties see (default: all)', integer(0));
+}
+
+/** Loads what the flags name, and turns the rest into options. The sampler comes first, so a bad flag costs no download. */
+export async function prepare(
+  loader: Loader,
+  source: string,
+  flags: GenerationFlags,
+): Promise<{ model: Model; options: GenerateOptions<SamplerState> }> {
+  const { maxTokens, stop, window, draft } = flags;
+  const sampler = samplerFor(flags);
+  const model = await loader.load(source);
+  let drafter: Drafter | undefined;
+  if (draft !== undefined) drafter = draft === 'lookup' ? lookupDrafter() : modelDrafter(await loader.load(draft));
+  return {
+    model,
+    options: { maxTokens, stop, sampler, drafter, window: typeof window === 'number' ? { size: window } : window },
+  };
+}
+
+function samplerFor(flags: GenerationFlags): GenerateOptions<SamplerState>['sampler'] {
+  const { seed, topK, topP, minP, repeatPenalty, frequencyPenalty, presencePenalty, penaltyLastN } = flags;
+  const draws = { seed, topK, topP, minP };
+  const { temperature = Object.values(draws).some((value) => value !== undefined) ? 1 : 0 } = flags;
+  // A greedy run has no use for a seed, so it gets a fixed one and its output never varies.
+  return createSampler({
+    ...draws,
+    seed: seed ?? (temperature === 0 ? 0 : undefined),
+    temperature,
+    repeatPenalty,
+    frequencyPenalty,
+    presencePenalty,
+    penaltyLastN,
+  });
+}
+
+export function systemMessages({ system }: GenerationFlags): Message[] {
+  return system === undefined ? [] : [{ role: 'system', content: system }];
+}

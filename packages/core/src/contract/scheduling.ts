@@ -1,0 +1,46 @@
+/** How a model shares itself among sequences. None of these changes a logit. */
+export interface SchedulerOptions {
+  /** The most rows in one batch. Fewer make decodes wait less behind a prefill. Default and maximum: the backend's. */
+  batchRows?: number;
+  /** A sequence's first step is refused with `BUSY` while this many steps are waiting or running. Default: 1024. */
+  maxQueue?: number;
+  /**
+   * The most memory for attention state. Beyond it, idle prefixes are evicted, and then sequences are preempted and
+   * recomputed later. If it is less than one whole context needs, `info.contextLength` is lowered. Default: no limit.
+   */
+  cacheBytes?: number;
+  /** The most memory for prefixes that no sequence holds, kept in case they come again. Default: 256 MiB. */
+  idleCacheBytes?: number;
+}
+
+/** How a sequence is scheduled. */
+export interface SequenceOptions {
+  /** A higher priority goes first, and is preempted last. Default: 0. */
+  priority?: number;
+  /** Prefixes are shared only among sequences with the same key, such as those of one tenant. Default: `''`. */
+  cacheKey?: string;
+  /** False keeps the sequence out of the prefix cache: it takes nothing from it and leaves nothing. Default: true. */
+  sharePrefix?: boolean;
+}
+
+/** A reading of a model's attention cache. */
+export interface CacheUsage {
+  /** Pages that sequences hold. One that they share counts once. */
+  readonly pages: number;
+  /** Their size. */
+  readonly bytes: number;
+  /** Pages that only the prefix cache holds. */
+  readonly idlePages: number;
+  /** How many times a sequence has lost its cache to another, since the load. */
+  readonly preemptions: number;
+}
+
+/** A reading of how much more a model can take. */
+export interface Capacity {
+  /** Steps that are waiting or running. */
+  readonly queued: number;
+  /** How many new sequences would be admitted. */
+  readonly freeSlots: number;
+  /** How many more tokens the cache can hold before a sequence is preempted. */
+  readonly freeTokens: number;
+}

@@ -1,0 +1,67 @@
+import type { SampleContext, Sampler } from '../contract/sampler';
+import type { Sequence, StepOptions } from '../contract/sequence';
+import { checkTokens, type Token } from '../contract/token';
+import { checkedBest, greedyToken } from '../numerics/reduce';
+
+const greedy: Sampler<unknown> = {
+  sample: greedyToken,
+  top: { k: 1, sample: ([best]) => checkedBest(best) },
+};
+
+/** Turns rows into tokens with one sampler, and asks a step for no more than that takes. */
+export class Chooser {
+  private row?: Float32Array;
+
+  /** @param alternatives - Set if log-probabilities will be read: how many of the best tokens to list. */
+  constructor(
+    private readonly sequence: Sequence,
+    private readonly vocabSize: number,
+    private readonly sampler = greedy,
+    private readonly alternatives?: number,
+  ) {}
+
+  /** Whether the arg-max is always the choice. */
+  get isGreedy(): boolean {
+    return this.top?.k === 1;
+  }
+
+  /** @param wholeRows - Whether the caller needs every logit, whatever the sampler does. */
+  needs(rows: 'last' | 'all', wholeRows = false): StepOptions {
+    const { top, alternatives } = this;
+    const logSumExp = alternatives !== undefined;
+    return {
+      logits: top && !wholeRows ? 'none' : rows,
+      reductions: top || logSumExp ? { rows, topK: Math.max(top?.k ?? 1, alternatives ?? 1), logSumExp } : undefined,
+    };
+  }
+
+  /** The token after a committed row. `banned` needs the whole row. */
+  choose(row: number, context: SampleContext<unknown>, banned: readonly Token[]): Token {
+    const { sequence, top } = this;
+    let token: Token;
+    if (top && banned.length === 0) {
+      token = top.sample(sequence.reductions(row).topK.slice(0, top.k), sequence.tokens, context);
+    } else {
+      token = this.sampler.sample(this.read(row, banned), sequence.tokens, context);
+    }
+    return checkTokens([token], this.vocabSize)[0];
+  }
+
+  /** The sampler's state after `token`. The row is read again, because `sample` may have used it as scratch. */
+  advance(row: number, token: Token, context: SampleContext<unknown>): unknown {
+    const { state } = context;
+    return this.sampler.advance
+      ? this.sampler.advance(state, token, this.read(row, []), this.sequence.tokens, context)
+      : state;
+  }
+
+  private get top(): Sampler<unknown>['top'] {
+    return this.sampler.advance ? undefined : this.sampler.top;
+  }
+
+  private read(row: number, banned: readonly Token[]): Float32Array {
+    const logits = this.sequence.logits(row, (this.row ??= new Float32Array(this.vocabSize)));
+    for (const token of banned) logits[token] = -Infinity;
+    return logits;
+  }
+}

@@ -1,0 +1,150 @@
+import type { Model } from '../contract/model';
+import type { SampleContext } from '../contract/sampler';
+import type { Sequence } from '../contract/sequence';
+import type { Token } from '../contract/token';
+import { checkInteger } from '../errors';
+import { acceptDraft } from './accept-draft';
+import { adaptiveLength } from './adaptive-length';
+import { Chooser } from './chooser';
+import type { Choice, Decoder, DecoderOptions, DecodeStep } from './decoder-types';
+import { fixedLength, type DraftPolicy } from './draft-length';
+import { readLogprobs } from './logprobs';
+import { Speculator } from './speculator';
+import type { SpeculationStatistics } from './statistics';
+
+/** Makes a {@link Decoder} for a sequence of `model`. */
+export function createDecoder<State = undefined>(
+  model: Model,
+  sequence: Sequence,
+  options: DecoderOptions<State> = {},
+): Decoder<State> {
+  return new SequenceDecoder(model, sequence, options);
+}
+
+/** A step that has been evaluated. */
+interface Rows {
+  /** The row after which the first token is chosen. */
+  readonly first: number;
+  /** The tokens of the rows after that one. */
+  readonly ahead: readonly Token[];
+  /** Set for a step that the speculator should hear of. */
+  readonly timing?: { readonly draftMs: number; readonly stepMs: number };
+}
+
+class SequenceDecoder<State> implements Decoder<State> {
+  private readonly chooser: Chooser;
+  private readonly speculator?: Speculator;
+  private readonly stopTokens: readonly Token[];
+  private promptLength?: number;
+  private state?: State;
+
+  constructor(
+    private readonly model: Model,
+    private readonly sequence: Sequence,
+    private readonly options: DecoderOptions<State>,
+  ) {
+    const { sampler, drafter, logprobs, greedyChunk = 1, onDraftError } = options;
+    if (logprobs !== undefined) checkInteger('logprobs', logprobs, 0);
+    checkInteger('greedyChunk', greedyChunk, 1);
+    this.chooser = new Chooser(sequence, model.info.vocabSize, sampler, logprobs);
+    this.stopTokens = options.stopTokens ?? model.info.stopTokens;
+    this.state = sampler?.initialState;
+    const setup = { model, sampler, sequence: options.sequence };
+    this.speculator = drafter && new Speculator(drafter, draftPolicy(model, options.draftLength), setup, onDraftError);
+  }
+
+  get speculation(): SpeculationStatistics | undefined {
+    return this.speculator?.statistics;
+  }
+
+  async step(tokens: readonly Token[], step: DecodeStep<State> = {}): Promise<Iterable<Choice<State>>> {
+    const length = this.sequence.tokens.length + tokens.length;
+    const { maxTokens = Infinity } = step;
+    if (maxTokens !== Infinity) checkInteger('maxTokens', maxTokens, 1);
+    this.promptLength ??= length;
+    const context = {
+      promptLength: this.promptLength,
+      stopTokens: this.stopTokens,
+      state: this.state,
+      ...step.context,
+    };
+    const rowsAhead = Math.max(0, Math.min(maxTokens - 1, this.model.info.contextLength - length));
+    return this.choices(await this.evaluate(tokens, rowsAhead, { ...step, context }), step, context);
+  }
+
+  dispose(): void {
+    this.speculator?.dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  private async evaluate(tokens: readonly Token[], rowsAhead: number, step: DecodeStep<State>): Promise<Rows> {
+    const { sequence, chooser, speculator, stopTokens } = this;
+    const { banned = [], forced = [], context = {}, signal } = step;
+    // Rows ahead need outputs for every row of the step, which a prefill cannot afford.
+    const room = tokens.length === 1 && banned.length === 0 ? rowsAhead : 0;
+    const isFree = forced.length === 0;
+
+    const chunk = Math.min(room + 1, this.options.greedyChunk ?? 1);
+    if (chunk > 1 && isFree && chooser.isGreedy && !speculator && sequence.stepGreedy) {
+      const chosen = await sequence.stepGreedy(tokens[0], chunk, {
+        stopTokens,
+        reductions: chooser.needs('all').reductions,
+        signal,
+      });
+      return { first: 0, ahead: chosen.slice(0, -1) };
+    }
+
+    const started = performance.now();
+    const draft = await speculator?.propose(sequence.tokens, tokens[0], {
+      maxTokens: isFree ? room : 0,
+      context,
+      signal,
+    });
+    const drafted = performance.now();
+    const ahead = isFree ? (draft ?? []) : forced.slice(0, Math.min(room, forced.length - 1));
+    const needs = chooser.needs(ahead.length > 0 ? 'all' : 'last', banned.length + forced.length > 0);
+    await sequence.step([...tokens, ...ahead], { ...needs, signal });
+    const timing =
+      speculator && isFree && tokens.length === 1
+        ? { draftMs: drafted - started, stepMs: performance.now() - drafted }
+        : undefined;
+    return { first: tokens.length - 1, ahead, timing };
+  }
+
+  private *choices(
+    { first, ahead, timing }: Rows,
+    step: DecodeStep<State>,
+    initial: SampleContext<State>,
+  ): Generator<Choice<State>> {
+    const { sequence, chooser, options } = this;
+    const { banned = [], forced = [] } = step;
+    let context = initial;
+    let [depth, accepted] = [0, 0];
+    const choose = (row: number): Token => forced.at(depth) ?? chooser.choose(row, context, banned);
+    try {
+      for (const token of acceptDraft(sequence, ahead, choose, first)) {
+        const row = first + depth;
+        const origin = !timing || depth === ahead.length ? 'plain' : token === ahead[depth] ? 'draft' : 'correction';
+        const state = (this.state = chooser.advance(row, token, context) as State);
+        const logprobs =
+          options.logprobs === undefined ? undefined : readLogprobs(sequence, row, token, options.logprobs);
+        context = { ...context, state };
+        accepted += Number(origin === 'draft');
+        depth++;
+        yield { token, origin, state, logprobs };
+        if (forced.length === 0 && this.stopTokens.includes(token)) return;
+      }
+    } finally {
+      if (timing) this.speculator?.observe({ drafted: ahead.length, accepted, ...timing });
+    }
+  }
+}
+
+function draftPolicy(model: Model, length: DecoderOptions['draftLength']): DraftPolicy {
+  if (length === undefined) return adaptiveLength(model);
+  if (typeof length === 'function') return length();
+  return typeof length === 'object' ? fixedLength(length.max, length.min) : fixedLength(length);
+}

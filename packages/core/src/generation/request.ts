@@ -1,0 +1,50 @@
+import type { Model } from '../contract/model';
+import type { SequenceOptions } from '../contract/scheduling';
+import { checkTokens, type Token } from '../contract/token';
+import { checkInteger, invalidArgument } from '../errors';
+import { checkPhrases } from '../text/stop-matcher';
+import type { GenerateOptions } from './options';
+import { encodePrompt, type Prompt } from './prompt';
+import { Window } from './window';
+
+/** A generation's options, checked and worked out before anything is computed. */
+export interface Request<State> {
+  readonly model: Model;
+  readonly options: GenerateOptions<State>;
+  readonly window: Window;
+  readonly prompt: Prompt;
+  /** The most tokens to generate. */
+  readonly limit: number;
+  readonly stops: readonly string[];
+  readonly stopTokens: readonly Token[];
+  readonly resume: readonly Token[];
+  readonly seed?: number;
+  readonly scheduling: SequenceOptions;
+}
+
+export function readRequest<State>(model: Model, options: GenerateOptions<State>): Request<State> {
+  const { vocabSize, contextLength } = model.info;
+  const { maxTokens = Infinity, sampler, stop = [], priority, cacheKey, sharePrefix } = options;
+  if (!options.keepPartial) options.signal?.throwIfAborted();
+  if (maxTokens !== Infinity) checkInteger('maxTokens', maxTokens, 0);
+  if (options.seed !== undefined) checkInteger('seed', options.seed, 0, Number.MAX_SAFE_INTEGER);
+  const stops = typeof stop === 'string' ? [stop] : stop;
+  checkPhrases('stop', stops);
+  checkPhrases('bannedPhrases', options.bannedPhrases ?? []);
+
+  const window = new Window(contextLength, options.window);
+  const prompt = encodePrompt(model, window, options);
+  const limit = window.slides ? maxTokens : Math.min(maxTokens, contextLength - prompt.tokens.length);
+  const resume = checkTokens(options.resume ?? [], vocabSize);
+  if (resume.length > limit)
+    throw invalidArgument('resume.length', `at most the ${limit} tokens that may be generated`, resume.length);
+  return {
+    ...{ model, options, window, prompt, limit, stops, resume },
+    stopTokens: [
+      ...(options.ignoreEos ? [] : model.info.stopTokens),
+      ...checkTokens(options.stopTokens ?? [], vocabSize),
+    ],
+    seed: sampler && (options.seed ?? sampler.seed ?? crypto.getRandomValues(new Uint32Array(1))[0]),
+    scheduling: { priority, cacheKey, sharePrefix },
+  };
+}

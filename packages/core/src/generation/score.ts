@@ -1,0 +1,52 @@
+import type { Model } from '../contract/model';
+import type { SequenceOptions } from '../contract/scheduling';
+import type { Token } from '../contract/token';
+import { createDecoder } from '../decoding/decoder';
+import type { TokenLogprobs } from '../decoding/logprobs';
+import { TokenstepError } from '../errors';
+import { exp } from '../numerics/elementary';
+import { REPLAY_ROWS } from './completion';
+import { encodePrompt } from './prompt';
+import { Window } from './window';
+
+/** How to score a text. */
+export interface ScoreOptions extends SequenceOptions {
+  /** How many of the best alternatives to list for each token. Default: 0. */
+  logprobs?: number;
+  /** Stops the scoring, which then rejects with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/** How likely a model finds a text. */
+export interface Score {
+  /** The text's tokens. */
+  readonly tokens: readonly Token[];
+  /** One for each token but the first, which follows nothing. */
+  readonly logprobs: readonly TokenLogprobs[];
+  /** Their sum. */
+  readonly logprob: number;
+  /** e to the power of minus their mean. */
+  readonly perplexity: number;
+}
+
+/** Scores a text, or its tokens, that fits in the context. It holds only a few rows of logits at a time. */
+export async function score(model: Model, text: string | ArrayLike<Token>, options: ScoreOptions = {}): Promise<Score> {
+  const { tokens } = encodePrompt(model, new Window(model.info.contextLength), { prompt: text });
+  if (tokens.length < 2)
+    throw new TokenstepError('EMPTY_INPUT', 'The first token has no score: give a text of at least two.');
+  const logprobs: TokenLogprobs[] = [];
+  const sequence = model.createSequence(options);
+  try {
+    const decoder = createDecoder(model, sequence, { logprobs: options.logprobs ?? 0 });
+    for (let next = 1; next < tokens.length; next = logprobs.length + 1) {
+      const forced = tokens.slice(next, next + REPLAY_ROWS);
+      for (const choice of await decoder.step([tokens[next - 1]], { forced, signal: options.signal })) {
+        logprobs.push(choice.logprobs as TokenLogprobs);
+      }
+    }
+  } finally {
+    sequence.dispose();
+  }
+  const logprob = logprobs.reduce((sum, each) => sum + each.logprob, 0);
+  return { tokens, logprobs, logprob, perplexity: exp(-logprob / logprobs.length) };
+}

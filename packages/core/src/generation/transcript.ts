@@ -1,0 +1,96 @@
+import type { Token } from '../contract/token';
+import type { Choice } from '../decoding/decoder-types';
+import type { TokenLogprobs } from '../decoding/logprobs';
+import type { TokenOrigin } from '../decoding/statistics';
+import { createStopMatcher, type StopMatcher } from '../text/stop-matcher';
+import { createTextStream, type TextStream } from '../text/text-stream';
+import type { Request } from './request';
+import type { GenerateResult, Output } from './result';
+
+export type Ending = Pick<GenerateResult, 'finishReason' | 'stoppedBy'>;
+
+interface Draft {
+  text: string;
+  tokens: Token[];
+  logprobs?: TokenLogprobs[];
+  origins?: TokenOrigin[];
+}
+
+/** The part of a generation that is final: its tokens as text, and whether it has ended. */
+export class Transcript<State> {
+  count = 0;
+  ending?: Ending;
+  private readonly decoder: TextStream;
+  private readonly stops: StopMatcher;
+  private readonly all: Draft;
+  private untaken: Draft;
+  /** For `stopWhen`, which sees the text that the stop matcher still holds too. */
+  private decoded = '';
+
+  /** @param state - The sampler's, kept up to date with the last token. */
+  constructor(
+    private readonly request: Request<State>,
+    public state: State | undefined,
+  ) {
+    this.decoder = createTextStream(request.model.tokenizer, { skipSpecial: true });
+    this.stops = createStopMatcher(request.stops);
+    [this.all, this.untaken] = [this.blank(), this.blank()];
+  }
+
+  get output(): Output {
+    return this.all;
+  }
+
+  /** Does nothing once the text has ended. */
+  push({ token, logprobs, origin, state }: Choice<State>): void {
+    if (this.ending) return;
+    const { stopWhen, collect = true } = this.request.options;
+    this.count++;
+    this.state = state;
+    for (const draft of this.drafts) {
+      draft.tokens.push(token);
+      if (logprobs) draft.logprobs?.push(logprobs);
+      draft.origins?.push(origin);
+    }
+    const piece = this.decoder.push(token);
+    if (stopWhen) this.decoded = collect ? this.decoded + piece : piece;
+    if (!this.write(piece) && stopWhen?.({ text: this.decoded, tokens: collect ? this.all.tokens : [token] })) {
+      this.end({ finishReason: 'stop' });
+    }
+  }
+
+  /** Ends the text, unless it has ended, and releases what was held back. */
+  end(ending: Ending): void {
+    if (this.ending || this.write(this.decoder.flush())) return;
+    this.append(this.stops.flush());
+    this.ending = ending;
+  }
+
+  /** What has been added since the last call. */
+  take(): Output {
+    const taken = this.untaken;
+    this.untaken = this.blank();
+    return taken;
+  }
+
+  /** Returns whether the piece completed a stop string. */
+  private write(piece: string): boolean {
+    const { text, stop } = this.stops.push(piece);
+    this.append(text);
+    if (stop !== undefined) this.ending = { finishReason: 'stop', stoppedBy: stop };
+    return stop !== undefined;
+  }
+
+  private append(text: string): void {
+    for (const draft of this.drafts) draft.text += text;
+  }
+
+  private get drafts(): Draft[] {
+    return this.request.options.collect === false ? [this.untaken] : [this.all, this.untaken];
+  }
+
+  private blank(): Draft {
+    const { logprobs, drafter } = this.request.options;
+    return { text: '', tokens: [], ...(logprobs !== undefined && { logprobs: [] }), ...(drafter && { origins: [] }) };
+  }
+}

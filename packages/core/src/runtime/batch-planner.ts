@@ -1,0 +1,99 @@
+import type { Chunk } from './engine';
+import type { PagePool } from './page-pool';
+import type { PageTable } from './page-table';
+import type { StepJob } from './step-job';
+
+/** A step with no more rows left than this is a decode or a draft, and goes ahead of prefills. */
+const SHORT_STEP_ROWS = 16;
+/** A step that this many batches had no room for goes ahead of everything. */
+const STARVED_BATCHES = 8;
+/** A sequence that had no rows in this many batches is not in the middle of a generation. */
+const IDLE_BATCHES = 8;
+
+export interface PlannedBatch {
+  readonly jobs: StepJob[];
+  readonly chunks: Chunk[];
+  /** Above 1 for a batch of greedy chunks. */
+  readonly steps: number;
+}
+
+/** Decides which rows run next, and whose cache makes room for them. */
+export class BatchPlanner {
+  preemptions = 0;
+  private batches = 0;
+
+  constructor(
+    private readonly pool: PagePool,
+    private readonly batchRows: number,
+  ) {}
+
+  /** A batch of at least one of `jobs`, with its pages reserved. No batch is in flight. */
+  plan(jobs: readonly StepJob[]): PlannedBatch {
+    this.batches++;
+    for (const job of jobs) job.reusePrefix();
+    const steps = jobs.reduce((least, job) => Math.min(least, job.greedySteps), this.batchRows);
+    const batch: PlannedBatch = { jobs: [], chunks: [], steps };
+    this.fill(batch, jobs.toSorted(byUrgency));
+    // Nothing fitted beside the sequences that were recently active, so the most senior step takes what it needs.
+    if (batch.jobs.length === 0)
+      this.fill(batch, jobs.toSorted((a, b) => bySeniority(a.table, b.table)).slice(0, 1), true);
+    return batch;
+  }
+
+  private fill(batch: PlannedBatch, queue: readonly StepJob[], mayPreemptAny = false): void {
+    const waiting = new Set(queue.map((job) => job.table));
+    const pagesInMaking = new Set<string>();
+    let room = this.batchRows;
+    for (const job of queue) {
+      job.passedOver = room === 0 ? job.passedOver + 1 : 0;
+      // A batch of greedy chunks has no place for a step that was preempted while the batch was being filled.
+      if (room === 0 || job.greedySteps < batch.steps) continue;
+      // Steps that begin alike wait for the first of them, and then reuse its pages.
+      const key = job.nextKey;
+      if (key !== undefined && pagesInMaking.has(key)) continue;
+      const isIdle = (table: PageTable): boolean =>
+        !waiting.has(table) && this.batches - table.lastBatch > IDLE_BATCHES;
+      if (!this.makeRoom(job, batch.steps, mayPreemptAny ? () => true : isIdle)) continue;
+      if (key !== undefined) pagesInMaking.add(key);
+      const rows = Math.min(room, job.rowsLeft);
+      room -= rows;
+      job.table.lastBatch = this.batches;
+      batch.jobs.push(job);
+      batch.chunks.push(job.nextChunk(rows, batch.steps));
+    }
+  }
+
+  /**
+   * Frees pages for all that is left of a step, from idle sequences and then from the most junior. An active sequence
+   * yields only to a more senior one, so two never take turns to evict each other.
+   */
+  private makeRoom(job: StepJob, steps: number, isIdle: (table: PageTable) => boolean): boolean {
+    const { table } = job;
+    const shortage = (): number => table.pagesNeeded(job.rowsLeft + steps - 1) - this.pool.freePages;
+    if (shortage() <= 0) return true;
+    const victims = [...this.pool.tables]
+      .filter(
+        (other) =>
+          other !== table && other.lastBatch < this.batches && (isIdle(other) || bySeniority(table, other) < 0),
+      )
+      .sort((a, b) => Number(isIdle(b)) - Number(isIdle(a)) || bySeniority(b, a));
+    // Nobody loses a cache for a step that would still not fit.
+    if (victims.reduce((pages, victim) => pages + victim.pageCount, 0) < shortage()) return false;
+    for (const victim of victims) {
+      victim.truncate(0);
+      this.preemptions++;
+      if (shortage() <= 0) return true;
+    }
+    return false;
+  }
+}
+
+function bySeniority(a: PageTable, b: PageTable): number {
+  return b.priority - a.priority || a.serial - b.serial;
+}
+
+function byUrgency(a: StepJob, b: StepJob): number {
+  const starvation = (job: StepJob): number => (job.passedOver >= STARVED_BATCHES ? job.passedOver : 0);
+  const isLong = (job: StepJob): number => Number(job.rowsLeft > SHORT_STEP_ROWS);
+  return starvation(b) - starvation(a) || isLong(a) - isLong(b) || bySeniority(a.table, b.table);
+}

@@ -1,0 +1,79 @@
+import {
+  checkedBest,
+  checkInteger,
+  type SampleContext,
+  type Sampler,
+  type Token,
+  type TopSampler,
+} from '@tokenstep/core';
+import { Candidates } from './candidates';
+import { Mirostat, type MirostatOptions } from './mirostat';
+import { draw, noiseKey } from './noise';
+import { stageOf, type Processor, type Stage } from './processor';
+
+/** Above this many, handing over the best tokens one by one costs more than handing over the row. */
+const MAX_TOP = 256;
+
+/** The state of the samplers made here: Mirostat's `mu`, or nothing. */
+export type SamplerState = number | undefined;
+
+/** How a sampler draws from what its processors leave. */
+export interface DrawOptions {
+  /**
+   * An integer from 0 to 2^53 - 1. Without one, the ready-made loop draws one for each generation and reports it, and
+   * in a loop of your own the sampler uses one that it drew when it was made.
+   */
+  seed?: number;
+  /** Adds Mirostat 2 as the last step. */
+  mirostat?: MirostatOptions;
+}
+
+/** A sampler that runs `processors` in order, on a copy of the logits, and draws from what they leave. */
+export function composeSampler(processors: readonly Processor[], options: DrawOptions = {}): Sampler<SamplerState> {
+  const { seed = crypto.getRandomValues(new Uint32Array(1))[0] } = options;
+  checkInteger('seed', seed, 0, Number.MAX_SAFE_INTEGER);
+  const stages = processors.map(stageOf);
+  const mirostat = options.mirostat && new Mirostat(options.mirostat);
+  const candidates = new Candidates();
+
+  function process(history: readonly Token[], given?: SampleContext<SamplerState>): SampleContext<SamplerState> {
+    const context = { ...given, seed: given?.seed ?? seed };
+    for (const stage of stages) stage.apply(candidates, history, context);
+    mirostat?.truncate(candidates, context.state ?? mirostat.initialState);
+    return context;
+  }
+
+  function choose(history: readonly Token[], given?: SampleContext<SamplerState>): Token {
+    const context = process(history, given);
+    if (candidates.count === 1) return checkedBest({ token: candidates.tokens[0], logit: candidates.logits[0] });
+    return draw(candidates, noiseKey(history, context));
+  }
+
+  const sampler: Sampler<SamplerState> = {
+    seed: options.seed,
+    sample(logits, history, context) {
+      candidates.viewRow(logits);
+      return choose(history, context);
+    },
+  };
+  if (mirostat) {
+    const advance: typeof sampler.advance = (state, token, logits, history = [], context) => {
+      candidates.viewRow(logits);
+      process(history, { ...context, state });
+      return mirostat.advance(candidates, state ?? mirostat.initialState, token);
+    };
+    return { ...sampler, initialState: mirostat.initialState, advance };
+  }
+  const k = sufficientBest(stages);
+  const sample: TopSampler<SamplerState>['sample'] = (best, history, context) => {
+    candidates.viewBest(best);
+    return choose(history, context);
+  };
+  return k <= MAX_TOP ? { ...sampler, top: { k, sample } } : sampler;
+}
+
+/** How many of the best tokens decide the outcome: a top-k's, if nothing but a temperature comes before it. */
+function sufficientBest(stages: readonly Stage[]): number {
+  if (stages.some((stage) => stage.needsRow)) return Infinity;
+  return stages.find((stage) => stage.keepsBest !== Infinity)?.keepsBest ?? Infinity;
+}

@@ -1,0 +1,41 @@
+import type { SampleContext, Token } from '@tokenstep/core';
+import { Candidates } from './candidates';
+
+/**
+ * Changes a row of logits in place, and masks a token by setting its logit to -Infinity. It must be a pure function of
+ * its arguments: under speculation, forks and rewinds, it sees histories that are later taken back.
+ */
+export type Processor = (logits: Float32Array, history: readonly Token[], context?: SampleContext<unknown>) => void;
+
+/** A processor in the form that a sampler runs. */
+export interface Stage {
+  apply(candidates: Candidates, history: readonly Token[], context: SampleContext<unknown>): void;
+  /** How many of the best tokens it leaves, if that is all that it does; `Infinity` if it only scales. */
+  readonly keepsBest?: number;
+  /** Whether it may need a token that an earlier stage dropped, or its place in the row. */
+  readonly needsRow?: boolean;
+}
+
+/** Symbol.for, so that a processor from another copy of this package gives the same bits. */
+const STAGE = Symbol.for('tokenstep.stage');
+
+let scratch: Candidates | undefined;
+
+/** A processor that a sampler can run on the candidates that are left, and anyone else on a whole row. */
+export function filter(stage: Stage): Processor {
+  const processor: Processor = (logits, history, context = {}) => {
+    const candidates = (scratch ??= new Candidates()).viewRow(logits);
+    stage.apply(candidates, history, context);
+    candidates.writeTo(logits);
+  };
+  return Object.assign(processor, { [STAGE]: stage });
+}
+
+export function stageOf(processor: Processor & { [STAGE]?: Stage }): Stage {
+  return (
+    processor[STAGE] ?? {
+      needsRow: true,
+      apply: (candidates, history, context) => processor(candidates.toRow(), history, context),
+    }
+  );
+}

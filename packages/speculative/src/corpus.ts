@@ -1,0 +1,48 @@
+import { checkInteger, type Token } from '@tokenstep/core';
+import { NgramIndex, type Match } from './ngram-index';
+
+/** Earlier answers for {@link lookupDrafter} to draw on. One corpus may serve any number of generations at once. */
+export interface Corpus {
+  /** Adds an answer's tokens. The oldest are forgotten to stay within the limit. */
+  add(tokens: ArrayLike<Token>): void;
+  /** How many tokens it holds. */
+  readonly size: number;
+}
+
+/** How large a {@link Corpus} may grow. */
+export interface CorpusOptions {
+  /** Default: 100,000, which takes about 10 MB. */
+  maxTokens?: number;
+}
+
+/** Stands between two answers. It equals no token, so no match or draft runs across it. */
+export const SEPARATOR = -1;
+
+/** Starts an empty {@link Corpus}. */
+export function createCorpus({ maxTokens = 100_000 }: CorpusOptions = {}): Corpus {
+  checkInteger('maxTokens', maxTokens, 2);
+  return new IndexedCorpus(maxTokens);
+}
+
+/** It is two halves, and drops the older whole when the newer is full, so that nothing is ever indexed twice. */
+export class IndexedCorpus implements Corpus {
+  private halves = [new NgramIndex(2), new NgramIndex(2)];
+
+  constructor(private readonly maxTokens: number) {}
+
+  get size(): number {
+    return this.halves[0].tokens.length + this.halves[1].tokens.length;
+  }
+
+  add(tokens: ArrayLike<Token>): void {
+    for (const token of [...Array.from(tokens), SEPARATOR]) {
+      if (this.halves[0].tokens.length === Math.floor(this.maxTokens / 2))
+        this.halves = [new NgramIndex(2), this.halves[0]];
+      this.halves[0].push(token);
+    }
+  }
+
+  find(history: readonly Token[]): (Match | undefined)[] {
+    return this.halves.map((half) => half.find(history));
+  }
+}

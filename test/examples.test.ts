@@ -1,0 +1,24 @@
+import { execFileSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+import { needsRealModels } from './support/real';
+
+needsRealModels();
+
+function run(name: string) {
+  const path = fileURLToPath(new URL(`../examples/${name}.ts`, import.meta.url));
+  return execFileSync(process.execPath, ['--import', 'tsx', path], { encoding: 'utf8' }).trimEnd().split('\n');
+}
+
+test("the hand-written loop's text equals that of stream", () => {
+  const [own, readyMade] = run('own-loop');
+  expect(own.length).toBeGreaterThan(50);
+  expect(own).toBe(readyMade);
+});
+
+test.each(['beam-search', 'best-of-n'])('%s ranks four answers, with a right one first', (name) => {
+  const lines = run(name);
+  expect([lines.length, new Set(lines).size > 2]).toEqual([4, true]);
+  expect(lines.map(parseFloat)).toEqual(lines.map(parseFloat).sort((a, b) => b - a));
+  expect(lines[0]).toContain('Paris');
+});
