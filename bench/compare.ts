@@ -1,17 +1,17 @@
-// npm run bench -- <model.gguf>... [--threads n] [--rounds n]
-// Times us and node-llama-cpp in turns, on the same file and threads.
+// npm run bench -- <model.gguf>... [--threads n] [--rounds n] [--llama-bench path]
+// Times us and llama.cpp in turns, on the same file and threads, in tokens a second.
 import { readFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { basename } from 'node:path';
 import { parseArgs } from 'node:util';
 import { cpu } from '@tokenstep/backend-cpu';
 import { greedyToken, type Model } from '@tokenstep/core';
-import { loadPeer, type Contender } from './peer';
+import { llamaBench, loadPeer, type Contender } from './llama-cpp';
 import { printTable, seconds, spread } from './statistics';
 
 const { values, positionals: files } = parseArgs({
   allowPositionals: true,
-  options: { threads: { type: 'string' }, rounds: { type: 'string', default: '7' } },
+  options: { threads: { type: 'string' }, 'llama-bench': { type: 'string' }, rounds: { type: 'string', default: '7' } },
 });
 if (files.length === 0) {
   console.error('Give a GGUF file: npm run bench -- model.gguf. bench/make-gguf.sh makes some.');
@@ -36,20 +36,28 @@ function ours(model: Model): Contender {
   };
 }
 
-/** Tokens a second for each contender in each round. Who goes first alternates. */
-async function race(contenders: Contender[], prompt: number[], count: number): Promise<number[][]> {
-  const speeds = contenders.map((): number[] => []);
+/** Tokens a second. */
+type Timer = (prompt: number[], count: number) => Promise<number> | number;
+
+const timerOf =
+  (contender: Contender): Timer =>
+  async (prompt, count) =>
+    (prompt.length + count - 1) / (await seconds(() => contender.generate(prompt, count)));
+
+/** The speed of each in each round. Who goes first rotates. */
+async function race(timers: Timer[], prompt: number[], count: number): Promise<number[][]> {
+  const speeds = timers.map((): number[] => []);
   for (let round = 0; round < Number(values.rounds); round++) {
-    for (const index of round % 2 ? [1, 0] : [0, 1]) {
-      speeds[index].push(
-        (prompt.length + count - 1) / (await seconds(() => contenders[index].generate(prompt, count))),
-      );
+    for (let turn = 0; turn < timers.length; turn++) {
+      const index = (round + turn) % timers.length;
+      speeds[index].push(await timers[index](prompt, count));
     }
   }
   return speeds;
 }
 
 const backend = cpu({ threads: values.threads ? Number(values.threads) : undefined });
+const native = values['llama-bench'];
 const text = readFileSync(new URL('../LICENSE', import.meta.url), 'utf8').repeat(4);
 const rows: string[][] = [];
 console.log(`${cpus()[0].model}, ${backend.isa}, ${backend.threads} threads, ${values.rounds} rounds`);
@@ -66,21 +74,21 @@ for (const file of files) {
   const agreed = answer.findIndex((token, index) => token !== peerAnswer[index]);
   console.log(`${basename(file)}: the first ${agreed < 0 ? 32 : agreed} of 32 greedy tokens are the same`);
 
+  const timers = contenders.map(timerOf);
+  if (native) timers.push((prompt, count) => llamaBench(native, file, backend.threads, prompt.length, count));
   for (const [work, length, count] of [
     ['Prefill 512', 512, 1],
     ['Decode 128', 1, 128],
   ] as const) {
-    const [mine, theirs] = await race(contenders, tokens.slice(0, length), count);
-    rows.push([
-      basename(file),
-      work,
-      spread(mine, 1),
+    const [mine, ...peers] = await race(timers, tokens.slice(0, length), count);
+    const against = (theirs: number[]): string[] => [
       spread(theirs, 1),
       spread(
         mine.map((speed, round) => speed / theirs[round]),
         2,
       ),
-    ]);
+    ];
+    rows.push([basename(file), work, spread(mine, 1), ...peers.flatMap(against)]);
   }
 }
-printTable(['File', 'Work', 'tokenstep, tokens/s', 'node-llama-cpp, tokens/s', 'Ratio'], rows);
+printTable(['File', 'Work', 'tokenstep', 'node-llama-cpp', 'Ratio', ...(native ? ['llama-bench', 'Ratio'] : [])], rows);

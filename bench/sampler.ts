@@ -36,7 +36,7 @@ const history = Array.from({ length: 1000 }, (_, index) => (index * 7919) % VOCA
 const row = new Float32Array(VOCAB_SIZE);
 const table = CASES.map((options) => {
   const sampler = createSampler(options);
-  const means = Array.from({ length: 40 }, (_, seed) => {
+  const means = Array.from({ length: 120 }, (_, seed) => {
     let milliseconds = 0;
     for (const logits of rows) {
       row.set(logits); // as a loop does, which leaves the row in the cache
@@ -46,6 +46,7 @@ const table = CASES.map((options) => {
     }
     return (1000 * milliseconds) / rows.length;
   });
-  return [JSON.stringify(options).replaceAll('"', ''), spread(means.slice(10), 0)];
+  // The first half warms the compiler up.
+  return [JSON.stringify(options).replaceAll('"', ''), spread(means.slice(60), 0)];
 });
 printTable(['Sampler', 'Microseconds'], table);

@@ -1,4 +1,4 @@
-// npm run bench:speculation [-- --rounds n] [name]...
+// npm run bench:speculation [-- --rounds n] [prose] [streams] [rewrite] [model]
 // Decode speed with drafters, and with eight streams, against the plain loop in turns. All models are Q8_0.
 import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
@@ -78,15 +78,7 @@ const table: string[][] = [];
 
 {
   await using model = await load('360M');
-  if (wanted('lookup')) {
-    table.push(
-      await compare(
-        'Lookup, rewriting a file (360M)',
-        model,
-        [{ ...ask(read('rewrite')), maxTokens: 320 }],
-        withLookup,
-      ),
-    );
+  if (wanted('prose')) {
     table.push(
       await compare('Lookup, free prose (360M)', model, lines('prose', { maxTokens: 160, sampler: warm }), withLookup),
     );
@@ -103,6 +95,13 @@ const table: string[][] = [];
       ),
     );
   }
+}
+if (wanted('rewrite')) {
+  // The smaller models copy the file without making the edit.
+  await using model = await load('1.7B');
+  table.push(
+    await compare('Lookup, rewriting a file (1.7B)', model, [{ ...ask(read('rewrite')), maxTokens: 320 }], withLookup),
+  );
 }
 if (wanted('model')) {
   await using large = await load('1.7B');

@@ -97,6 +97,11 @@ test("an abort rejects with the signal's reason, and keeps what had come", async
   expect(readFileSync(`${blob}.incomplete`)).toHaveLength(1000);
 });
 
+test('an error from onProgress passes through', async () => {
+  await setUp(FILES);
+  await expect(resolveModel(FILE, { onProgress: () => JSON.parse('{') })).rejects.toBeInstanceOf(SyntaxError);
+});
+
 test.each([
   ['a server that ignores ranges', gguf.subarray(0, 999), { ignoresRanges: true }],
   ['a damaged partial file', Buffer.alloc(999), {}],

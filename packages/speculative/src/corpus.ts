@@ -11,7 +11,7 @@ export interface Corpus {
 
 /** How large a {@link Corpus} may grow. */
 export interface CorpusOptions {
-  /** Default: 100,000, which takes about 10 MB. */
+  /** Default: 100,000. */
   maxTokens?: number;
 }
 

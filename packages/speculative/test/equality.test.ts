@@ -46,9 +46,9 @@ async function expectPlainTokens(model: Model, small: Model, requests: fc.Arbitr
 }
 
 /** Sixteen at once, some speculating, some in chunks and some aborted, each against the same request run alone. */
-async function expectAloneUnderLoad(alone: Model, crowded: Model, numRuns: number) {
+async function expectAloneUnderLoad(alone: Model, crowded: Model, requests: fc.Arbitrary<Options>, numRuns: number) {
   const client = fc.record({
-    request: anyRequest,
+    request: requests,
     make: fc.option(anyDrafter),
     abortAt: fc.option(fc.nat(12), { freq: 2 }),
     extra: fc.record({ priority: fc.nat(2), greedyChunk: fc.constantFrom(1, 5), draftLength: anyLength }),
@@ -96,14 +96,21 @@ test('sixteen generations under a small cache each equal the same request alone,
   const crowded: Model = await scriptedBackend({ script: babble, onBatch }).load('any', {
     scheduler: { cacheBytes: 17 * 16, batchRows: 24 },
   });
-  await expectAloneUnderLoad(await scripted(), crowded, 30);
+  await expectAloneUnderLoad(await scripted(), crowded, anyRequest, 30);
   expect(peak).toBe(17);
 });
 
 test('and on the CPU', async () => {
   await using alone = await cpu().load(fixture('tiny/qwen3'));
   await using crowded = await cpu().load(fixture('tiny/qwen3'), { scheduler: { cacheBytes: 5 * 14_336 } });
-  await expectAloneUnderLoad(alone, crowded, 10);
+  // Prompts that end just short of a page, so that the sequences soon want more.
+  const requests = anyRequest.map((request) => ({
+    ...request,
+    prompt: String(request.prompt).padEnd(28, '~'),
+    ignoreEos: true,
+    window: false,
+  }));
+  await expectAloneUnderLoad(alone, crowded, requests, 10);
 });
 
 describe('on real weights', () => {

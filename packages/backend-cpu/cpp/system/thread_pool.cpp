@@ -71,7 +71,7 @@ void ThreadPool::run(int tasks, const void* context, Call call) {
   loops_++;
   if (sleepers_ > 0) {
     // A helper that has counted itself as asleep holds the lock until it really is.
-    std::lock_guard{mutex_};
+    std::lock_guard lock(mutex_);
     wake_.notify_all();
   }
   takeTasks(0);

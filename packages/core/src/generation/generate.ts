@@ -48,13 +48,15 @@ export async function* stream<State = undefined>(
         return chunk.result;
       }
       // A consumer that aborts may never come back, and must not leave the session taken.
-      if (!options.keepPartial) options.signal?.addEventListener('abort', release);
+      const fatalSignal = options.keepPartial ? undefined : options.signal;
+      fatalSignal?.throwIfAborted();
+      fatalSignal?.addEventListener('abort', release);
       let hasLeft = true;
       try {
         yield chunk;
         hasLeft = false;
       } finally {
-        options.signal?.removeEventListener('abort', release);
+        fatalSignal?.removeEventListener('abort', release);
         if (hasLeft && options.keepPartial) transaction.commit(completion.settle());
       }
     }

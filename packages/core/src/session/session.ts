@@ -51,7 +51,8 @@ export function beginTransaction<State>(
   options: SequenceOptions,
   sampler?: Sampler<State>,
 ): Transaction<State> {
-  if (isSession(target)) return (target as ForkingSession).begin(options, sampler?.initialState);
+  if (isSession(target))
+    return (target as Session & Pick<ForkingSession, 'begin'>).begin(options, sampler?.initialState);
   const sequence = target.createSequence(options);
   return {
     sequence,

@@ -28,10 +28,11 @@ export async function fetchModel(source: string, options: Options): Promise<stri
       `${source} is not in ${settings.cache}, and HF_HUB_OFFLINE is set: unset it to download the model.`,
     );
   }
+  const watched = abortingOnThrow(options);
   try {
-    return await new Fetch(settings, reference, cache, options).run();
+    return await new Fetch(settings, reference, cache, watched).run();
   } catch (error) {
-    options.signal?.throwIfAborted();
+    watched.signal?.throwIfAborted();
     if (error instanceof TokenstepError) throw error;
     const { message, cause } = error as Error & { cause?: Error };
     throw new TokenstepError(
@@ -40,6 +41,21 @@ export async function fetchModel(source: string, options: Options): Promise<stri
       { cause: error },
     );
   }
+}
+
+/** An error from the caller's `onProgress` acts as an abort, so it is neither retried nor taken for the network's. */
+function abortingOnThrow({ signal, onProgress }: Options): Options {
+  const controller = new AbortController();
+  return {
+    signal: signal ? AbortSignal.any([signal, controller.signal]) : controller.signal,
+    onProgress(progress) {
+      try {
+        onProgress?.(progress);
+      } catch (error) {
+        controller.abort(error);
+      }
+    },
+  };
 }
 
 async function findCached(snapshot: string, file?: string): Promise<string | undefined> {

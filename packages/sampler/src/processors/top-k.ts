@@ -11,13 +11,14 @@ export function topK(k: number): Processor {
 /** Leaves them best first, as a backend's top-k does, so that later stages see the same either way. */
 function keepBest(candidates: Candidates, k: number): void {
   const { tokens, logits, count, keptTokens, keptLogits } = candidates;
-  const size = Math.min(k, count);
+  // `| 0` keeps the indices of the scan in integer registers.
+  const size = Math.min(k, count) | 0;
   const heap = new WorstFirstHeap(keptTokens, keptLogits);
   for (let index = 0; index < size; index++) heap.set(index, tokens[index], candidates.finiteAt(index));
   for (let index = size >> 1; index-- > 0;) heap.sink(index, size);
 
   // Candidates come in the order of their tokens or of their rank, so one that only ties with the worst is no better.
-  for (let index = size; (index = skipAtMost(logits, index, count, keptLogits[0])) < count; index++) {
+  for (let index = size; (index = skipAtMost(logits, index | 0, count | 0, keptLogits[0])) < count; index++) {
     heap.set(0, tokens[index], candidates.finiteAt(index));
     heap.sink(0, size);
   }

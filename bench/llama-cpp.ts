@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 
@@ -41,4 +42,18 @@ export async function loadPeer(modelPath: string, threads: number): Promise<Cont
       return tokens;
     },
   };
+}
+
+/** Tokens a second from a native llama-bench, which does not sample: of the prefill, or of a decode of `count` tokens. */
+export function llamaBench(
+  program: string,
+  file: string,
+  threads: number,
+  promptLength: number,
+  count: number,
+): number {
+  const work = count === 1 ? ['-p', promptLength, '-n', 0] : ['-p', 0, '-n', count];
+  const flags = ['-m', file, '-t', threads, '-fa', 1, '-r', 1, '-o', 'json', ...work].map(String);
+  return (JSON.parse(execFileSync(program, flags, { encoding: 'utf8', stdio: 'pipe' })) as { avg_ts: number }[])[0]
+    .avg_ts;
 }
