@@ -8,8 +8,10 @@ export function checkPrerequisites() {
 }
 
 function nodeProblem() {
-  if (parseInt(process.versions.node) >= 20) return undefined;
-  return `tokenstep needs Node 20 or later, and this is ${process.version}. Get it from https://nodejs.org.`;
+  // The build tools need a later Node 20 than the packages do.
+  const [major, minor] = process.versions.node.split('.').map(Number);
+  if (major > 20 || (major === 20 && minor >= 19)) return undefined;
+  return `tokenstep needs Node 20.19 or later, and this is ${process.version}. Get it from https://nodejs.org.`;
 }
 
 function cmakeProblem() {

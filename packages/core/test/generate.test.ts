@@ -60,6 +60,8 @@ test('bad requests are typed errors', async () => {
   await expectError(generate(model, {}), 'INVALID_ARGUMENT', 'exactly one');
   await expectError(generate(model, { prompt: 'a', messages }), 'INVALID_ARGUMENT', 'exactly one');
   await expectError(generate(model, { prompt: [999] }), 'INVALID_TOKEN');
+  await expectError(generate(model, { prompt: 'a', ...{ temperature: 1 } }), 'INVALID_ARGUMENT', 'createSampler');
+  await expectError(generate(model, { prompt: 'a', ...{ n: 2 } }), 'INVALID_ARGUMENT', 'generateMany');
   await expectError(generate(model, { prompt: 'a', maxTokens: -1 }), 'INVALID_ARGUMENT', /maxTokens.* -1/);
   await expectError(generate(model, { prompt: 'a', sampler: { sample: () => 999 } }), 'INVALID_TOKEN');
   expect(model.cacheUsage().pages).toBe(0);

@@ -2,7 +2,7 @@ import type { Model } from '../contract/model';
 import { beginTransaction, isSession, type Session, type Transaction } from '../session/session';
 import { Completion } from './completion';
 import type { GenerateOptions } from './options';
-import { readRequest } from './request';
+import { readRequest, refuseMisplaced } from './request';
 import type { GenerateResult, StreamChunk } from './result';
 
 /**
@@ -25,6 +25,7 @@ export async function* stream<State = undefined>(
   target: Model | Session,
   options: GenerateOptions<State>,
 ): AsyncGenerator<StreamChunk, GenerateResult, undefined> {
+  refuseMisplaced(options, ['n'], 'use generateMany or streamMany');
   const goesOn = isSession(target) && options.prompt === undefined && options.messages === undefined;
   const request = readRequest(
     isSession(target) ? target.model : target,

@@ -1,7 +1,7 @@
 import type { Model } from '../contract/model';
 import type { SequenceOptions } from '../contract/scheduling';
 import { checkTokens, type Token } from '../contract/token';
-import { checkInteger, invalidArgument } from '../errors';
+import { checkInteger, invalidArgument, TokenstepError } from '../errors';
 import { checkPhrases } from '../text/stop-matcher';
 import type { GenerateOptions } from './options';
 import { encodePrompt, type Prompt } from './prompt';
@@ -25,6 +25,7 @@ export interface Request<State> {
 export function readRequest<State>(model: Model, options: GenerateOptions<State>): Request<State> {
   const { vocabSize, contextLength } = model.info;
   const { maxTokens = Infinity, sampler, stop = [], priority, cacheKey, sharePrefix } = options;
+  refuseMisplaced(options, ['temperature', 'topK', 'topP', 'minP'], 'pass sampler: createSampler({ ... })');
   if (!options.keepPartial) options.signal?.throwIfAborted();
   if (maxTokens !== Infinity) checkInteger('maxTokens', maxTokens, 0);
   if (options.seed !== undefined) checkInteger('seed', options.seed, 0, Number.MAX_SAFE_INTEGER);
@@ -47,4 +48,10 @@ export function readRequest<State>(model: Model, options: GenerateOptions<State>
     seed: sampler && (options.seed ?? sampler.seed ?? crypto.getRandomValues(new Uint32Array(1))[0]),
     scheduling: { priority, cacheKey, sharePrefix },
   };
+}
+
+/** Other SDKs take these options in this place, and ignoring one would quietly give another result. */
+export function refuseMisplaced(options: object, names: readonly string[], remedy: string): void {
+  const name = names.find((each) => (options as Record<string, unknown>)[each] !== undefined);
+  if (name) throw new TokenstepError('INVALID_ARGUMENT', `${name} is not an option of this call: ${remedy}.`);
 }
