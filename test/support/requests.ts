@@ -15,7 +15,7 @@ export const babble: Script = (history) => {
   return row;
 };
 
-export const SAMPLERS: (SamplerOptions | undefined)[] = [
+const SAMPLERS: (SamplerOptions | undefined)[] = [
   undefined,
   { temperature: 0 },
   { temperature: 0.8, topK: 4, topP: 0.95 },
@@ -24,7 +24,7 @@ export const SAMPLERS: (SamplerOptions | undefined)[] = [
   { mirostat: { tau: 1.5 }, frequencyPenalty: 0.1 },
 ];
 
-export const anySampler = fc.constantFrom(...SAMPLERS).map((options) => options && createSampler(options));
+const anySampler = fc.constantFrom(...SAMPLERS).map((options) => options && createSampler(options));
 
 const phrase = fc.string({ unit: fc.constantFrom('a', 'b', 'c', 'é'), minLength: 2, maxLength: 4 });
 

@@ -220,3 +220,19 @@ test('sequences that do not all fit take turns without thrashing', async () => {
       .reduce((a, b) => a + b),
   ).toBeLessThan(2 * 16 * 30);
 });
+
+test('a sequence that takes a moment between its steps is not evicted by one that waits', async () => {
+  const { model } = await watched({ pageTokens: 4 }, { cacheBytes: 8 * 16 });
+  const onChunk = () => new Promise<void>((resolve) => setTimeout(resolve, 1));
+  await Promise.all([0, 50].map((first) => generate(model, { prompt: range(20, first), maxTokens: 12, onChunk })));
+  expect(model.cacheUsage().preemptions).toBeLessThan(3);
+});
+
+test('a prefill is not kept waiting for pages by junior decodes, which go ahead of it in each batch', async () => {
+  const { model, batches } = await watched({ pageTokens: 4 }, { cacheBytes: 20 * 16 });
+  const junior = generate(model, { prompt: range(16), maxTokens: 60 });
+  await model.createSequence().step([1]);
+  await model.createSequence({ priority: 1 }).step(range(72, 100));
+  expect(batches.length).toBeLessThan(20);
+  await junior;
+});

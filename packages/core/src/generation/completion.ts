@@ -176,7 +176,7 @@ export class Completion<State> {
 }
 
 /** Rewinds a sequence to the longest prefix that it has in common with `tokens`. */
-export function rewindToShared(sequence: Sequence, tokens: readonly Token[]): void {
+function rewindToShared(sequence: Sequence, tokens: readonly Token[]): void {
   const differing = sequence.tokens.findIndex((token, position) => token !== tokens[position]);
   sequence.rewind(differing < 0 ? sequence.tokens.length : differing);
 }

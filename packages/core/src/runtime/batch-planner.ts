@@ -5,7 +5,7 @@ import type { StepJob } from './step-job';
 
 /** A step with no more rows left than this is a decode or a draft, and goes ahead of prefills. */
 const SHORT_STEP_ROWS = 16;
-/** A step that this many batches had no room for goes ahead of everything. */
+/** A step that this many batches left out, for want of rows or in favour of its juniors, goes ahead of everything. */
 const STARVED_BATCHES = 8;
 /** A sequence that had no rows in this many batches is not in the middle of a generation. */
 const IDLE_BATCHES = 8;
@@ -27,49 +27,50 @@ export class BatchPlanner {
     private readonly batchRows: number,
   ) {}
 
-  /** A batch of at least one of `jobs`, with its pages reserved. No batch is in flight. */
-  plan(jobs: readonly StepJob[]): PlannedBatch {
+  /**
+   * The next batch, with its pages reserved. No batch is in flight. It is empty if the pages are all with senior
+   * sequences that are between steps; after a few empty ones, those count as idle.
+   */
+  plan(queue: readonly StepJob[]): PlannedBatch {
     this.batches++;
-    for (const job of jobs) job.reusePrefix();
-    const steps = jobs.reduce((least, job) => Math.min(least, job.greedySteps), this.batchRows);
+    for (const job of queue) job.reusePrefix();
+    const steps = queue.reduce((least, job) => Math.min(least, job.greedySteps), this.batchRows);
     const batch: PlannedBatch = { jobs: [], chunks: [], steps };
-    this.fill(batch, jobs.toSorted(byUrgency));
-    // Nothing fitted beside the sequences that were recently active, so the most senior step takes what it needs.
-    if (batch.jobs.length === 0)
-      this.fill(batch, jobs.toSorted((a, b) => bySeniority(a.table, b.table)).slice(0, 1), true);
-    return batch;
-  }
-
-  private fill(batch: PlannedBatch, queue: readonly StepJob[], mayPreemptAny = false): void {
     const waiting = new Set(queue.map((job) => job.table));
+    const isIdle = (table: PageTable): boolean => !waiting.has(table) && this.batches - table.lastBatch > IDLE_BATCHES;
     const pagesInMaking = new Set<string>();
     let room = this.batchRows;
-    for (const job of queue) {
-      job.passedOver = room === 0 ? job.passedOver + 1 : 0;
+    for (const job of queue.toSorted(byUrgency)) {
+      // Waiting for the pages of senior sequences is not starving.
+      const seniors = batch.jobs.filter((other) => bySeniority(other.table, job.table) < 0).length;
+      const isOvertaken = room === 0 || seniors < batch.jobs.length;
+      job.passedOver = isOvertaken ? job.passedOver + 1 : 0;
       // A batch of greedy chunks has no place for a step that was preempted while the batch was being filled.
-      if (room === 0 || job.greedySteps < batch.steps) continue;
+      if (room === 0 || job.greedySteps < steps) continue;
       // Steps that begin alike wait for the first of them, and then reuse its pages.
       const key = job.nextKey;
       if (key !== undefined && pagesInMaking.has(key)) continue;
-      const isIdle = (table: PageTable): boolean =>
-        !waiting.has(table) && this.batches - table.lastBatch > IDLE_BATCHES;
-      if (!this.makeRoom(job, batch.steps, mayPreemptAny ? () => true : isIdle)) continue;
+      // A preempted sequence comes back only with a page to spare for each senior, or it would soon be preempted again.
+      const spare = job.isRecomputing ? seniors : 0;
+      if (!this.makeRoom(job, steps, spare, isIdle)) continue;
       if (key !== undefined) pagesInMaking.add(key);
       const rows = Math.min(room, job.rowsLeft);
       room -= rows;
+      job.passedOver = 0;
       job.table.lastBatch = this.batches;
       batch.jobs.push(job);
-      batch.chunks.push(job.nextChunk(rows, batch.steps));
+      batch.chunks.push(job.nextChunk(rows, steps));
     }
+    return batch;
   }
 
   /**
    * Frees pages for all that is left of a step, from idle sequences and then from the most junior. An active sequence
    * yields only to a more senior one, so two never take turns to evict each other.
    */
-  private makeRoom(job: StepJob, steps: number, isIdle: (table: PageTable) => boolean): boolean {
+  private makeRoom(job: StepJob, steps: number, spare: number, isIdle: (table: PageTable) => boolean): boolean {
     const { table } = job;
-    const shortage = (): number => table.pagesNeeded(job.rowsLeft + steps - 1) - this.pool.freePages;
+    const shortage = (): number => table.pagesNeeded(job.rowsLeft + steps - 1) + spare - this.pool.freePages;
     if (shortage() <= 0) return true;
     const victims = [...this.pool.tables]
       .filter(

@@ -1,7 +1,10 @@
 import { TokenstepError } from '../errors';
-import type { BatchPlanner } from './batch-planner';
+import type { BatchPlanner, PlannedBatch } from './batch-planner';
 import type { Engine } from './engine';
 import type { StepJob } from './step-job';
+
+/** How long to wait before planning again when no step fitted in the cache, unless a new step comes first. */
+const RETRY_MS = 25;
 
 interface Ticket {
   readonly settle: (failure?: Failure) => void;
@@ -20,6 +23,7 @@ interface Failure {
 export class Scheduler {
   private readonly tickets = new Map<StepJob, Ticket>();
   private draining?: Promise<void>;
+  private wake?: () => void;
 
   constructor(
     private readonly engine: Engine,
@@ -50,6 +54,7 @@ export class Scheduler {
       };
       this.tickets.set(job, { settle });
       this.draining ??= this.drain();
+      this.wake?.();
     });
     if (failure) throw failure.reason;
   }
@@ -71,16 +76,22 @@ export class Scheduler {
     // Waiting a turn lets every loop that the last batch woke ask for its next step, so they stay in one batch.
     await nextTurn();
     while (this.tickets.size > 0) {
-      await this.runBatch();
+      const waiting = [...this.tickets.keys()];
+      const suspect = waiting.find((job) => this.tickets.get(job)?.suspect);
+      const batch = this.planner.plan(suspect ? [suspect] : waiting);
+      await (batch.jobs.length > 0 ? this.runBatch(batch) : this.pause());
       await nextTurn();
     }
     this.draining = undefined;
   }
 
-  private async runBatch(): Promise<void> {
-    const waiting = [...this.tickets.keys()];
-    const suspect = waiting.find((job) => this.tickets.get(job)?.suspect);
-    const { jobs, chunks, steps } = this.planner.plan(suspect ? [suspect] : waiting);
+  private async pause(): Promise<void> {
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    await new Promise<void>((resolve) => (timer = setTimeout((this.wake = resolve), RETRY_MS)));
+    clearTimeout(timer);
+  }
+
+  private async runBatch({ jobs, chunks, steps }: PlannedBatch): Promise<void> {
     const tickets = jobs.map((job) => Object.assign(this.tickets.get(job) as Ticket, { running: true }));
     let failure: Failure | undefined;
     try {

@@ -18,7 +18,7 @@ export class StepJob {
   /** One for each output, once no rows are left. */
   readonly results: RowResult[] = [];
   reusedRows = 0;
-  /** How many batches in a row have had no room for it. */
+  /** How many batches in a row have left it out unfairly. */
   passedOver = 0;
   private readonly outputs: RowRequest[];
   private hasRun = false;
@@ -33,6 +33,11 @@ export class StepJob {
 
   get rowsLeft(): number {
     return this.end - this.table.length;
+  }
+
+  /** Whether it lacks the cache of some committed tokens, and has not begun to make it again. */
+  get isRecomputing(): boolean {
+    return !this.hasRun && this.rowsLeft > this.tokens.length;
   }
 
   /** How many steps an engine could take by itself from here. */

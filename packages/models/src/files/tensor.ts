@@ -23,7 +23,7 @@ export interface StoredTensor {
   readonly shape: readonly number[];
 }
 
-export function isWeightFormat(type: string): type is WeightFormat {
+function isWeightFormat(type: string): type is WeightFormat {
   return Object.hasOwn(BLOCKS, type);
 }
 
