@@ -60,11 +60,15 @@ test('--stop, --system and --window reach the generation', () => {
   expect(runJson(['x'.repeat(600), '--window']).usage.droppedTokens).toBeGreaterThan(100);
 });
 
-test.each(['lookup', TINY])('--draft %s keeps the text, and shows its acceptance', (draft) => {
+// How much is drafted depends on measured times. Only a model's first draft is certain.
+test.each([
+  ['lookup', /draft: \d+ of \d+ accepted/],
+  [TINY, /draft: [1-9]\d* of \d+ accepted/],
+])('--draft %s keeps the text, and shows its acceptance', (draft, acceptance) => {
   const run = (...flags: string[]) => tokenstep(['run', TINY, 'Hello', '--max-tokens', '200', ...flags]);
   expect(run('--draft', draft)).toMatchObject({
     stdout: run().stdout,
-    stderr: expect.stringMatching(/draft: [1-9]\d* of \d+ accepted/),
+    stderr: expect.stringMatching(acceptance),
   });
 });
 

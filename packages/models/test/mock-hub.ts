@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { onTestFinished } from 'vitest';
 
 const isLarge = (name: string) => /\.(gguf|safetensors)$/.test(name);
@@ -46,7 +47,11 @@ export async function mockHub(files: Record<string, Buffer>, behaviour: HubBehav
     response.writeHead(start > 0 ? 206 : 200, { etag: `"${etag}"`, 'content-length': bytes.length - start });
     const cut = request.method === 'GET' && isLarge(name) ? behaviour.cuts?.shift() : undefined;
     if (cut === undefined) return response.end(bytes.subarray(start));
-    response.write(bytes.subarray(start, start + cut), () => setTimeout(() => response.destroy(), 100));
+    response.write(bytes.subarray(start, start + cut), async () => {
+      // Several waits, so that the client has read these bytes even if the process stalls during one.
+      for (let turn = 0; turn < 5; turn++) await sleep(20);
+      response.destroy();
+    });
   }
 
   const storage = await listen((request, response) => {
