@@ -26,12 +26,12 @@ interface ChatFile {
 export async function saveChat(name: string, { messages, session }: Conversation): Promise<void> {
   const path = typedPath(name);
   const file: ChatFile = { format: 'tokenstep-chat', version: 1, messages, session: session.save() };
-  const draft = `${path}.${process.pid}.tmp`;
+  const temporary = `${path}.${process.pid}.tmp`;
   try {
-    await writeFile(draft, `${JSON.stringify(file)}\n`);
-    await rename(draft, path);
+    await writeFile(temporary, `${JSON.stringify(file)}\n`);
+    await rename(temporary, path);
   } catch (cause) {
-    await rm(draft, { force: true }).catch(() => undefined);
+    await rm(temporary, { force: true }).catch(() => undefined);
     throw new TokenstepError(
       'ACCESS_DENIED',
       `Could not write ${path} (${(cause as Error).message}): choose another path.`,

@@ -28,6 +28,7 @@ function weightAt(distance: number): number {
 
 /** The sum of the weights, which is most of the cost of top-p. */
 export function totalMass({ logits, count, scale }: Candidates, peak: number): number {
+  // Neither call changes its value. They let the engine keep both unboxed through the loop.
   const top = Math.fround(peak);
   const factor = Math.abs(scale);
   let sum = 0;

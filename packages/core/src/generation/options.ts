@@ -22,7 +22,10 @@ export interface GenerateOptions<State = undefined> extends DecodingOptions<Stat
   stopTokens?: readonly Token[];
   /** Makes the model's own stop tokens ordinary ones. */
   ignoreEos?: boolean;
-  /** Asked after each token, with the text and the tokens so far. True ends the text there. */
+  /**
+   * Asked after each token, with the text and the tokens so far, or with `collect: false` only that token's. True ends
+   * the text there.
+   */
   stopWhen?: (soFar: { readonly text: string; readonly tokens: readonly Token[] }) => boolean;
   /** Phrases that may not appear. When one does, the generation goes back to where it began and chooses otherwise. */
   bannedPhrases?: readonly string[];

@@ -9,7 +9,7 @@ import type { GenerateResult, Output } from './result';
 
 export type Ending = Pick<GenerateResult, 'finishReason' | 'stoppedBy'>;
 
-interface Draft {
+interface GrowingOutput {
   text: string;
   tokens: Token[];
   logprobs?: TokenLogprobs[];
@@ -22,8 +22,8 @@ export class Transcript<State> {
   ending?: Ending;
   private readonly decoder: TextStream;
   private readonly stops: StopMatcher;
-  private readonly all: Draft;
-  private untaken: Draft;
+  private readonly all: GrowingOutput;
+  private untaken: GrowingOutput;
   /** For `stopWhen`, which sees the text that the stop matcher still holds too. */
   private decoded = '';
 
@@ -47,10 +47,10 @@ export class Transcript<State> {
     const { stopWhen, collect = true } = this.request.options;
     this.count++;
     this.state = state;
-    for (const draft of this.drafts) {
-      draft.tokens.push(token);
-      if (logprobs) draft.logprobs?.push(logprobs);
-      draft.origins?.push(origin);
+    for (const output of this.outputs) {
+      output.tokens.push(token);
+      if (logprobs) output.logprobs?.push(logprobs);
+      output.origins?.push(origin);
     }
     const piece = this.decoder.push(token);
     if (stopWhen) this.decoded = collect ? this.decoded + piece : piece;
@@ -82,14 +82,14 @@ export class Transcript<State> {
   }
 
   private append(text: string): void {
-    for (const draft of this.drafts) draft.text += text;
+    for (const output of this.outputs) output.text += text;
   }
 
-  private get drafts(): Draft[] {
+  private get outputs(): GrowingOutput[] {
     return this.request.options.collect === false ? [this.untaken] : [this.all, this.untaken];
   }
 
-  private blank(): Draft {
+  private blank(): GrowingOutput {
     const { logprobs, drafter } = this.request.options;
     return { text: '', tokens: [], ...(logprobs !== undefined && { logprobs: [] }), ...(drafter && { origins: [] }) };
   }

@@ -22,7 +22,7 @@ export class PageTable {
 
   constructor(
     private readonly pool: PagePool,
-    { priority = 0, cacheKey = '', sharePrefix }: SequenceOptions,
+    { priority, cacheKey, sharePrefix }: Required<SequenceOptions>,
   ) {
     this.priority = priority;
     this.serial = pool.tablesMade++;
@@ -34,7 +34,7 @@ export class PageTable {
   }
 
   /** Another table that holds the same pages, for at most `length` positions. */
-  share(length: number, options: SequenceOptions): PageTable {
+  share(length: number, options: Required<SequenceOptions>): PageTable {
     const table = new PageTable(this.pool, options);
     table.length = Math.min(length, this.length);
     table.pages = this.pages.slice(0, this.pagesFor(table.length));

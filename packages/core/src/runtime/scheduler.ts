@@ -1,6 +1,6 @@
 import { TokenstepError } from '../errors';
 import type { BatchPlanner, PlannedBatch } from './batch-planner';
-import type { Engine } from './engine';
+import type { Engine, RowResult } from './engine';
 import type { StepJob } from './step-job';
 
 /** How long to wait before planning again when no step fitted in the cache, unless a new step comes first. */
@@ -91,13 +91,17 @@ export class Scheduler {
     clearTimeout(timer);
   }
 
-  private async runBatch({ jobs, chunks, steps }: PlannedBatch): Promise<void> {
+  private evaluate({ jobs, chunks, steps }: PlannedBatch): Promise<RowResult[][]> {
+    if (steps === 1 || !this.engine.runGreedy) return this.engine.run(chunks);
+    return this.engine.runGreedy(chunks, steps, [...new Set(jobs.flatMap((job) => job.stopTokens))]);
+  }
+
+  private async runBatch(batch: PlannedBatch): Promise<void> {
+    const { jobs, chunks } = batch;
     const tickets = jobs.map((job) => Object.assign(this.tickets.get(job) as Ticket, { running: true }));
     let failure: Failure | undefined;
     try {
-      const stopTokens = [...new Set(jobs.flatMap((job) => job.stopTokens))];
-      const results = await ((steps > 1 && this.engine.runGreedy?.(chunks, steps, stopTokens)) ||
-        this.engine.run(chunks));
+      const results = await this.evaluate(batch);
       jobs.forEach((job, index) => job.chunkDone(chunks[index], results[index]));
     } catch (error) {
       jobs.forEach((job, index) => job.chunkFailed(chunks[index]));

@@ -19,7 +19,10 @@ export function schedulerLimits(engine: Engine, options: SchedulerOptions): Limi
   return { batchRows, maxQueue, pages: inPages(cacheBytes), idlePages: inPages(idleCacheBytes) };
 }
 
-export function sequenceOptions(given: SequenceOptions = {}, inherited: SequenceOptions = {}): SequenceOptions {
+export function sequenceOptions(
+  given: SequenceOptions = {},
+  inherited: SequenceOptions = {},
+): Required<SequenceOptions> {
   const {
     priority = inherited.priority ?? 0,
     cacheKey = inherited.cacheKey ?? '',

@@ -34,20 +34,22 @@ export class RepoCache {
   }
 
   setMainCommit(commit: string): Promise<void> {
-    return replace(join(this.root, 'refs', 'main'), (draft) => writeFile(draft, commit));
+    return replace(join(this.root, 'refs', 'main'), (temporary) => writeFile(temporary, commit));
   }
 
   /** Where links are not allowed, as on Windows by default, the snapshot gets a copy. */
   link(commit: string, file: string, etag: string): Promise<void> {
     const [path, blob] = [join(this.snapshot(commit), file), this.blob(etag)];
-    return replace(path, (draft) => symlink(relative(dirname(path), blob), draft).catch(() => copyFile(blob, draft)));
+    return replace(path, (temporary) =>
+      symlink(relative(dirname(path), blob), temporary).catch(() => copyFile(blob, temporary)),
+    );
   }
 }
 
 /** Makes a file beside `path` and renames it, so that no reader sees half of it. */
-async function replace(path: string, make: (draft: string) => Promise<void>): Promise<void> {
-  const draft = `${path}.${randomUUID()}`;
+async function replace(path: string, make: (temporary: string) => Promise<void>): Promise<void> {
+  const temporary = `${path}.${randomUUID()}`;
   await mkdir(dirname(path), { recursive: true });
-  await make(draft);
-  await rename(draft, path);
+  await make(temporary);
+  await rename(temporary, path);
 }
