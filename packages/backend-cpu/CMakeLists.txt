@@ -10,7 +10,7 @@ add_subdirectory(../native native)
 
 # The portable code comes first: where an inline function of the standard library is left out of line, the linker
 # keeps the first copy that it meets.
-file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp cpp/operations/*.cpp cpp/system/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp cpp/operations/*.cpp)
 add_library(tokenstep-cpu MODULE ${sources} cpp/isa/scalar.cpp)
 target_include_directories(tokenstep-cpu PRIVATE cpp)
 target_link_libraries(tokenstep-cpu PRIVATE tokenstep-native Threads::Threads)

@@ -1,5 +1,5 @@
 # The host code that every backend's addon links, and the flags that keep its arithmetic exact.
-file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp cpp/binding/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp cpp/binding/*.cpp cpp/system/*.cpp)
 add_library(tokenstep-native OBJECT ${sources})
 target_include_directories(tokenstep-native PUBLIC cpp)
 target_include_directories(tokenstep-native SYSTEM PUBLIC ${NODE_API_HEADERS} ${NODE_ADDON_API})

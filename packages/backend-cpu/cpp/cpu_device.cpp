@@ -1,9 +1,28 @@
 #include "cpu_device.h"
 
+#include <chrono>
+#include <utility>
+
 #include "operations/operations.h"
 
 namespace tokenstep::cpu {
 namespace {
+
+class OperationTimer {
+ public:
+  explicit OperationTimer(Work& work) : times_(work.operationMs) {}
+
+  void finish(size_t operation) {
+    if (times_.empty()) return;
+    const Clock::time_point began = std::exchange(last_, Clock::now());
+    times_[operation] += std::chrono::duration<double, std::milli>(last_ - began).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  std::vector<double>& times_;
+  Clock::time_point last_ = Clock::now();
+};
 
 class CpuProgram : public Program {
  public:
@@ -15,13 +34,16 @@ class CpuProgram : public Program {
   void run(Batch& batch) override {
     const Entry& entry = *batch.entry;
     workspace_.begin(batch, pages_);
+    OperationTimer timer(batch.work);
     for (size_t index = 0; index < entry.operations.size(); index++) {
       const Operation& operation = entry.operations[index];
       if (const auto* attention = std::get_if<Attention>(&operation)) storeKeysAndValues(context_, *attention);
       if (index + 1 >= entry.statefulCount) workspace_.keepOutputRows();
       std::visit([&](const auto& op) { execute(context_, op); }, operation);
+      timer.finish(index);
     }
     scanRows(context_, entry.output);
+    timer.finish(entry.operations.size());
   }
 
   void freePages(std::span<const int32_t> pages) override { pages_.free(pages); }

@@ -15,20 +15,15 @@ void Workspace::begin(Batch& batch, Pages& pages) {
 }
 
 void Workspace::placeRows(Batch& batch, Pages& pages) {
-  rows.clear();
   chunkPages_.clear();
   for (Chunk& chunk : batch.chunks) {
     std::vector<Half*>& table = chunkPages_.emplace_back();
     for (int32_t page : chunk.pages) table.push_back(pages.get(page));
     if (chunk.copyFrom) pages.copy(*chunk.copyFrom, chunk.pages[chunk.position / PageTokens]);
-    const int count = int(chunk.tokens.size()), firstOutput = count - int(chunk.outputs.size());
-    for (int row = 0; row < count; row++) {
-      RowOutput* output = row >= firstOutput ? &chunk.outputs[row - firstOutput] : nullptr;
-      rows.push_back({chunk.tokens[row], chunk.position + row, table.data(), output});
-    }
   }
-  outputRows_ =
-      std::stable_partition(rows.begin(), rows.end(), [](const Row& row) { return row.output; }) - rows.begin();
+  order_.assign(batch);
+  rows.clear();
+  for (const BatchRow& row : order_.rows) rows.push_back({row, chunkPages_[row.chunk].data()});
 }
 
 void Workspace::placeBuffers(const Entry& entry) {
@@ -37,7 +32,7 @@ void Workspace::placeBuffers(const Entry& entry) {
     // An odd number of cache lines, so that a tile's rows do not compete for the same cache sets.
     const size_t stride = size_t(ceilDiv(plan_.bufferWidths[id], Lanes) | 1) * Lanes;
     const bool isOutput = id == entry.output;
-    const size_t count = isOutput ? outputRows_ : rows.size();
+    const size_t count = isOutput ? order_.outputRows : rows.size();
     const auto callers = [&](size_t row) { return isOutput ? rows[row].output->logits : nullptr; };
     size_t own = 0;
     for (size_t row = 0; row < count; row++) own += !callers(row);

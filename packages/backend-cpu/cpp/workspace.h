@@ -4,21 +4,16 @@
 
 #include "batch.h"
 #include "pages.h"
+#include "rows.h"
 #include "system/memory.h"
 
 namespace tokenstep::cpu {
 
-struct Row {
-  int32_t token;
-  int position;
+struct Row : BatchRow {
   Half* const* pages;  // its sequence's, from position 0
-  RowOutput* output;   // or null
 };
 
 // The rows of the batch in hand, and the memory that they are computed in, which is kept from batch to batch.
-//
-// Rows with an output come first. Once the last keys and values are stored, the others have nothing left to give, and
-// the rest of the plan simply runs on fewer rows.
 class Workspace {
  public:
   explicit Workspace(const Plan& plan) : plan_(plan), buffers_(plan.bufferWidths.size()) {}
@@ -26,7 +21,7 @@ class Workspace {
   // Lays out a batch, allocates its pages and makes its page copies.
   void begin(Batch& batch, Pages& pages);
 
-  void keepOutputRows() { rows.resize(outputRows_); }
+  void keepOutputRows() { rows.resize(order_.outputRows); }
 
   // Each row's part of a buffer. In the entry's output, that is the caller's own array where there is one.
   float* const* buffer(BufferId id) const { return buffers_[id].rows.data(); }
@@ -51,7 +46,7 @@ class Workspace {
   void computeRotations();
 
   const Plan& plan_;
-  size_t outputRows_ = 0;
+  RowOrder order_;
   std::vector<std::vector<Half*>> chunkPages_;
   std::vector<Buffer> buffers_;
   std::vector<std::vector<float>> rotations_;

@@ -30,7 +30,7 @@ async function compile(plan: Plan, isa: Isa = 'scalar') {
 
 /** The output for each row of the plan's first table. */
 async function evaluate(plan: Plan, isa: Isa, scan?: { topK: number; sums: boolean }) {
-  const engine = nativeEngine(await compile(plan, isa), plan.buffers.out);
+  const engine = nativeEngine(await compile(plan, isa), plan, plan.buffers.out);
   const tokens = Array.from({ length: plan.weights[0].rows }, (_, token) => token);
   const [results] = await engine.run([
     { tokens, position: 0, pages: [0], outputs: tokens.map(() => ({ logits: true, scan })) },
@@ -142,7 +142,7 @@ describe('bad input is an error and never a crash', () => {
   ])('a chunk with %j', async (edit) => {
     const program = await compile(makePlan([table()], { out: 32 }, embed(0, 'out')));
     const chunk = { tokens: Int32Array.of(1), position: 0, pages: Int32Array.of(0), outputs: [] };
-    await expect(program.run('main', [chunk])).resolves.toEqual([]);
+    await expect(program.run('main', [chunk])).resolves.toMatchObject({ scans: [] });
     expect(() => program.run('main', [{ ...chunk, ...edit } as typeof chunk])).toThrow(/wrong type or out of range/);
   });
 });

@@ -15,6 +15,7 @@
  */
 export type { Backend, LoadOptions, LoadProgress } from './contract/backend';
 export type { ChatOptions, FunctionTool, Message, Tool, ToolCall } from './contract/chat';
+export type { BatchReport, Counters, Durations, OperationTime, Transfers } from './contract/counters';
 export type { Drafter, DraftRequest, DraftSetup } from './contract/drafter';
 export type { Model, ModelInfo } from './contract/model';
 export type { Candidate, ReductionOptions, Reductions } from './contract/reductions';
@@ -39,7 +40,7 @@ export { score, type Score, type ScoreOptions } from './generation/score';
 export { exp, log } from './numerics/elementary';
 export { checkedBest, greedyToken, reduce, type RowScan, type ScanRequest } from './numerics/reduce';
 export { createModel } from './runtime/create-model';
-export type { Chunk, Engine, RowRequest, RowResult } from './runtime/engine';
+export type { Chunk, DeviceWork, Engine, EngineMeter, RowRequest, RowResult } from './runtime/engine';
 export type { SavedSamplerState, SavedSession } from './session/saved';
 export { createSession, restoreSession, type Session } from './session/session';
 export { createStopMatcher, type StopMatcher } from './text/stop-matcher';

@@ -37,9 +37,21 @@ struct Chunk {
   std::vector<RowOutput> outputs;  // for the last rows
 };
 
+// It mirrors DeviceWork in @tokenstep/core. A program adds to it.
+struct Work {
+  struct Transfers {
+    double bytes = 0, ms = 0;
+  };
+  int hostSyncs = 0;
+  Transfers toDevice, fromDevice;
+  // Empty, unless they are wanted: one time for each operation, and one for the scans.
+  std::vector<double> operationMs;
+};
+
 struct Batch {
   const Entry* entry;
   std::vector<Chunk> chunks;
+  Work work;
 };
 
 }  // namespace tokenstep

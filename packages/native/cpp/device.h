@@ -16,9 +16,15 @@ class Program {
   // Returns the sum of readRows' checksums. Every weight is loaded before the first run.
   virtual uint64_t loadWeight(WeightId weight) = 0;
   virtual void run(Batch& batch) = 0;
+  // Runs chunks of one scanned row up to `steps` times, each on its own arg-max, until any chooses a stop token.
+  // Returns the scans of the first step, then those of the second, and so on. By default it calls `run` for each.
+  virtual std::vector<RowScan> runGreedy(Batch& batch, int steps, std::span<const int32_t> stopTokens);
   virtual void freePages(std::span<const int32_t> pages) = 0;
   virtual size_t pageBytes() const = 0;
 };
+
+// Moves the scans of a batch that has run to the end of `scans`, in order.
+void takeScans(Batch& batch, std::vector<RowScan>& scans);
 
 // What the models of one backend share. It outlives its programs.
 class Device {

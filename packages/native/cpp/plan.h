@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "format.h"
+#include "recipe/math.h"
 
 namespace tokenstep {
 
@@ -26,6 +27,7 @@ struct Weight {
   int rows, columns;
   int columnStride;  // 0 for a matrix stored row by row
   bool isVector;
+  std::optional<std::vector<uint8_t>> contents;  // read in place of the file
 };
 
 struct Embed {
@@ -41,8 +43,6 @@ struct Norm {
   bool subtractMean;
   float epsilon;
 };
-
-enum class Activation { None, Silu, Gelu };
 
 struct Product {
   WeightId weight;

@@ -15,11 +15,16 @@ namespace {
 class WeightFile {
  public:
   explicit WeightFile(const Weight& weight) : weight_(weight) {
+    if (weight.contents) return;
     file_.rdbuf()->pubsetbuf(nullptr, 0);
     file_.open(std::filesystem::path(std::u8string(weight.path.begin(), weight.path.end())), std::ios::binary);
   }
 
   void read(uint64_t offset, uint8_t* bytes, size_t count) {
+    if (weight_.contents && weight_.offset + offset + count <= weight_.contents->size()) {
+      std::memcpy(bytes, weight_.contents->data() + weight_.offset + offset, count);
+      return;
+    }
     if (file_.seekg(std::streamoff(weight_.offset + offset))
             .read(reinterpret_cast<char*>(bytes), std::streamsize(count)))
       return;

@@ -1,9 +1,14 @@
 import { TokenstepError, type ErrorCode, type ScanRequest } from '@tokenstep/core';
-import type { Plan } from '@tokenstep/models';
+import type { Plan, Weight } from '@tokenstep/models';
 
 /** What `bindDevice` in cpp/binding/bind_device.cpp makes. */
 export interface NativeDevice {
-  compile(plan: Plan): Promise<NativeProgram>;
+  compile(plan: NativePlan): Promise<NativeProgram>;
+}
+
+/** A weight with `contents` is read from those bytes, as if they were its file. */
+export interface NativePlan extends Plan {
+  readonly weights: readonly (Weight & { readonly contents?: Uint8Array })[];
 }
 
 /** Calls take effect in the order in which they were made. */
@@ -13,17 +18,24 @@ export interface NativeProgram {
   readonly batchRows: number;
   /** Resolves to a checksum of the weight as it was loaded. */
   loadWeight(weight: number): Promise<bigint>;
-  /** Resolves to the scans that were asked for, in order: mass, moment, then each candidate's token and logit. */
-  run(entry: string, chunks: readonly NativeChunk[]): Promise<Float64Array[]>;
-  /** As `Engine.runGreedy`. Resolves to the scans of the first step, then those of the second, and so on. */
+  run(entry: string, chunks: readonly NativeChunk[], timesOperations?: boolean): Promise<NativeResult>;
+  /** As `Engine.runGreedy`. The scans are those of the first step, then those of the second, and so on. */
   runGreedy(
     entry: string,
     chunks: readonly NativeChunk[],
     steps: number,
     stopTokens: Int32Array,
-  ): Promise<Float64Array[]>;
+    timesOperations?: boolean,
+  ): Promise<NativeResult>;
   freePages(pages: Int32Array): void;
   dispose(): Promise<void>;
+}
+
+export interface NativeResult {
+  /** The scans that were asked for, in order: mass, moment, then each candidate's token and logit. */
+  readonly scans: Float64Array[];
+  /** Host syncs; bytes and milliseconds to the device, then from it; and if asked for, each operation's time. */
+  readonly work: Float64Array;
 }
 
 export interface NativeChunk {

@@ -1,8 +1,10 @@
 import type { Chunk, Engine, RowResult, RowScan } from '@tokenstep/core';
+import type { Plan } from '@tokenstep/models';
 import { callAddon, type NativeChunk, type NativeProgram } from './addon';
+import { readWork } from './work';
 
 /** A loaded program as the engine that core drives. */
-export function nativeEngine(program: NativeProgram, vocabSize: number): Engine {
+export function nativeEngine(program: NativeProgram, plan: Plan, vocabSize: number): Engine {
   const toNative = ({ tokens, position, pages, copyFrom, outputs }: Chunk): NativeChunk => ({
     tokens: new Int32Array(tokens),
     position,
@@ -15,18 +17,20 @@ export function nativeEngine(program: NativeProgram, vocabSize: number): Engine 
     pageTokens: program.pageTokens,
     pageBytes: program.pageBytes,
     batchRows: program.batchRows,
-    async run(batch): Promise<RowResult[][]> {
+    async run(batch, meter): Promise<RowResult[][]> {
       const chunks = batch.map(toNative);
-      const scans = await callAddon(() => program.run('main', chunks));
+      const { scans, work } = await callAddon(() => program.run('main', chunks, meter?.timesOperations));
+      meter?.record(readWork(work, plan, 'main'));
       let next = 0;
       return chunks.map(({ outputs }) =>
         outputs.map(({ logits, scan }) => ({ logits, scan: scan && readScan(scans[next++]) })),
       );
     },
-    async runGreedy(batch, steps, stopTokens): Promise<RowResult[][]> {
-      const scans = await callAddon(() =>
-        program.runGreedy('main', batch.map(toNative), steps, new Int32Array(stopTokens)),
+    async runGreedy(batch, steps, stopTokens, meter): Promise<RowResult[][]> {
+      const { scans, work } = await callAddon(() =>
+        program.runGreedy('main', batch.map(toNative), steps, new Int32Array(stopTokens), meter?.timesOperations),
       );
+      meter?.record(readWork(work, plan, 'main'));
       const results = scans.map((scan) => ({ scan: readScan(scan) }));
       return batch.map((_, chunk) => results.filter((__, index) => index % batch.length === chunk));
     },

@@ -1,2 +1,2 @@
-export type { NativeChunk, NativeDevice, NativeProgram } from './addon';
+export { callAddon, type NativeChunk, type NativeDevice, type NativePlan, type NativeProgram } from './addon';
 export { loadModel } from './load-model';

@@ -10,7 +10,7 @@ export async function loadModel(device: NativeDevice, source: string, options: L
   try {
     const checksums = await loadWeights(program, opened, source, options);
     const info = { ...opened.info, fingerprint: opened.fingerprint(checksums) };
-    return createModel(nativeEngine(program, info.vocabSize), info, opened.tokenizer, options.scheduler);
+    return createModel(nativeEngine(program, opened.plan, info.vocabSize), info, opened.tokenizer, options.scheduler);
   } catch (error) {
     await program.dispose();
     throw error;

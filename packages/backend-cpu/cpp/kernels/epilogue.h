@@ -5,11 +5,6 @@
 
 namespace tokenstep::cpu {
 
-template <class F>
-TS_INLINE F activate(Activation activation, F x) {
-  return activation == Activation::Silu ? silu(x) : activation == Activation::Gelu ? gelu(x) : x;
-}
-
 template <class V>
 __attribute__((flatten)) void finishTile(const Epilogue& epilogue) {
   using F = typename V::F;

@@ -1,3 +1,4 @@
+import type { Counters } from './counters';
 import type { CacheUsage, Capacity, SequenceOptions } from './scheduling';
 import type { Sequence } from './sequence';
 import type { Token } from './token';
@@ -15,6 +16,12 @@ export interface Model extends AsyncDisposable {
   cacheUsage(): CacheUsage;
   /** How much more work the model can take now. */
   capacity(): Capacity;
+  /** A snapshot of what the scheduler and the backend have counted. */
+  counters(): Counters;
+  /** Starts the counts again from zero. */
+  resetCounters(): void;
+  /** Turns on or off the timing of each operation of the plan, which slows steps a little. It starts off. */
+  profileOperations(enabled: boolean): void;
   /** Refuses new work, waits for the steps already asked for, and frees the weights and every sequence's cache. */
   dispose(): Promise<void>;
 }

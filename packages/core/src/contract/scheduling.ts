@@ -11,6 +11,8 @@ export interface SchedulerOptions {
   cacheBytes?: number;
   /** The most memory for prefixes that no sequence holds, kept in case they come again. Default: 256 MiB. */
   idleCacheBytes?: number;
+  /** The time in milliseconds, for the counters. Default: `performance.now`. */
+  clock?: () => number;
 }
 
 /** How a sequence is scheduled. */

@@ -1,3 +1,4 @@
+import type { BatchReport } from './counters';
 import type { ReductionOptions, Reductions } from './reductions';
 import type { SequenceOptions } from './scheduling';
 import type { Token } from './token';
@@ -72,6 +73,8 @@ export interface StepOptions {
   };
   /** Stops the step within one batch. It then rejects with the signal's reason. */
   signal?: AbortSignal;
+  /** Called after each batch that had some of its rows. What it throws is ignored. */
+  onBatch?: (report: BatchReport) => void;
 }
 
 /** What a greedy chunk computes. */
@@ -82,4 +85,6 @@ export interface GreedyOptions {
   reductions?: ReductionOptions;
   /** Stops the chunk, which then rejects with the signal's reason. */
   signal?: AbortSignal;
+  /** Called after each batch that had some of its rows. What it throws is ignored. */
+  onBatch?: (report: BatchReport) => void;
 }

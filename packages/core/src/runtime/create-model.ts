@@ -4,6 +4,7 @@ import type { Tokenizer } from '../contract/tokenizer';
 import { TokenstepError } from '../errors';
 import { BatchPlanner } from './batch-planner';
 import type { Engine } from './engine';
+import { Meter } from './meter';
 import { PagePool } from './page-pool';
 import { PageTable } from './page-table';
 import { PagedSequence, type SequenceHost } from './paged-sequence';
@@ -28,7 +29,8 @@ export function createModel(
     if (!disposal) engine.freePages(pages);
   });
   const planner = new BatchPlanner(pool, limits.batchRows);
-  const scheduler = new Scheduler(engine, planner, limits.maxQueue);
+  const meter = new Meter(limits.clock);
+  const scheduler = new Scheduler(engine, planner, meter, limits.maxQueue);
   const host: SequenceHost = {
     info,
     scheduler,
@@ -56,6 +58,11 @@ export function createModel(
       freeSlots: scheduler.freeSlots,
       freeTokens: pool.freePages * engine.pageTokens,
     }),
+    counters: () => meter.snapshot(disposal ? 0 : pool.heldPages),
+    resetCounters: () => meter.reset(),
+    profileOperations(enabled) {
+      meter.timesOperations = enabled;
+    },
     dispose,
     [Symbol.asyncDispose]: dispose,
   };

@@ -1,3 +1,4 @@
+import type { Counters } from '../contract/counters';
 import type { Token } from '../contract/token';
 import type { RowScan, ScanRequest } from '../numerics/reduce';
 
@@ -16,18 +17,34 @@ export interface Engine {
    * Evaluates a batch, and gives for each chunk one result for each of its `outputs`. It allocates a page when it
    * first sees its number. It is not called again until it has settled.
    */
-  run(batch: readonly Chunk[]): Promise<RowResult[][]>;
+  run(batch: readonly Chunk[], meter?: EngineMeter): Promise<RowResult[][]>;
   /**
    * Optional: runs a batch of one-row chunks up to `steps` times, each row's arg-max being its chunk's next token, and
    * gives for each chunk one result for each time. All end once any chooses one of `stopTokens`. The chunks have pages
    * for every step.
    */
-  runGreedy?(batch: readonly Chunk[], steps: number, stopTokens: readonly Token[]): Promise<RowResult[][]>;
+  runGreedy?(
+    batch: readonly Chunk[],
+    steps: number,
+    stopTokens: readonly Token[],
+    meter?: EngineMeter,
+  ): Promise<RowResult[][]>;
   /** Says that nothing holds these pages. It takes effect after the batch in flight, and before the next. */
   freePages(pages: readonly number[]): void;
   /** Frees everything. No batch is in flight, and no call follows. */
   dispose(): Promise<void>;
 }
+
+/** Where an engine may report what only it can count. */
+export interface EngineMeter {
+  /** Whether the time of each operation is wanted. */
+  readonly timesOperations: boolean;
+  /** Adds a batch's work to the model's counters. */
+  record(work: DeviceWork): void;
+}
+
+/** The work of one batch. */
+export type DeviceWork = Pick<Counters, 'hostSyncs' | 'toDevice' | 'fromDevice' | 'operations'>;
 
 /** Consecutive rows of one sequence: a whole step, or a part of a long one. */
 export interface Chunk {

@@ -67,7 +67,7 @@ export class PagedSequence implements Sequence {
     return rows.flatMap(({ reductions }) => reductions?.argMax ?? []);
   }
 
-  private async run(request: StepRequest, { signal, reductions }: StepOptions): Promise<readonly Row[]> {
+  private async run(request: StepRequest, { signal, reductions, onBatch }: StepOptions): Promise<readonly Row[]> {
     signal?.throwIfAborted();
     if (!this.isAdmitted) this.host.scheduler.admit();
     this.isAdmitted = true;
@@ -78,7 +78,7 @@ export class PagedSequence implements Sequence {
     this.table.truncate(this.tokens.length);
     this.job = job;
     try {
-      await this.host.scheduler.run(job);
+      await this.host.scheduler.run(job, onBatch);
       const rows = collectRows(job.tokens.length, job.results, wanted);
       this.last = { tokens: job.tokens, rows, reusedRows: job.reusedRows };
       return rows;

@@ -1,6 +1,8 @@
+import type { BatchReport } from '../contract/counters';
 import { TokenstepError } from '../errors';
 import type { BatchPlanner, PlannedBatch } from './batch-planner';
 import type { Engine, RowResult } from './engine';
+import type { Meter } from './meter';
 import type { StepJob } from './step-job';
 
 /** How long to wait before planning again when no step fitted in the cache, unless a new step comes first. */
@@ -8,6 +10,10 @@ const RETRY_MS = 25;
 
 interface Ticket {
   readonly settle: (failure?: Failure) => void;
+  readonly onBatch?: (report: BatchReport) => void;
+  /** When it was queued, or its last batch ended. */
+  waitingSince: number;
+  waitMs: number;
   running?: boolean;
   /** It was in a batch that failed, so it runs by itself to show whose failure that was. */
   suspect?: boolean;
@@ -28,6 +34,7 @@ export class Scheduler {
   constructor(
     private readonly engine: Engine,
     private readonly planner: BatchPlanner,
+    private readonly meter: Meter,
     private readonly maxQueue: number,
   ) {}
 
@@ -46,13 +53,16 @@ export class Scheduler {
   }
 
   /** Resolves once the job has no rows left. It never settles while the engine is using the job's pages. */
-  async run(job: StepJob): Promise<void> {
+  async run(job: StepJob, onBatch?: Ticket['onBatch']): Promise<void> {
     const failure = await new Promise<Failure | undefined>((resolve) => {
       const settle = (outcome?: Failure): void => {
         this.tickets.delete(job);
+        const lastWait = outcome ? this.meter.now() - ticket.waitingSince : 0;
+        this.meter.countStep(!outcome, ticket.waitMs + lastWait, job.reusedRows);
         resolve(outcome);
       };
-      this.tickets.set(job, { settle });
+      const ticket: Ticket = { settle, onBatch, waitingSince: this.meter.now(), waitMs: 0 };
+      this.tickets.set(job, ticket);
       this.draining ??= this.drain();
       this.wake?.();
     });
@@ -78,7 +88,9 @@ export class Scheduler {
     while (this.tickets.size > 0) {
       const waiting = [...this.tickets.keys()];
       const suspect = waiting.find((job) => this.tickets.get(job)?.suspect);
+      const { preemptions } = this.planner;
       const batch = this.planner.plan(suspect ? [suspect] : waiting);
+      this.meter.countPreemptions(this.planner.preemptions - preemptions);
       await (batch.jobs.length > 0 ? this.runBatch(batch) : this.pause());
       await nextTurn();
     }
@@ -92,27 +104,53 @@ export class Scheduler {
   }
 
   private evaluate({ jobs, chunks, steps }: PlannedBatch): Promise<RowResult[][]> {
-    if (steps === 1 || !this.engine.runGreedy) return this.engine.run(chunks);
-    return this.engine.runGreedy(chunks, steps, [...new Set(jobs.flatMap((job) => job.stopTokens))]);
+    if (steps === 1 || !this.engine.runGreedy) return this.engine.run(chunks, this.meter);
+    return this.engine.runGreedy(chunks, steps, [...new Set(jobs.flatMap((job) => job.stopTokens))], this.meter);
   }
 
   private async runBatch(batch: PlannedBatch): Promise<void> {
     const { jobs, chunks } = batch;
     const tickets = jobs.map((job) => Object.assign(this.tickets.get(job) as Ticket, { running: true }));
+    const began = this.meter.now();
     let failure: Failure | undefined;
+    let results: RowResult[][] = [];
     try {
-      const results = await this.evaluate(batch);
+      results = await this.evaluate(batch);
       jobs.forEach((job, index) => job.chunkDone(chunks[index], results[index]));
     } catch (error) {
       jobs.forEach((job, index) => job.chunkFailed(chunks[index]));
       failure = { reason: typed(error) };
     }
+    this.account(batch, tickets, began, failure ? undefined : results);
     tickets.forEach((ticket, index) => {
       Object.assign(ticket, { running: false, suspect: failure !== undefined });
       if (ticket.cancelled) ticket.settle(ticket.cancelled);
       else if (jobs[index].rowsLeft === 0) ticket.settle();
       else if (failure && jobs.length === 1) ticket.settle(failure);
     });
+  }
+
+  /** Counts a batch, and tells its steps of it. One that failed has no results. */
+  private account({ chunks, steps }: PlannedBatch, tickets: Ticket[], began: number, results?: RowResult[][]): void {
+    const ended = this.meter.now();
+    const holdMs = ended - began;
+    const batchRows = chunks.reduce((rows, chunk) => rows + chunk.tokens.length, 0);
+    let evaluated = 0;
+    tickets.forEach((ticket, index) => {
+      const { position, tokens, outputs } = chunks[index];
+      const outputRows = (results?.[index] ?? outputs).length;
+      const rows = tokens.length - outputs.length + outputRows;
+      const waitMs = began - ticket.waitingSince;
+      evaluated += results ? rows : 0;
+      ticket.waitMs += waitMs;
+      ticket.waitingSince = ended;
+      try {
+        ticket.onBatch?.({ succeeded: results !== undefined, position, rows, outputRows, batchRows, waitMs, holdMs });
+      } catch {
+        // A listener must not harm the steps.
+      }
+    });
+    this.meter.countBatch(batchRows, evaluated, holdMs, steps > 1);
   }
 }
 

@@ -7,6 +7,7 @@ export interface Limits {
   readonly maxQueue: number;
   readonly pages: number;
   readonly idlePages: number;
+  readonly clock: () => number;
 }
 
 export function schedulerLimits(engine: Engine, options: SchedulerOptions): Limits {
@@ -15,8 +16,10 @@ export function schedulerLimits(engine: Engine, options: SchedulerOptions): Limi
   checkInteger('maxQueue', maxQueue, 1);
   if (cacheBytes !== Infinity) checkNumber('cacheBytes', cacheBytes, engine.pageBytes);
   checkNumber('idleCacheBytes', idleCacheBytes, 0);
+  const { clock = (): number => performance.now() } = options;
+  if (typeof clock !== 'function') throw invalidArgument('clock', 'a function', clock);
   const inPages = (bytes: number): number => Math.floor(bytes / Math.max(1, engine.pageBytes));
-  return { batchRows, maxQueue, pages: inPages(cacheBytes), idlePages: inPages(idleCacheBytes) };
+  return { batchRows, maxQueue, pages: inPages(cacheBytes), idlePages: inPages(idleCacheBytes), clock };
 }
 
 export function sequenceOptions(

@@ -46,7 +46,7 @@ export function scriptedEngine(options: ScriptedOptions): Engine {
     pageTokens,
     batchRows,
     pageBytes: 4 * pageTokens,
-    run,
+    run: (batch) => run(batch),
     runGreedy: greedyChunks ? run : undefined,
     freePages: (pages) => pages.forEach((page) => freed.push(page)),
     dispose: () => Promise.resolve(),

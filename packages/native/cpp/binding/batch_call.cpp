@@ -1,7 +1,6 @@
 #include "binding/batch_call.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace tokenstep {
 
@@ -28,22 +27,14 @@ BatchCall::BatchCall(const Plan& plan, const Field& entry, const Field& chunks, 
   }
 }
 
+void BatchCall::timeOperations() { batch_.work.operationMs.resize(batch_.entry->operations.size() + 1); }
+
 void BatchCall::run(Program& program) {
-  for (int step = 1;; step++) {
+  if (steps_ > 1) {
+    scans_ = program.runGreedy(batch_, steps_, stopTokens_);
+  } else {
     program.run(batch_);
-    for (Chunk& chunk : batch_.chunks) {
-      for (RowOutput& output : chunk.outputs) {
-        if (output.topK) scans_.push_back(std::exchange(output.scan, {}));
-      }
-    }
-    if (step == steps_) return;
-    const RowScan* scan = scans_.data() + scans_.size() - batch_.chunks.size();
-    for (Chunk& chunk : batch_.chunks) {
-      chunk.tokens[0] = scan++->topK[0].token;
-      chunk.position++;
-      chunk.copyFrom.reset();
-      if (std::ranges::count(stopTokens_, chunk.tokens[0])) return;
-    }
+    takeScans(batch_, scans_);
   }
 }
 
@@ -75,7 +66,7 @@ RowOutput BatchCall::readOutput(int width, const Field& source) {
   return output;
 }
 
-Napi::Value BatchCall::scans(Napi::Env env) const {
+Napi::Value BatchCall::result(Napi::Env env) const {
   auto scans = Napi::Array::New(env);
   for (const RowScan& scan : scans_) {
     auto values = Napi::Float64Array::New(env, 2 + 2 * scan.topK.size());
@@ -88,7 +79,15 @@ Napi::Value BatchCall::scans(Napi::Env env) const {
     }
     scans.Set(scans.Length(), values);
   }
-  return scans;
+  const Work& done = batch_.work;
+  const double counts[] = {double(done.hostSyncs), done.toDevice.bytes, done.toDevice.ms, done.fromDevice.bytes,
+                           done.fromDevice.ms};
+  auto work = Napi::Float64Array::New(env, std::size(counts) + done.operationMs.size());
+  std::ranges::copy(done.operationMs, std::ranges::copy(counts, work.Data()).out);
+  auto result = Napi::Object::New(env);
+  result["scans"] = scans;
+  result["work"] = work;
+  return result;
 }
 
 }  // namespace tokenstep

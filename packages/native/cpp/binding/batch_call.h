@@ -13,11 +13,13 @@ class BatchCall {
   // For greedy chunks: each is one scanned row, with pages for `steps` rows.
   BatchCall(const Plan& plan, const Field& entry, const Field& chunks, const Field& steps, const Field& stopTokens);
 
+  void timeOperations();
+
   // On the worker thread.
   void run(Program& program);
 
-  // For each scanned row in order, a Float64Array: mass, moment, then the token and the logit of each candidate.
-  Napi::Value scans(Napi::Env env) const;
+  // The object that addon.ts calls NativeResult.
+  Napi::Value result(Napi::Env env) const;
 
  private:
   Chunk readChunk(const Plan& plan, const Field& source);

@@ -44,23 +44,24 @@ Napi::Value loadWeight(const std::shared_ptr<Loaded>& self, Arguments arguments)
   return self->worker().submit(arguments.Env(), work, [=](Napi::Env env) { return Napi::BigInt::New(env, *checksum); });
 }
 
-Napi::Value submit(const std::shared_ptr<Loaded>& self, Napi::Env env, const std::shared_ptr<BatchCall>& call) {
+Napi::Value submit(const std::shared_ptr<Loaded>& self, const std::shared_ptr<BatchCall>& call, Napi::Value isTimed) {
+  if (isTimed.ToBoolean()) call->timeOperations();
   const auto work = [=] {
     if (std::ranges::count(self->hasWeight, false)) throw Error("INVALID_ARGUMENT", "Load every weight before a run.");
     call->run(*self->program);
   };
-  return self->worker().submit(env, work, [=](Napi::Env env) { return call->scans(env); });
+  return self->worker().submit(isTimed.Env(), work, [=](Napi::Env env) { return call->result(env); });
 }
 
 Napi::Value run(const std::shared_ptr<Loaded>& self, Arguments arguments) {
   const Field entry(arguments[0], "entry"), chunks(arguments[1], "chunks");
-  return submit(self, arguments.Env(), std::make_shared<BatchCall>(self->plan, entry, chunks));
+  return submit(self, std::make_shared<BatchCall>(self->plan, entry, chunks), arguments[2]);
 }
 
 Napi::Value runGreedy(const std::shared_ptr<Loaded>& self, Arguments arguments) {
   const Field entry(arguments[0], "entry"), chunks(arguments[1], "chunks");
   const Field steps(arguments[2], "steps"), stopTokens(arguments[3], "stopTokens");
-  return submit(self, arguments.Env(), std::make_shared<BatchCall>(self->plan, entry, chunks, steps, stopTokens));
+  return submit(self, std::make_shared<BatchCall>(self->plan, entry, chunks, steps, stopTokens), arguments[4]);
 }
 
 Napi::Value freePages(const std::shared_ptr<Loaded>& self, Arguments arguments) {

@@ -76,6 +76,11 @@ class Field {
     return copy;
   }
 
+  std::vector<uint8_t> bytes() const {
+    const auto array = typedArray(napi_uint8_array).As<Napi::Uint8Array>();
+    return {array.Data(), array.Data() + array.ElementLength()};
+  }
+
   Napi::Float32Array floats(size_t length) const {
     check(typedArray(napi_float32_array).ElementLength() == length);
     return value_.As<Napi::Float32Array>();

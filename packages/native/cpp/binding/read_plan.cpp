@@ -17,7 +17,8 @@ Weight readWeight(const Field& source) {
           .rows = source["rows"].integer(1, MaxSize),
           .columns = source["columns"].integer(1, MaxSize),
           .columnStride = source["columnStride"].isSet() ? source["columnStride"].integer(1, MaxSize) : 0,
-          .isVector = source["kind"].choice({"matrix", "vector"}) == 1};
+          .isVector = source["kind"].choice({"matrix", "vector"}) == 1,
+          .contents = source["contents"].isSet() ? std::optional(source["contents"].bytes()) : std::nullopt};
 }
 
 struct OperationReader {

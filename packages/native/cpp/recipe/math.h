@@ -1,9 +1,9 @@
-// Elementary functions from operations that IEEE 754 defines to the last bit. `F` is a vector of float32.
+// Elementary functions from operations that IEEE 754 defines to the last bit. `F` is a float32, or a vector of them.
 #pragma once
 
 #include <cstdint>
 
-#include "recipe/inline.h"
+#include "recipe/one_lane.h"
 
 namespace tokenstep {
 
@@ -40,6 +40,13 @@ template <class F>
 TS_INLINE F gelu(F x) {
   const F minusTwoU = x * fma(x * x, F(0.044715f), F(1)) * F(-1.5957691216057308f);
   return x / (F(1) + exp(minusTwoU));
+}
+
+enum class Activation { None, Silu, Gelu };
+
+template <class F>
+TS_INLINE F activate(Activation activation, F x) {
+  return activation == Activation::Silu ? silu(x) : activation == Activation::Gelu ? gelu(x) : x;
 }
 
 struct Rotation {

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #endif
 
-namespace tokenstep::cpu {
+namespace tokenstep {
 
 constexpr size_t CacheLine = 64;
 
@@ -58,4 +58,4 @@ class Memory {
   size_t size_ = 0;
 };
 
-}  // namespace tokenstep::cpu
+}  // namespace tokenstep

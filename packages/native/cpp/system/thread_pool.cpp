@@ -7,7 +7,7 @@
 
 #include "error.h"
 
-namespace tokenstep::cpu {
+namespace tokenstep {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -114,4 +114,4 @@ void ThreadPool::help(int thread) {
   }
 }
 
-}  // namespace tokenstep::cpu
+}  // namespace tokenstep

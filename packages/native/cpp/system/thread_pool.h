@@ -10,7 +10,7 @@
 
 #include "system/memory.h"
 
-namespace tokenstep::cpu {
+namespace tokenstep {
 
 // Runs loops on the calling thread and on helpers that spin briefly between loops and then sleep.
 //
@@ -63,4 +63,4 @@ class ThreadPool {
   std::exception_ptr failure_;
 };
 
-}  // namespace tokenstep::cpu
+}  // namespace tokenstep

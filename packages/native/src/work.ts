@@ -1,0 +1,20 @@
+import type { DeviceWork } from '@tokenstep/core';
+import type { Operation, Plan } from '@tokenstep/models';
+
+/** `NativeResult.work` for a run of `entry`. */
+export function readWork(values: Float64Array, plan: Plan, entry: string): DeviceWork {
+  const { operations } = plan.entries[entry];
+  return {
+    hostSyncs: values[0],
+    toDevice: { bytes: values[1], ms: values[2] },
+    fromDevice: { bytes: values[3], ms: values[4] },
+    operations: Array.from(values.subarray(5), (ms, index) => {
+      return { entry, index, name: index < operations.length ? describe(operations[index]) : 'reductions', ms };
+    }),
+  };
+}
+
+function describe(operation: Operation): string {
+  if (operation.op === 'matmul') return `matmul ${operation.products.map(({ output }) => output).join(', ')}`;
+  return `${operation.op} ${'buffer' in operation ? operation.buffer : operation.output}`;
+}
