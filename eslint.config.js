@@ -29,7 +29,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['packages/{core,sampler,speculative}/src/**/*.ts'],
+    files: ['packages/{core,sampler,speculative,telemetry}/src/**/*.ts'],
     rules: {
       'no-restricted-imports': ['error', { patterns: ['node:*'] }],
       'no-restricted-globals': ['error', 'process', 'Buffer'],

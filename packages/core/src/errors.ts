@@ -21,7 +21,8 @@ export type ErrorCode =
   | 'DOWNLOAD_FAILED'
   | 'OUT_OF_MEMORY'
   | 'BACKEND_UNAVAILABLE'
-  | 'BACKEND_FAILED';
+  | 'BACKEND_FAILED'
+  | 'BACKEND_MISMATCH';
 
 const marker = Symbol.for('tokenstep.error');
 

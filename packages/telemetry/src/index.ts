@@ -1,0 +1,1 @@
+export type { Counters } from '@tokenstep/core';
