@@ -16,5 +16,5 @@ export function readWork(values: Float64Array, plan: Plan, entry: string): Devic
 
 function describe(operation: Operation): string {
   if (operation.op === 'matmul') return `matmul ${operation.products.map(({ output }) => output).join(', ')}`;
-  return `${operation.op} ${'buffer' in operation ? operation.buffer : operation.output}`;
+  return `${operation.op} ${'buffer' in operation ? operation.buffer : (operation.output ?? 'state')}`;
 }

@@ -15,6 +15,8 @@ export interface LoadOptions {
   contextLength?: number;
   /** Converts the matrices that are stored in a larger format while they load. */
   quantize?: 'q8_0' | 'q4_0';
+  /** Loads the model's multi-token prediction head, for `mtpDrafter`. A model without one is refused. Default: false. */
+  mtp?: boolean;
   /** A Jinja chat template to use in place of the model's. */
   chatTemplate?: string;
   /** The limits on batches, the queue and the cache. */
