@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
-import { readGguf } from '../../packages/models/src/files/gguf';
+import { GGML_TYPES, readGguf } from '../../packages/models/src/files/gguf';
 import { byteSize, type WeightFormat } from '../../packages/models/src/files/tensor';
 import { fixture } from './sources';
 
-export const GGML_TYPES = { f32: 0, f16: 1, q4_0: 2, q4_1: 3, q8_0: 8, q4_k: 12, q6_k: 14, bf16: 30 };
+const typeId = (type: string) => Number(Object.entries(GGML_TYPES).find(([, name]) => name === type)?.[0]);
 
 export interface GgufTensor {
   name: string;
-  type: keyof typeof GGML_TYPES;
+  type: WeightFormat | 'iq2_xxs';
   shape: readonly number[];
   bytes: Buffer;
 }
@@ -36,7 +36,7 @@ export function encodeGguf({ metadata, tensors }: Gguf, version = 3) {
   for (const [key, value] of entries) header.push(text(key), u32(typed(value)[0]), typed(value)[1]);
   let offset = 0;
   for (const { name, type, shape, bytes } of tensors) {
-    header.push(text(name), u32(shape.length), ...shape.toReversed().map(u64), u32(GGML_TYPES[type]), u64(offset));
+    header.push(text(name), u32(shape.length), ...shape.toReversed().map(u64), u32(typeId(type)), u64(offset));
     offset += padded(bytes).length;
   }
   return Buffer.concat([Buffer.concat(header), ...tensors.map(({ bytes }) => bytes)].map(padded));

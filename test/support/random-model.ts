@@ -2,8 +2,6 @@ import { seededRandom } from '../../packages/core/src/testing/random';
 import { byteSize, type WeightFormat } from '../../packages/models/src/files/tensor';
 import { encodeGguf, tinyGguf, type GgufTensor } from './gguf';
 
-export const FORMATS: WeightFormat[] = ['f32', 'f16', 'bf16', 'q8_0', 'q4_0', 'q4_1', 'q6_k'];
-
 /** For each format: a block's size, and the bytes that hold an exponent, each with a value that keeps weights small. */
 const EXPONENTS: Record<WeightFormat, [number, Record<number, number>]> = {
   f32: [4, { 3: 0x3d }],
@@ -13,14 +11,33 @@ const EXPONENTS: Record<WeightFormat, [number, Record<number, number>]> = {
   q4_0: [18, { 1: 0x22 }],
   q4_1: [20, { 1: 0x20, 3: 0x2a }],
   q6_k: [210, { 209: 0x02 }],
+  q5_0: [22, { 1: 0x1e }],
+  q5_1: [24, { 1: 0x1c, 3: 0x2a }],
+  q2_k: [84, { 81: 0x18, 83: 0x1c }],
+  q3_k: [110, { 109: 0x12 }],
+  q4_k: [144, { 1: 0x08, 3: 0x14 }],
+  q5_k: [176, { 1: 0x04, 3: 0x14 }],
+  iq4_nl: [18, { 1: 0x12 }],
+  iq4_xs: [136, { 1: 0x01 }],
+  mxfp4: [17, { 0: 0x78 }],
+  tq1_0: [54, { 53: 0x2a }],
+  tq2_0: [66, { 65: 0x28 }],
+  q1_0: [18, { 1: 0x2a }],
+  q2_0: [18, { 1: 0x28 }],
+  pq2_0: [34, { 1: 0x28 }],
+  ptq1_0: [28, { 27: 0x2a }],
 };
 
-/** Random bytes, so every code occurs, the extreme ones included. */
-export function randomMatrix(format: WeightFormat, elements: number, seed: number) {
+export const FORMATS = Object.keys(EXPONENTS) as WeightFormat[];
+
+/** Random bytes, so every code occurs, the extreme ones included. With `fill`, all but the exponents are that byte. */
+export function randomMatrix(format: WeightFormat, elements: number, seed: number, fill?: number) {
   const random = seededRandom(seed);
   const [size, exponents] = EXPONENTS[format];
+  // The top bit is a sign, except in MXFP4.
+  const freeBit = format === 'mxfp4' ? 0 : 7;
   const byte = (index: number) =>
-    index % size in exponents ? exponents[index % size] | (random(2) << 7) : random(256);
+    index % size in exponents ? exponents[index % size] | (random(2) << freeBit) : (fill ?? random(256));
   return Buffer.from(Uint8Array.from({ length: byteSize(format, elements) }, (_, index) => byte(index)).buffer);
 }
 

@@ -41,40 +41,33 @@ async function evaluate(plan: Plan, isa: Isa, scan?: { topK: number; sums: boole
 const lookUp = (table: Weight, isa: Isa, scan?: { topK: number; sums: boolean }) =>
   evaluate(makePlan([table], { out: table.columns }, embed(0, 'out')), isa, scan);
 
-test.each(Object.keys(readFixture('weight-formats.json')) as WeightFormat[])(
-  '%s decodes as the gguf package does',
-  async (format) => {
-    const { bytes, values } = readFixture('weight-formats.json')[format];
-    const [{ logits }] = await lookUp(matrix(Buffer.from(bytes, 'base64'), format, 1, 256), 'scalar');
-    expect(Buffer.from(logits.buffer).toString('base64')).toBe(values);
-  },
-);
+test.each(FORMATS.filter((format) => format !== 'f32'))('%s decodes as its reference does', async (format) => {
+  const { bytes, values } = readFixture('weight-formats.json')[format];
+  const [{ logits }] = await lookUp(matrix(Buffer.from(bytes, 'base64'), format, 1, 256), 'scalar');
+  expect(Buffer.from(logits.buffer).toString('base64')).toBe(values);
+});
 
 describe.each(supportedIsas())('on %s', (isa) => {
-  test.each(FORMATS)('a product in %s is the float64 one, within rounding', async (format) => {
+  test.each(FORMATS)('a product in %s is the scalar one, and the float64 one within rounding', async (format) => {
     const [rows, outputs, columns] = [7, 21, 512];
     // Row 0 is the worst case for 16-bit sums. Each block has a 127, so its activations are quantised without loss.
     const inputs = Float32Array.from({ length: rows * columns }, (_, i) =>
       i < columns || i % 32 === 5 ? 127 : ((i * i) % 255) - 127,
     );
     const bytes = randomMatrix(format, outputs * columns, 1);
-    const codes = { q8_0: [34, 2, 34, 0x80], q4_0: [18, 2, 18, 0], q4_1: [20, 4, 20, 0xff], q6_k: [210, 0, 192, 0] }[
-      format as string
-    ];
-    for (let block = 0; codes && block < 2; block++)
-      bytes.fill(codes[3], block * codes[0] + codes[1], block * codes[0] + codes[2]);
+    // The first outputs have the lowest or the highest code throughout, in one format or another.
+    Buffer.concat([0, 0x77, 0x80, 0xff].map((fill) => randomMatrix(format, columns, 2, fill))).copy(bytes);
     const weight = matrix(bytes, format, outputs, columns);
 
     const decoded = await lookUp(weight, isa);
-    const results = await evaluate(
-      makePlan([floats(inputs, rows), weight], { x: columns, out: outputs }, embed(0, 'x'), product(1)),
-      isa,
-    );
+    const plan = makePlan([floats(inputs, rows), weight], { x: columns, out: outputs }, embed(0, 'x'), product(1));
+    const results = await evaluate(plan, isa);
+    expect(results).toEqual(await evaluate(plan, 'scalar'));
     for (const [row, { logits }] of results.entries()) {
       for (const [output, actual] of logits.entries()) {
         const terms = [...decoded[output].logits].map((value, column) => value * inputs[row * columns + column]);
         const bound = 2e-6 * terms.reduce((sum, term) => sum + Math.abs(term), 0);
-        expect(Math.abs(actual - terms.reduce((a, b) => a + b))).toBeLessThan(bound);
+        expect(Math.abs(actual - terms.reduce((a, b) => a + b))).toBeLessThanOrEqual(bound);
       }
     }
   });

@@ -69,9 +69,9 @@ describe('GGUF', () => {
 
   test('an unsupported type is named, with its tensor and the supported types', async () => {
     const opened = openEdited(({ tensors }) =>
-      tensors.filter(({ name }) => name === 'blk.1.ffn_up.weight').map((tensor) => (tensor.type = 'q4_k')),
+      tensors.filter(({ name }) => name === 'blk.1.ffn_up.weight').map((tensor) => (tensor.type = 'iq2_xxs')),
     );
-    await expectError(opened, 'UNSUPPORTED_MODEL', /Q4_K for blk\.1\.ffn_up\.weight.*Q8_0/);
+    await expectError(opened, 'UNSUPPORTED_MODEL', /IQ2_XXS for blk\.1\.ffn_up\.weight.*Q8_0/);
   });
 
   test('what is not a model says so', async () => {

@@ -76,6 +76,18 @@ TS_INLINE Floats signedByte(Words a, int index) {
   const Words top = a << (24 - 8 * index);
   return toFloats({_mm256_srai_epi32(top.low, 24), _mm256_srai_epi32(top.high, 24)});
 }
+TS_INLINE Words lookUp(Words indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+  const __m256i table = _mm256_setr_epi32(a, b, c, d, a, b, c, d);
+  return {_mm256_shuffle_epi8(table, indices.low), _mm256_shuffle_epi8(table, indices.high)};
+}
+TS_INLINE __m256i leadingDigits(__m256i a, uint32_t power) {
+  const __m256i by = _mm256_set1_epi16(short(power << 8)), three = _mm256_set1_epi16(3);
+  const __m256i even = _mm256_mullo_epi16(a, by), odd = _mm256_mullo_epi16(_mm256_srli_epi16(a, 8), by);
+  return _mm256_or_si256(_mm256_mulhi_epu16(even, three), _mm256_slli_epi16(_mm256_mulhi_epu16(odd, three), 8));
+}
+TS_INLINE Words leadingDigits(Words a, uint32_t power) {
+  return {leadingDigits(a.low, power), leadingDigits(a.high, power)};
+}
 TS_INLINE uint32_t maxLanes(Words a, Words b) {
   return maxEight(_mm256_max_epu32(_mm256_max_epu32(a.low, a.high), _mm256_max_epu32(b.low, b.high)));
 }

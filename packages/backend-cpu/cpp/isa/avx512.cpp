@@ -57,6 +57,14 @@ TS_INLINE Floats fromBits(Words a) { return _mm512_castsi512_ps(a.all); }
 TS_INLINE Floats signedByte(Words a, int index) {
   return _mm512_cvtepi32_ps(_mm512_srai_epi32((a << (24 - 8 * index)).all, 24));
 }
+TS_INLINE Words lookUp(Words indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+  return {_mm512_shuffle_epi8(_mm512_set4_epi32(d, c, b, a), indices.all)};
+}
+TS_INLINE Words leadingDigits(Words a, uint32_t power) {
+  const __m512i by = _mm512_set1_epi16(short(power << 8)), three = _mm512_set1_epi16(3);
+  const __m512i even = _mm512_mullo_epi16(a.all, by), odd = _mm512_mullo_epi16(_mm512_srli_epi16(a.all, 8), by);
+  return {_mm512_or_si512(_mm512_mulhi_epu16(even, three), _mm512_slli_epi16(_mm512_mulhi_epu16(odd, three), 8))};
+}
 TS_INLINE uint32_t maxLanes(Words a, Words b) {
   const __m512i both = _mm512_max_epu32(a.all, b.all);
   return maxEight(_mm256_max_epu32(_mm512_castsi512_si256(both), _mm512_extracti64x4_epi64(both, 1)));

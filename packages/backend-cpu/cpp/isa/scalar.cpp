@@ -95,6 +95,12 @@ Floats fromBits(Words a) { return std::bit_cast<Floats>(a); }
 Floats signedByte(Words a, int index) {
   return map<Floats>(a, [&](uint32_t x) { return tokenstep::signedByte(x, index); });
 }
+Words lookUp(Words indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+  return map<Words>(indices, [&](uint32_t x) { return tokenstep::lookUp(x, a, b, c, d); });
+}
+Words leadingDigits(Words a, uint32_t power) {
+  return map<Words>(a, [&](uint32_t x) { return tokenstep::leadingDigits(x, power); });
+}
 // The largest of 32 lanes.
 uint32_t maxLanes(Words a, Words b) { return foldLanes(zip(a, b, larger), larger); }
 void storeLowBytes(int8_t* to, Words a) {

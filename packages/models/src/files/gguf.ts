@@ -12,11 +12,12 @@ export interface GgufFile {
 
 /** GGML's tensor types by id, so that even one that we cannot run is named. */
 // prettier-ignore
-const TYPES: Partial<Record<number, string>> = {
+export const GGML_TYPES: Partial<Record<number, string>> = {
   0: 'f32', 1: 'f16', 2: 'q4_0', 3: 'q4_1', 6: 'q5_0', 7: 'q5_1', 8: 'q8_0', 9: 'q8_1', 10: 'q2_k', 11: 'q3_k',
   12: 'q4_k', 13: 'q5_k', 14: 'q6_k', 15: 'q8_k', 16: 'iq2_xxs', 17: 'iq2_xs', 18: 'iq3_xxs', 19: 'iq1_s',
   20: 'iq4_nl', 21: 'iq3_s', 22: 'iq2_s', 23: 'iq4_xs', 24: 'i8', 25: 'i16', 26: 'i32', 27: 'i64', 28: 'f64',
-  29: 'iq1_m', 30: 'bf16', 34: 'tq1_0', 35: 'tq2_0', 39: 'mxfp4', 41: 'q1_0', 42: 'q2_0',
+  29: 'iq1_m', 30: 'bf16', 34: 'tq1_0', 35: 'tq2_0', 39: 'mxfp4', 40: 'nvfp4', 41: 'q1_0', 42: 'q2_0', 142: 'pq2_0',
+  143: 'ptq1_0',
 };
 
 /** Reads the header of a GGUF file, version 2 or 3. */
@@ -64,5 +65,5 @@ function parseTensor(path: string, cursor: GgufCursor): StoredTensor {
   if (dimensions > 4) throw invalidModel(path, `gives a tensor ${dimensions} dimensions`);
   const shape = Array.from({ length: dimensions }, () => cursor.u64()).reverse();
   const type = cursor.u32();
-  return { name, path, shape, type: TYPES[type] ?? `#${type}`, offset: cursor.u64() };
+  return { name, path, shape, type: GGML_TYPES[type] ?? `#${type}`, offset: cursor.u64() };
 }

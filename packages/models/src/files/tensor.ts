@@ -1,16 +1,34 @@
 import { invalidModel, unsupportedModel } from '../errors';
 
 /** A way of storing weights that the backends have kernels for. */
-export type WeightFormat = 'f32' | 'f16' | 'bf16' | 'q8_0' | 'q4_0' | 'q4_1' | 'q6_k';
+// prettier-ignore
+export type WeightFormat =
+  | 'f32' | 'f16' | 'bf16' | 'q4_0' | 'q4_1' | 'q5_0' | 'q5_1' | 'q8_0' | 'q2_k' | 'q3_k' | 'q4_k' | 'q5_k' | 'q6_k'
+  | 'iq4_nl' | 'iq4_xs' | 'tq1_0' | 'tq2_0' | 'mxfp4' | 'q1_0' | 'q2_0' | 'pq2_0' | 'ptq1_0';
 
 const BLOCKS: Record<WeightFormat, { inputs: number; bytes: number }> = {
   f32: { inputs: 1, bytes: 4 },
   f16: { inputs: 1, bytes: 2 },
   bf16: { inputs: 1, bytes: 2 },
-  q8_0: { inputs: 32, bytes: 34 },
   q4_0: { inputs: 32, bytes: 18 },
   q4_1: { inputs: 32, bytes: 20 },
+  q5_0: { inputs: 32, bytes: 22 },
+  q5_1: { inputs: 32, bytes: 24 },
+  q8_0: { inputs: 32, bytes: 34 },
+  q2_k: { inputs: 256, bytes: 84 },
+  q3_k: { inputs: 256, bytes: 110 },
+  q4_k: { inputs: 256, bytes: 144 },
+  q5_k: { inputs: 256, bytes: 176 },
   q6_k: { inputs: 256, bytes: 210 },
+  iq4_nl: { inputs: 32, bytes: 18 },
+  iq4_xs: { inputs: 256, bytes: 136 },
+  tq1_0: { inputs: 256, bytes: 54 },
+  tq2_0: { inputs: 256, bytes: 66 },
+  mxfp4: { inputs: 32, bytes: 17 },
+  q1_0: { inputs: 128, bytes: 18 },
+  q2_0: { inputs: 64, bytes: 18 },
+  pq2_0: { inputs: 128, bytes: 34 },
+  ptq1_0: { inputs: 128, bytes: 28 },
 };
 
 /** A tensor as a header describes it. Its type may be one that we cannot run, which matters only if it is used. */

@@ -14,14 +14,16 @@
 //   encode(values, bytes)  optional: lets weights be converted to this format at load
 //
 // `block` is anything with word(i) and half(i). It is one block below, and the blocks of 16 rows at once in the CPU
-// kernels, so one definition serves both. The k-quants are blocks of many groups, and 1-bit and ternary types have a
-// small MaxCode and a `split` that spreads their bits over the bytes. A row need only be whole blocks.
+// kernels, so one definition serves both. The GPU keeps a block in registers, so which word is read depends only on the
+// quad or the group. Inputs divides 256, code - Zero is a signed byte, and a block of zero words and halves has a
+// finite scale and offset. A row need only be whole blocks.
 #pragma once
 
 #include <cstdint>
 #include <cstring>
 
 #include "recipe/half.h"
+#include "recipe/one_lane.h"
 
 namespace tokenstep {
 
@@ -38,7 +40,45 @@ struct SplitBlock {
 template <class Format>
 concept HasOffset = requires(SplitBlock block) { Format::offset(block, 0); };
 
+constexpr uint32_t EachByte = 0x01010101;
+
+TS_INLINE uint32_t quadOf(int zero, int a, int b, int c, int d) {
+  return uint32_t(zero + a) | uint32_t(zero + b) << 8 | uint32_t(zero + c) << 16 | uint32_t(zero + d) << 24;
+}
+
+TS_INLINE uint32_t powerOfThree(int digit) { return uint32_t(0x511b090301ull >> 8 * digit) & 0xff; }
+
+// On what it reads from a block, a format may use shifts, masks, toBits, fromBits and the next three functions. Each
+// vector layer has them too.
+
 TS_INLINE float signedByte(uint32_t word, int index) { return int8_t(word >> 8 * index); }
+
+// Each byte of `indices`, which is below 16, becomes that byte of the table a, b, c, d.
+TS_INLINE uint32_t lookUp(uint32_t indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+#ifdef __CUDA_ARCH__
+  const uint32_t nibbles = __byte_perm(indices | indices >> 4, 0, 0x4420), within = nibbles & 0x7777;
+  return __byte_perm(__byte_perm(a, b, within), __byte_perm(c, d, within), 0x3210 | (nibbles & 0x8888) >> 1);
+#else
+  uint32_t found = 0;
+  for (int bit = 0; bit < 32; bit += 8) {
+    const uint32_t index = indices >> bit, word = index & 8 ? (index & 4 ? d : c) : (index & 4 ? b : a);
+    found |= (word >> index % 4 * 8 & 0xff) << bit;
+  }
+  return found;
+#endif
+}
+
+// Each byte is a fraction of 256. This gives the first ternary digit of what is left of it after multiplying by
+// `power`.
+TS_INLINE uint32_t leadingDigits(uint32_t word, uint32_t power) {
+  const uint32_t even = (word & 0x00ff00ff) * power & 0x00ff00ff, odd = (word >> 8 & 0x00ff00ff) * power & 0x00ff00ff;
+  return (even * 3 >> 8 & 0x00030003) | (odd * 3 & 0x03000300);
+}
+
+// A group's own factor, where each is a signed byte, from word `first` on.
+TS_INLINE auto factor(const auto& block, int first, int group) {
+  return signedByte(block.word(first + group / 4), group % 4);
+}
 
 template <class Format>
 TS_INLINE void decodeBlock(SplitBlock block, float* values) {
