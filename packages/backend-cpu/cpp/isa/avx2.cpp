@@ -121,11 +121,15 @@ struct Dot {
     const Words values{_mm256_sub_epi8(codes.low, zero), _mm256_sub_epi8(codes.high, zero)};
     return {values, {_mm256_abs_epi8(values.low), _mm256_abs_epi8(values.high)}};
   }
+  static TS_INLINE __m256i products(__m256i values, __m256i magnitudes, __m256i x) {
+    return Format::Zero == 0 ? _mm256_maddubs_epi16(values, x)
+                             : _mm256_maddubs_epi16(magnitudes, _mm256_sign_epi8(x, values));
+  }
   static TS_INLINE Sum begin(int32_t) { return {_mm256_setzero_si256(), _mm256_setzero_si256()}; }
   static TS_INLINE Sum add(Sum sum, const Weights& w, const int8_t* quad) {
     const __m256i x = _mm256_set1_epi32(readQuad(quad));
-    const __m256i low = _mm256_maddubs_epi16(w.magnitudes.low, _mm256_sign_epi8(x, w.values.low));
-    const __m256i high = _mm256_maddubs_epi16(w.magnitudes.high, _mm256_sign_epi8(x, w.values.high));
+    const __m256i low = products(w.values.low, w.magnitudes.low, x),
+                  high = products(w.values.high, w.magnitudes.high, x);
     return pinned({_mm256_add_epi32(sum.low, addPairs(low)), _mm256_add_epi32(sum.high, addPairs(high))});
   }
   static TS_INLINE Floats end(Sum sum) { return toFloats(sum); }

@@ -22,7 +22,7 @@ struct Floats {
   Floats() = default;
   explicit Floats(float value) { std::fill_n(lanes, Lanes, value); }
   // From float, Half or Bfloat.
-  static Floats load(const auto* from) {
+  [[gnu::noinline]] static Floats load(const auto* from) {
     return eachLane<Floats>([&](int lane) { return widen(from[lane]); });
   }
 };
@@ -95,16 +95,24 @@ Floats fromBits(Words a) { return std::bit_cast<Floats>(a); }
 Floats signedByte(Words a, int index) {
   return map<Floats>(a, [&](uint32_t x) { return tokenstep::signedByte(x, index); });
 }
-Words lookUp(Words indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+[[gnu::noinline]] Words lookUp(Words indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
   return map<Words>(indices, [&](uint32_t x) { return tokenstep::lookUp(x, a, b, c, d); });
 }
-Words leadingDigits(Words a, uint32_t power) {
+[[gnu::noinline]] Words leadingDigits(Words a, uint32_t power) {
   return map<Words>(a, [&](uint32_t x) { return tokenstep::leadingDigits(x, power); });
 }
 // The largest of 32 lanes.
 uint32_t maxLanes(Words a, Words b) { return foldLanes(zip(a, b, larger), larger); }
 void storeLowBytes(int8_t* to, Words a) {
   std::transform(a.lanes, a.lanes + Lanes, to, [](uint32_t x) { return int8_t(x); });
+}
+
+// This and the other long functions stay out of line, or every format's tile would take seconds to compile.
+[[gnu::noinline]] Words addQuad(const Words& sum, const Words& codes, int zero, const int8_t* quad) {
+  return zip(sum, codes, [&](uint32_t total, uint32_t word) {
+    for (int byte = 0; byte < 4; byte++) total += (int(word >> 8 * byte & 0xff) - zero) * quad[byte];
+    return total;
+  });
 }
 
 // The sum of (code - Zero) * input over a group, in each lane, four inputs at a time. What `Sum` holds on the way is
@@ -118,12 +126,7 @@ struct Dot {
   static int32_t prepare(const int8_t*) { return 0; }
   static Weights weights(Words codes) { return codes; }
   static Sum begin(int32_t) { return {}; }
-  static Sum add(Sum sum, Weights codes, const int8_t* quad) {
-    return zip(sum, codes, [&](uint32_t total, uint32_t word) {
-      for (int byte = 0; byte < 4; byte++) total += (int(word >> 8 * byte & 0xff) - Format::Zero) * quad[byte];
-      return total;
-    });
-  }
+  static Sum add(Sum sum, Weights codes, const int8_t* quad) { return addQuad(sum, codes, Format::Zero, quad); }
   static Floats end(Sum sum) {
     return map<Floats>(sum, [](uint32_t total) { return float(int32_t(total)); });
   }

@@ -24,7 +24,8 @@ TS_INLINE void addGroup(typename V::F (&piece)[R][C], const PanelBlock<Format>* 
                         const InputGroup<Format>* const* inputs, int inputGroup) {
   using F = typename V::F;
   using Dot = typename V::template DotOf<Format>;
-  constexpr int Quads = Format::Group / 4;
+  constexpr int Quads = Format::Group / 4, Groups = Format::Inputs / Format::Group;
+  constexpr int GroupLines = (sizeof(*block) - 1) / (Groups * CacheLine) + 1;
   const auto lanes = [&](int c) { return BlockLanes<V, Format>{block[c * panelBlocks]}; };
 
   typename Dot::Sum sums[R][C];
@@ -32,10 +33,10 @@ TS_INLINE void addGroup(typename V::F (&piece)[R][C], const PanelBlock<Format>* 
   TS_UNROLL for (int quad = 0; quad < Quads; quad++) {
     typename Dot::Weights weights[C];
     TS_UNROLL for (int c = 0; c < C; c++) {
-      weights[c] = Dot::weights(Format::codes(lanes(c), group * Quads + quad));
-      const int line = group * Quads + quad;
-      if (line * CacheLine < sizeof(*block))
-        prefetchAhead(reinterpret_cast<const char*>(block + c * panelBlocks) + line * CacheLine);
+      // With | in place of +, the compiler sees that a format's shifts and masks of it are constants.
+      weights[c] = Dot::weights(Format::codes(lanes(c), group * Quads | quad));
+      if (quad < GroupLines)
+        prefetchAhead(reinterpret_cast<const char*>(block + c * panelBlocks) + (group * GroupLines + quad) * CacheLine);
     }
     forEachSum(sums, [&](auto& sum, int r, int c) {
       sum = Dot::add(sum, weights[c], inputs[r][inputGroup].values + 4 * quad);

@@ -34,7 +34,9 @@ struct Packed {
   }
 
   static TS_INLINE auto codes(const auto& block, int quad) {
-    const int first = quad / RunQuads * RunWords, place = quad & (RunQuads - 1);
+    // In two parts, so that the quads of a group are seen to share the first.
+    const int first = RunQuads == 8 ? (quad >> 3) * Bits : (quad >> 2) * (Bits / 2) + (quad & 3) / RunQuads * RunWords;
+    const int place = quad & (RunQuads - 1);
     if constexpr (Spare == 0) {
       return block.word(first) >> place * Bits & Mask;
     } else {
