@@ -25,6 +25,7 @@ const padded = (bytes: Buffer) => Buffer.concat([bytes], Math.ceil(bytes.length 
 function typed(value: unknown): [number, Buffer] {
   if (typeof value === 'string') return [8, text(value)];
   if (typeof value === 'boolean') return [7, Buffer.of(Number(value))];
+  if (value instanceof Float32Array) return [9, Buffer.concat([u32(6), u64(value.length), Buffer.from(value.buffer)])];
   if (Array.isArray(value))
     return [9, Buffer.concat([u32(typed(value[0])[0]), u64(value.length), ...value.map((item) => typed(item)[1])])];
   return Number.isInteger(value) ? [4, u32(Number(value))] : [6, Buffer.from(Float32Array.of(Number(value)).buffer)];
@@ -40,6 +41,20 @@ export function encodeGguf({ metadata, tensors }: Gguf, version = 3) {
     offset += padded(bytes).length;
   }
   return Buffer.concat([Buffer.concat(header), ...tensors.map(({ bytes }) => bytes)].map(padded));
+}
+
+/** A file's parts by name, laid out as llama-gguf-split lays them out. */
+export function splitGguf({ metadata, tensors }: Gguf, stem: string, count: number) {
+  const size = Math.ceil(tensors.length / count);
+  const parts = Array.from({ length: count }, (_, index) => {
+    const place = { 'split.no': index, 'split.count': count, 'split.tensors.count': tensors.length };
+    const part = {
+      metadata: { ...(index === 0 && metadata), ...place },
+      tensors: tensors.slice(index * size, (index + 1) * size),
+    };
+    return [`${stem}-0000${index + 1}-of-0000${count}.gguf`, encodeGguf(part)] as const;
+  });
+  return Object.fromEntries(parts);
 }
 
 /** A tiny model's GGUF file, in a form that can be changed and encoded again. */

@@ -19,19 +19,19 @@ export class TokenFinder {
   }
 
   /** The tokens of `text`, with `encodeBetween` for what lies between those that are found. */
-  encode(text: string, encodeBetween: (text: string) => Token[]): Token[] {
+  encode(text: string, encodeBetween: (text: string, isFirst: boolean) => Token[]): Token[] {
     const parts: Token[][] = [];
     let done = 0;
     for (const { 0: spelling, index } of text.matchAll(this.pattern)) {
       const added = this.byText.get(spelling) as AddedToken;
       let start = index;
       while (added.stripsBefore && start > done && WHITE_SPACE.test(text[start - 1])) start--;
-      if (start > done) parts.push(encodeBetween(text.slice(done, start)));
+      if (start > done) parts.push(encodeBetween(text.slice(done, start), done === 0));
       parts.push([added.token]);
       done = Math.max(done, index + spelling.length);
       while (added.stripsAfter && done < text.length && WHITE_SPACE.test(text[done])) done++;
     }
-    if (done < text.length) parts.push(encodeBetween(text.slice(done)));
+    if (done < text.length) parts.push(encodeBetween(text.slice(done), done === 0));
     return parts.flat();
   }
 }

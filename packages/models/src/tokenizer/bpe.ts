@@ -5,18 +5,19 @@ import { isObject } from '../files/settings';
 import type { Pipeline } from './definition';
 import { GPT2_WORDS, splitOn } from './word-splits';
 
-/** Plain text to tokens and back. It knows nothing of added tokens. */
+/** Plain text to tokens and back. It does not look for added tokens. */
 export interface Bpe {
-  encode(text: string): Token[];
-  /** Empty for a token that the vocabulary lacks. */
-  bytesOf(token: Token): Uint8Array;
+  /** @param isFirst - Whether nothing comes before the text, not even an added token. */
+  encode(text: string, isFirst: boolean): Token[];
+  /** Empty for a token that the vocabulary lacks. An added token comes with its text. */
+  bytesOf(token: Token, added?: string): Uint8Array;
 }
 
 /**
  * A byte-level vocabulary spells each byte with a printable character: its own in Latin-1, or else the next free one
  * from U+0100.
  */
-const BYTE_OF_CHARACTER = new Map<string, number>();
+export const BYTE_OF_CHARACTER = new Map<string, number>();
 for (let byte = 0, free = 0x100; byte < 256; byte++) {
   const isPrintable = (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte !== 0xad);
   BYTE_OF_CHARACTER.set(String.fromCharCode(isPrintable ? byte : free++), byte);
@@ -41,7 +42,8 @@ export function createBpe(path: string, pipeline: Pipeline): Bpe {
       const merged = model?.encode(lacking.size > 0 && !model.unk_token ? words.map(dropLacking) : words) ?? [];
       return merged.flatMap((spelling) => library.token_to_id(spelling) ?? []);
     },
-    bytesOf(token) {
+    bytesOf(token, added) {
+      if (added !== undefined) return new TextEncoder().encode(added);
       const spelling = library.id_to_token(token) ?? '';
       const bytes = Array.from(spelling, (character) => BYTE_OF_CHARACTER.get(character));
       return bytes.every((byte) => byte !== undefined) ? Uint8Array.from(bytes) : new TextEncoder().encode(spelling);

@@ -1,5 +1,7 @@
 import type { Token } from '@tokenstep/core';
 
+export const KNOWN_KINDS = 'use a model with byte-level BPE, or SentencePiece BPE with byte fallback';
+
 /** A token that is matched whole, before the rest of a text is split into words. */
 export interface AddedToken {
   readonly token: Token;
@@ -11,17 +13,33 @@ export interface AddedToken {
   readonly stripsAfter?: boolean;
 }
 
-/** The parts of a tokenizer.json that turn plain text into tokens. */
+/** Byte-level BPE: the parts of a tokenizer.json that turn plain text into tokens. */
 export interface Pipeline {
   readonly normalizer: unknown;
   readonly pre_tokenizer: unknown;
   readonly model: unknown;
 }
 
-/** A byte-level BPE tokenizer, from either kind of file. */
+/** SentencePiece's BPE, with byte fallback. */
+export interface SentencePiece {
+  /** By token. Empty for one that merges never make. */
+  readonly pieces: readonly string[];
+  /** GGUF has a score for each piece, highest first. tokenizer.json lists pairs, with a space between. */
+  readonly order: { readonly scores: readonly number[] } | { readonly merges: readonly string[] };
+  /**
+   * Which stretches between added tokens get a space in front: all, those that lack one, the one at the very start if
+   * it lacks one, or none.
+   */
+  readonly prefix: 'always' | 'missing' | 'first' | 'never';
+  /** Whether each space starts a word that is merged on its own. */
+  readonly splits: boolean;
+  readonly unknown?: Token;
+}
+
+/** A tokenizer, from either kind of file. */
 export interface TokenizerDefinition {
   readonly path: string;
-  readonly pipeline: Pipeline;
+  readonly pipeline: Pipeline | SentencePiece;
   readonly addedTokens: readonly AddedToken[];
   /** Set if the model wants every text to begin with it. */
   readonly bos?: Token;

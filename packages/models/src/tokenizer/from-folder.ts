@@ -4,7 +4,9 @@ import { unsupportedModel } from '../errors';
 import { FOLDER, requireJson } from '../files/folder';
 import { readJson, readText } from '../files/read';
 import { isIndex, isObject, isText, Settings } from '../files/settings';
-import type { AddedToken, TokenizerDefinition } from './definition';
+import { KNOWN_KINDS, type AddedToken, type TokenizerDefinition } from './definition';
+import { piecesFromJson } from './folder-pieces';
+import { objects, steps } from './steps';
 
 export async function tokenizerFromFolder(folder: string, modelConfig: Settings): Promise<TokenizerDefinition> {
   const optional = async (name: string): Promise<Settings> =>
@@ -15,8 +17,9 @@ export async function tokenizerFromFolder(folder: string, modelConfig: Settings)
 
   const model = json.section('model');
   model.allowOnly('type', 'BPE');
-  if (!steps(json.section('decoder'), 'decoders').some((step) => step.get('type') === 'ByteLevel')) {
-    throw unsupportedModel(json.path, 'a SentencePiece or other vocabulary', 'use a model with byte-level BPE');
+  const isByteLevel = steps(json, 'decoder', 'decoders').some((step) => step.get('type') === 'ByteLevel');
+  if (!isByteLevel && !model.flag('byte_fallback', false)) {
+    throw unsupportedModel(json.path, 'a vocabulary that cannot spell bytes', KNOWN_KINDS);
   }
 
   const addedTokens = readAddedTokens(json, config);
@@ -28,16 +31,18 @@ export async function tokenizerFromFolder(folder: string, modelConfig: Settings)
       spelling(config, key) ?? spelling(namings[0], key),
     ]),
   );
-  const processorBos = leadingToken(json.section('post_processor'));
+  const processorBos = leadingToken(json);
   const wantsBos = config.flag('add_bos_token', processorBos !== undefined);
 
   return {
     path: json.path,
-    pipeline: {
-      normalizer: json.get('normalizer') ?? null,
-      pre_tokenizer: json.get('pre_tokenizer') ?? null,
-      model: { ...model.values, type: 'BPE' },
-    },
+    pipeline: isByteLevel
+      ? {
+          normalizer: json.get('normalizer') ?? null,
+          pre_tokenizer: json.get('pre_tokenizer') ?? null,
+          model: { ...model.values, type: 'BPE' },
+        }
+      : piecesFromJson(json, addedTokens),
     addedTokens,
     bos: wantsBos ? tokenOf(processorBos ?? namedTokens.bos_token) : undefined,
     stopTokens: [
@@ -49,15 +54,6 @@ export async function tokenizerFromFolder(folder: string, modelConfig: Settings)
   };
 }
 
-/** The steps of a part of the pipeline, which is one step or a `Sequence` that lists them under `key`. */
-function steps(part: Settings, key: string): Settings[] {
-  return part.has(key) ? objects(part, key).flatMap((step) => steps(step, key)) : [part];
-}
-
-function objects(settings: Settings, key: string): Settings[] {
-  return settings.list(key, isObject, []).map((item) => new Settings(settings.path, item));
-}
-
 /** A token's text, given as a string or as an object with a `content`. */
 function spelling(settings: Settings, key: string): string | undefined {
   const value = settings.get(key);
@@ -65,8 +61,8 @@ function spelling(settings: Settings, key: string): string | undefined {
 }
 
 /** The token that the post-processor puts in front of a text. */
-function leadingToken(processor: Settings): string | undefined {
-  const firsts = steps(processor, 'processors').map((step) => objects(step, 'single').at(0));
+function leadingToken(json: Settings): string | undefined {
+  const firsts = steps(json, 'post_processor', 'processors').map((step) => objects(step, 'single').at(0));
   return firsts.map((first) => first?.section('SpecialToken').get('id')).find(isText);
 }
 

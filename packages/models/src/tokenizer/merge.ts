@@ -1,0 +1,59 @@
+/** Where two neighbours come in the order of merges, lowest first, or undefined if they do not merge. */
+export type MergeRank = (left: string, right: string) => number | undefined;
+
+interface Candidate {
+  readonly rank: number;
+  /** The place of the left piece. */
+  readonly start: number;
+  /** Where the right piece ended when the pair was seen. */
+  readonly end: number;
+}
+
+/** Starts from the characters of `text`, and joins the pair of lowest rank, the leftmost on a tie, until none merges. */
+export function mergePieces(text: string, rankOf: MergeRank): string[] {
+  // A piece stays at the place of its first character, and those that it has swallowed are empty.
+  const pieces = Array.from(text);
+  const next = Int32Array.from(pieces, (_, place) => place + 1);
+  const previous = Int32Array.from(pieces, (_, place) => place - 1);
+  const heap: Candidate[] = [];
+  const consider = (start: number): void => {
+    if (start < 0 || next[start] === pieces.length) return;
+    const rank = rankOf(pieces[start], pieces[next[start]]);
+    if (rank !== undefined) push(heap, { rank, start, end: next[next[start]] });
+  };
+
+  for (const place of pieces.keys()) consider(place);
+  while (heap.length > 0) {
+    const { start, end } = pop(heap);
+    const right = next[start];
+    if (pieces[start] === '' || right === pieces.length || next[right] !== end) continue;
+    pieces[start] += pieces[right];
+    pieces[right] = '';
+    next[start] = end;
+    if (end < pieces.length) previous[end] = start;
+    consider(previous[start]);
+    consider(start);
+  }
+  return pieces.filter((piece) => piece !== '');
+}
+
+const isBefore = (a: Candidate, b: Candidate): boolean => (a.rank === b.rank ? a.start < b.start : a.rank < b.rank);
+
+function push(heap: Candidate[], candidate: Candidate): void {
+  let hole = heap.length;
+  for (; hole > 0 && isBefore(candidate, heap[(hole - 1) >> 1]); hole = (hole - 1) >> 1)
+    heap[hole] = heap[(hole - 1) >> 1];
+  heap[hole] = candidate;
+}
+
+function pop(heap: Candidate[]): Candidate {
+  const [first, last] = [heap[0], heap.pop() as Candidate];
+  let hole = 0;
+  for (let child = 1; child < heap.length; hole = child, child = 2 * hole + 1) {
+    if (child + 1 < heap.length && isBefore(heap[child + 1], heap[child])) child++;
+    if (!isBefore(heap[child], last)) break;
+    heap[hole] = heap[child];
+  }
+  if (heap.length > 0) heap[hole] = last;
+  return first;
+}

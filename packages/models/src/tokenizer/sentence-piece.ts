@@ -1,0 +1,64 @@
+import type { Token } from '@tokenstep/core';
+import type { Bpe } from './bpe';
+import type { SentencePiece } from './definition';
+import { mergePieces, type MergeRank } from './merge';
+
+/** How a piece spells a space. */
+export const SPACE = '\u2581';
+
+const utf8 = new TextEncoder();
+
+/** The byte that a piece such as `<0x0A>` stands for. */
+export function byteOfPiece(piece: string): number | undefined {
+  return /^<0x[0-9A-F]{2}>$/.test(piece) ? parseInt(piece.slice(3, 5), 16) : undefined;
+}
+
+/** BPE over characters. One that has no piece is spelled with the pieces of its bytes. */
+export function createSentencePiece(vocabulary: SentencePiece): Bpe {
+  const { pieces, prefix, splits, unknown } = vocabulary;
+  const tokenOfPiece = new Map<string, Token>();
+  const tokenOfByte = new Map<number, Token>();
+  pieces.forEach((piece, token) => {
+    const byte = byteOfPiece(piece);
+    if (byte !== undefined) tokenOfByte.set(byte, token);
+    else if (piece !== '') tokenOfPiece.set(piece, token);
+  });
+  const rankOf = mergeRank(vocabulary, tokenOfPiece);
+
+  function tokensOf(piece: string): Token | Token[] {
+    const token = tokenOfPiece.get(piece);
+    if (token !== undefined) return token;
+    const bytes = Array.from(utf8.encode(piece), (byte) => tokenOfByte.get(byte));
+    return bytes.every((byte) => byte !== undefined) ? bytes : (unknown ?? []);
+  }
+
+  const spelled = (text: string): Uint8Array => utf8.encode(text.replaceAll(SPACE, ' '));
+  return {
+    encode(text, isFirst) {
+      let marked = text.replaceAll(' ', SPACE);
+      const isWanted = prefix === 'missing' || (prefix === 'first' && isFirst);
+      if (prefix === 'always' || (isWanted && !marked.startsWith(SPACE))) marked = SPACE + marked;
+      const words = splits ? marked.split(/(?=\u2581)/) : [marked];
+      const tokens = words.flatMap((word) => mergePieces(word, rankOf)).flatMap(tokensOf);
+      // A run of unknown characters is one token.
+      return tokens.filter((token, index) => token !== unknown || tokens[index - 1] !== unknown);
+    },
+    bytesOf(token, added) {
+      const piece = added ?? pieces.at(token) ?? '';
+      const byte = byteOfPiece(piece);
+      return byte === undefined ? spelled(piece) : Uint8Array.of(byte);
+    },
+  };
+}
+
+function mergeRank({ order }: SentencePiece, tokenOfPiece: ReadonlyMap<string, Token>): MergeRank {
+  if ('scores' in order) {
+    return (left, right) => {
+      const token = tokenOfPiece.get(left + right);
+      return token === undefined ? undefined : -order.scores[token];
+    };
+  }
+  const ranks = new Map(order.merges.map((merge, rank) => [merge, rank]));
+  // A merge may lead to a special token, which no text is to make.
+  return (left, right) => (tokenOfPiece.has(left + right) ? ranks.get(`${left} ${right}`) : undefined);
+}
