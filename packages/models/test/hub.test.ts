@@ -1,9 +1,10 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import type { LoadProgress } from '@tokenstep/core';
 import { openModel, resolveModel } from '@tokenstep/models';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { expectError } from '../../../test/support/errors';
+import { splitGguf, tinyGguf } from '../../../test/support/gguf';
 import { scratchFolder } from '../../../test/support/scratch';
 import { fixture } from '../../../test/support/sources';
 import { etagOf, mockHub, type HubBehaviour } from './mock-hub';
@@ -159,4 +160,56 @@ test('nothing from a source or a server becomes a path outside the cache', async
   for (const source of ['hf:owner', 'hf:../repo', 'hf:owner/repo/../a.gguf', 'hf:owner/repo/config.json']) {
     await expectError(resolveModel(source), 'INVALID_ARGUMENT', 'hf:owner/repo');
   }
+});
+
+describe('a tag', () => {
+  const names = [
+    'm-BF16',
+    'm-F16',
+    'm-IQ4_XS',
+    'm-Q4_K_M',
+    'm-Q4_K',
+    'm-Q8_0',
+    'a/mmproj-Q8_0',
+    'm.q6_k',
+    'm-UD-Q2_K_XL',
+  ];
+  const files = Object.fromEntries(names.map((name) => [`${name}.gguf`, gguf]));
+
+  test.each([
+    ['Q4_K_M', 'm-Q4_K_M'],
+    ['q4_k', 'm-Q4_K'],
+    ['Q6_K', 'm.q6_k'],
+    ['F16', 'm-F16'],
+    ['Q8_0', 'm-Q8_0'],
+    ['UD-Q2_K_XL', 'm-UD-Q2_K_XL'],
+  ])('%s picks %s, and finds it again offline', async (tag, name) => {
+    await setUp(files);
+    await resolveModel('hf:owner/repo/m-BF16.gguf');
+    const path = await resolveModel(`hf:owner/repo:${tag}`);
+    expect(basename(path)).toBe(`${name}.gguf`);
+    vi.stubEnv('HF_HUB_OFFLINE', '1');
+    expect(await resolveModel(`hf:owner/repo:${tag}`)).toBe(path);
+  });
+
+  test('that no file has lists the files', async () => {
+    await setUp(files);
+    await expectError(resolveModel('hf:owner/repo:Q5_K_M'), 'MODEL_NOT_FOUND', /Q5_K_M.*m-Q4_K_M\.gguf/);
+    for (const bad of [':', ':(a', ':../a', '/a.gguf:Q8_0'])
+      await expectError(resolveModel(`hf:owner/repo${bad}`), 'INVALID_ARGUMENT');
+  });
+});
+
+test.each([':Q8_0', '/Q8_0/m-Q8_0-00002-of-00003.gguf'])('%s fetches every part of a split file', async (ending) => {
+  const { requests } = await setUp(splitGguf(await tinyGguf('llama'), 'Q8_0/m-Q8_0', 3));
+  const source = `hf:owner/repo${ending}`;
+  const { info } = await openModel(fixture('tiny/llama.gguf'));
+  expect((await openModel(source)).info).toEqual(info);
+
+  // A download that stopped between parts goes on.
+  rmSync(join(dirname(await resolveModel(source)), 'm-Q8_0-00003-of-00003.gguf'));
+  expect((await openModel(source)).info).toEqual(info);
+  requests.length = 0;
+  await openModel(source);
+  expect(requests).toEqual([]);
 });

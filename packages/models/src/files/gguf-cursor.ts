@@ -69,6 +69,11 @@ export class GgufCursor {
     return scalar[1](this.bytes, this.take(scalar[0]));
   }
 
+  /** The bytes that have been read from `start` on. */
+  since(start: number): Buffer {
+    return this.bytes.subarray(start, this.position);
+  }
+
   private take(size: number): number {
     this.checkRoom(size);
     if (this.position + size > this.bytes.length) throw new NeedMoreBytes();

@@ -1,12 +1,16 @@
+import { existsSync } from 'node:fs';
 import { TokenstepError } from '@tokenstep/core';
 import { invalidModel, unsupportedModel } from '../errors';
 import { GgufCursor, NeedMoreBytes } from './gguf-cursor';
+import { partNames } from './gguf-parts';
 import { fileSize, readBytes } from './read';
-import { Settings } from './settings';
+import { isIndex, Settings } from './settings';
 import { checkedSize, type StoredTensor } from './tensor';
 
 export interface GgufFile {
   readonly metadata: Settings;
+  /** Each value of the metadata as the file has it, from its type on. */
+  readonly encoded: ReadonlyMap<string, Buffer>;
   readonly tensors: StoredTensor[];
 }
 
@@ -20,8 +24,41 @@ export const GGML_TYPES: Partial<Record<number, string>> = {
   143: 'ptq1_0',
 };
 
-/** Reads the header of a GGUF file, version 2 or 3. */
+/** Reads the header of a GGUF file, version 2 or 3. Any part of a split file gives the whole, as if it were one. */
 export async function readGguf(path: string): Promise<GgufFile> {
+  const given = await readPart(path);
+  const count = given.metadata.get('split.count');
+  if (!isIndex(count) || count < 2) return given;
+
+  const paths = partNames(path);
+  if (paths.length !== count) {
+    const ending = `-00001-of-${String(count).padStart(5, '0')}.gguf`;
+    const feature = `split.count = ${count} under a name that is not a part's`;
+    throw unsupportedModel(path, feature, `give the parts back their names, of which the first ends in ${ending}`);
+  }
+  const parts: GgufFile[] = [];
+  for (const [index, name] of paths.entries()) {
+    if (!existsSync(name))
+      throw new TokenstepError(
+        'MODEL_NOT_FOUND',
+        `${name} is missing: put all ${count} parts of the model in one folder.`,
+      );
+    const part = name === path ? given : await readPart(name);
+    const isInPlace = part.metadata.get('split.no') === index && part.metadata.get('split.count') === count;
+    if (!isInPlace) throw invalidModel(name, `is not part ${index + 1} of ${count}`);
+    // Only the first part's metadata is kept, and each holds on to the bytes that were read.
+    parts.push(index === 0 ? part : { ...parts[0], tensors: part.tensors });
+  }
+  const tensors = parts.flatMap((part) => part.tensors);
+  if (tensors.length !== parts[0].metadata.get('split.tensors.count'))
+    throw invalidModel(path, 'has parts that do not belong together');
+  const unsplit = <T>(entries: Iterable<[string, T]>): [string, T][] =>
+    [...entries].filter(([key]) => !key.startsWith('split.'));
+  const values = Object.fromEntries(unsplit(Object.entries(parts[0].metadata.values)));
+  return { metadata: new Settings(paths[0], values), encoded: new Map(unsplit(parts[0].encoded)), tensors };
+}
+
+async function readPart(path: string): Promise<GgufFile> {
   const size = await fileSize(path);
   // A header does not state its length. Most fit in the first read.
   for (let length = 16 << 20; ; length *= 4) {
@@ -47,7 +84,12 @@ function parseHeader(path: string, cursor: GgufCursor, size: number): GgufFile {
   }
   const tensorCount = cursor.count(24);
   const values = Object.create(null) as Record<string, unknown>;
-  for (let left = cursor.count(13); left > 0; left--) values[cursor.string()] = cursor.value(cursor.u32());
+  const encoded = new Map<string, Buffer>();
+  for (let left = cursor.count(13); left > 0; left--) {
+    const [key, start] = [cursor.string(), cursor.position];
+    values[key] = cursor.value(cursor.u32());
+    encoded.set(key, cursor.since(start));
+  }
   const metadata = new Settings(path, values);
 
   const listed: StoredTensor[] = [];
@@ -56,7 +98,7 @@ function parseHeader(path: string, cursor: GgufCursor, size: number): GgufFile {
   const dataStart = Math.ceil(cursor.position / alignment) * alignment;
   const tensors = listed.map((tensor) => ({ ...tensor, offset: dataStart + tensor.offset }));
   for (const tensor of tensors) checkedSize(tensor, size);
-  return { metadata, tensors };
+  return { metadata, encoded, tensors };
 }
 
 function parseTensor(path: string, cursor: GgufCursor): StoredTensor {

@@ -1,25 +1,28 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { readdir } from 'node:fs/promises';
+import { join, sep } from 'node:path';
 import { TokenstepError, type LoadOptions } from '@tokenstep/core';
 import { findArchitecture } from '../architectures';
 import { FOLDER, missing, requireJson, weightFiles } from '../files/folder';
+import { partNames } from '../files/gguf-parts';
 import { RepoCache } from './cache';
 import { HubClient } from './client';
 import { download } from './download';
-import { isGgufPath, parseReference, type HubReference } from './reference';
+import { modelFiles, pickFile } from './pick-file';
+import { parseReference, type HubReference } from './reference';
 import { hubSettings, type HubSettings } from './settings';
 
 type Options = Pick<LoadOptions, 'signal' | 'onProgress'>;
 
-/** The local path of `hf:owner/repo[/file]`. A model that is whole in the cache costs no request. */
+/** The local path of a source on the hub. A model that is whole in the cache costs no request. */
 export async function fetchModel(source: string, options: Options): Promise<string> {
   const reference = parseReference(source);
   const settings = await hubSettings();
   const cache = new RepoCache(settings.cache, reference.repo);
   const main = await cache.mainCommit();
   // Fetching a second file may have moved `main` past the commit that the first is cached under.
-  for (const commit of [...(main ? [main] : []), ...(reference.file ? await cache.commits() : [])]) {
-    const path = await findCached(cache.snapshot(commit), reference.file);
+  for (const commit of [...(main ? [main] : []), ...((reference.file ?? reference.tag) ? await cache.commits() : [])]) {
+    const path = await findCached(cache.snapshot(commit), reference);
     if (path) return path;
   }
   if (settings.offline) {
@@ -58,9 +61,18 @@ function abortingOnThrow({ signal, onProgress }: Options): Options {
   };
 }
 
-async function findCached(snapshot: string, file?: string): Promise<string | undefined> {
+async function findCached(snapshot: string, { file, tag }: HubReference): Promise<string | undefined> {
   const has = (name: string): boolean => existsSync(join(snapshot, name));
-  if (file) return has(file) ? join(snapshot, file) : undefined;
+  const isWhole = (name: string): boolean => partNames(name).every(has);
+  if (file) return isWhole(file) ? join(snapshot, file) : undefined;
+  if (tag) {
+    const names = await readdir(snapshot, { recursive: true }).catch(() => []);
+    const picked = pickFile(
+      names.map((name) => name.replaceAll(sep, '/')),
+      tag,
+    );
+    return picked && isWhole(picked) ? join(snapshot, picked) : undefined;
+  }
   return [FOLDER.config, FOLDER.tokenizer, ...(await weightFiles(snapshot))].every(has) ? snapshot : undefined;
 }
 
@@ -79,9 +91,10 @@ class Fetch {
   }
 
   async run(): Promise<string> {
-    const { file } = this.reference;
+    const { tag } = this.reference;
+    const file = tag === undefined ? this.reference.file : await this.pick(tag);
     if (file === undefined) await this.getFolder();
-    else if (!(await this.get(file))) await this.explainMissing(file);
+    else await this.getAll(partNames(file));
     await this.cache.setMainCommit(this.commit);
     return join(this.snapshot, file ?? '');
   }
@@ -100,7 +113,15 @@ class Fetch {
     if (!(await this.get(FOLDER.tokenizer))) await this.explainMissing(FOLDER.tokenizer);
     if (await this.get(FOLDER.weights)) return;
     await this.get(FOLDER.weightIndex);
-    for (const name of await weightFiles(this.snapshot)) if (!(await this.get(name))) await this.explainMissing(name);
+    await this.getAll(await weightFiles(this.snapshot));
+  }
+
+  private async pick(tag: string): Promise<string> {
+    return pickFile(await this.client.list(), tag) ?? this.explainMissing(`GGUF file for ${tag}`);
+  }
+
+  private async getAll(names: readonly string[]): Promise<void> {
+    for (const name of names) if (!(await this.get(name))) await this.explainMissing(name);
   }
 
   /** Returns whether the repository has the file. */
@@ -116,7 +137,7 @@ class Fetch {
 
   private async explainMissing(name: string): Promise<never> {
     const model = `hf:${this.reference.repo}`;
-    const choices = (await this.client.list()).filter(isGgufPath);
+    const choices = modelFiles(await this.client.list());
     if (choices.length === 0) missing(model, name);
     throw new TokenstepError(
       'MODEL_NOT_FOUND',

@@ -5,16 +5,19 @@ export interface HubReference {
   readonly repo: string;
   /** The path of a GGUF file in it. */
   readonly file?: string;
+  /** Or a part of that file's name, such as `Q4_K_M`. */
+  readonly tag?: string;
 }
 
-/** Reads `hf:owner/repo[/file]`. Its parts become paths in the cache, so none may climb out of it. */
+/** Reads `hf:owner/repo[/file]` or `hf:owner/repo:tag`. Its parts become paths in the cache, so none may climb out of it. */
 export function parseReference(source: string): HubReference {
-  const [owner, name = '', ...path] = source.slice('hf:'.length).replace(/\/$/, '').split('/');
+  const [, place = source, tag]: (string | undefined)[] = /^(hf:[^/]*\/[^/]*):(\w[\w.-]*)$/.exec(source) ?? [];
+  const [owner, name = '', ...path] = place.slice('hf:'.length).replace(/\/$/, '').split('/');
   const file = path.length > 0 ? path.join('/') : undefined;
   if (![owner, name].every((part) => /^\w[\w.-]*$/.test(part)) || (file !== undefined && !isGgufPath(file))) {
-    throw invalidArgument('A hub source', 'hf:owner/repo or hf:owner/repo/file.gguf', source);
+    throw invalidArgument('A hub source', 'hf:owner/repo, hf:owner/repo:Q4_K_M or hf:owner/repo/file.gguf', source);
   }
-  return { repo: `${owner}/${name}`, file };
+  return { repo: `${owner}/${name}`, file, tag };
 }
 
 export function isGgufPath(file: string): boolean {
