@@ -11,8 +11,41 @@
  *
  * @module @tokenstep/models
  */
-export type { Tensor } from './files/checkpoint';
+export { registerArchitecture } from './architectures';
+export type { Architecture, ArchitectureOptions, Blueprint, Operations } from './architectures/blueprint';
+export { attention, type AttentionOptions } from './architectures/parts/attention';
+export { experts } from './architectures/parts/experts';
+export { feedForward, type FeedForwardOptions } from './architectures/parts/feed-forward';
+export type { Layer, NormOptions, Shape } from './architectures/parts/layer';
+export { ropeFrequencies, type RopeDefaults } from './architectures/parts/rope';
+export { Transformer, type Family, type Surroundings } from './architectures/parts/transformer';
+export type { Checkpoint, Tensor } from './files/checkpoint';
+export type { Settings } from './files/settings';
 export type { WeightFormat } from './files/tensor';
 export { openModel, resolveModel, type OpenedModel } from './open-model';
-export { weightBytes } from './plan/plan';
-export type { Attention, Embed, Entry, Matmul, Norm, Operation, Plan, Product, Rope, Weight } from './plan/plan';
+export type { PlanOutline } from './plan/build-plan';
+export { vectorOf, weightBytes } from './plan/plan';
+export type {
+  Activation,
+  Attention,
+  Concat,
+  Convolve,
+  Delay,
+  Delta,
+  Embed,
+  Entry,
+  Gate,
+  Hadamard,
+  Hebbian,
+  Matmul,
+  Mix,
+  Norm,
+  Operation,
+  Plan,
+  Product,
+  Rope,
+  Route,
+  Weight,
+  WeightSource,
+} from './plan/plan';
+export type { PredictionHead } from './plan/prediction-head';

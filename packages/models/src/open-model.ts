@@ -1,5 +1,7 @@
 import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import {
   checkChoice,
   checkInteger,
@@ -9,15 +11,18 @@ import {
   type Tokenizer,
 } from '@tokenstep/core';
 import { drawBlueprint } from './architectures';
+import type { Blueprint } from './architectures/blueprint';
 import { unreadable } from './errors';
 import { Checkpoint } from './files/checkpoint';
 import { FOLDER, readFolderTensors, requireJson } from './files/folder';
 import { readGguf } from './files/gguf';
 import { expandPath } from './files/paths';
 import { isText } from './files/settings';
+import { textSettings, textTensor } from './files/text-model';
 import { fetchModel } from './hub/fetch-model';
 import { buildPlan } from './plan/build-plan';
-import { weightBytes, type Plan, type Weight } from './plan/plan';
+import { stepBytes, weightBytes, type Plan } from './plan/plan';
+import { tokenizerOfBytes } from './tokenizer/bytes';
 import type { TokenizerDefinition } from './tokenizer/definition';
 import { tokenizerFromFolder } from './tokenizer/from-folder';
 import { tokenizerFromGguf } from './tokenizer/from-gguf';
@@ -48,19 +53,23 @@ export async function resolveModel(
 
 /** Reads everything of a model but its weights. */
 export async function openModel(source: string, options: LoadOptions = {}): Promise<OpenedModel> {
-  const { quantize, chatTemplate, contextLength } = options;
+  const { quantize, chatTemplate, contextLength, mtp } = options;
+  if (mtp !== undefined && typeof mtp !== 'boolean') throw invalidArgument('mtp', 'true or false', mtp);
   if (quantize !== undefined) checkChoice('quantize', quantize, ['q8_0', 'q4_0']);
   if (chatTemplate !== undefined && !isText(chatTemplate))
     throw invalidArgument('chatTemplate', 'a string', chatTemplate);
 
   const checkpoint = await readCheckpoint(await resolveModel(source, options));
-  const blueprint = await drawBlueprint(checkpoint);
+  const blueprint = await drawBlueprint(checkpoint, { contextLength, mtp });
   if (contextLength !== undefined) checkInteger('contextLength', contextLength, 1, blueprint.contextLength);
   const plan = buildPlan(blueprint, quantize);
   const vocabSize = plan.buffers.logits;
+  if (!(vocabSize > 0))
+    throw invalidArgument('architecture', "one that writes the buffer 'logits'", checkpoint.architecture);
+  // A prediction head changes no logit, so it has no part in the fingerprint.
+  const withoutHead = blueprint.mtp ? buildPlan({ ...blueprint, mtp: undefined }, quantize) : plan;
 
-  const { kind, path, settings } = checkpoint;
-  const definition = kind === 'gguf' ? tokenizerFromGguf(settings) : await tokenizerFromFolder(path, settings);
+  const definition = await readTokenizer(checkpoint, blueprint, vocabSize);
   const chatTemplates = chatTemplate === undefined ? definition.chatTemplates : { default: chatTemplate };
   return {
     plan,
@@ -72,33 +81,38 @@ export async function openModel(source: string, options: LoadOptions = {}): Prom
       stopTokens: [...new Set(definition.stopTokens)].filter((token) => token < vocabSize).sort((a, b) => a - b),
       ...measure(plan),
     },
-    fingerprint: (checksums) => fingerprint(plan, definition, checksums),
+    fingerprint: (checksums) => fingerprint(withoutHead, definition, checksums),
   };
 }
 
-async function readCheckpoint(path: string): Promise<Checkpoint> {
+export async function readCheckpoint(path: string): Promise<Checkpoint> {
   const stats = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   if (stats.isDirectory()) {
-    const config = await requireJson(path, FOLDER.config);
+    const config = textSettings(await requireJson(path, FOLDER.config));
     config.allowOnly('quantization_config');
-    return new Checkpoint('folder', path, config, await readFolderTensors(path));
+    return new Checkpoint('folder', path, config, (await readFolderTensors(path)).map(textTensor));
   }
   const { metadata, tensors } = await readGguf(path);
-  metadata.allowOnly('split.count', 0, 1);
-  metadata.allowOnly('prism.hadamard.version');
+  
+
   return new Checkpoint('gguf', path, metadata, tensors);
 }
 
-function measure({ weights, entries }: Plan): Pick<ModelInfo, 'parameters' | 'weightBytes' | 'stepBytes'> {
-  const sum = (list: readonly Weight[], size: (weight: Weight) => number): number =>
-    list.reduce((total, weight) => total + size(weight), 0);
-  const multiplied = entries.main.operations
-    .flatMap((operation) => (operation.op === 'matmul' ? operation.products : []))
-    .flatMap(({ weight, gate }) => (gate === undefined ? [weights[weight]] : [weights[weight], weights[gate]]));
+async function readTokenizer(
+  { kind, path, settings }: Checkpoint,
+  { byteLevel }: Blueprint,
+  vocabSize: number,
+): Promise<TokenizerDefinition> {
+  const hasOwn = kind === 'gguf' ? settings.has('tokenizer.ggml.model') : existsSync(join(path, FOLDER.tokenizer));
+  if (byteLevel && !hasOwn && vocabSize >= 256) return tokenizerOfBytes(path);
+  return kind === 'gguf' ? tokenizerFromGguf(settings) : tokenizerFromFolder(path, settings);
+}
+
+function measure(plan: Plan): Pick<ModelInfo, 'parameters' | 'weightBytes' | 'stepBytes'> {
   return {
-    parameters: sum(weights, ({ rows, columns }) => rows * columns),
-    weightBytes: sum(weights, weightBytes),
-    stepBytes: sum(multiplied, weightBytes),
+    parameters: plan.weights.reduce((total, { rows, columns, contents }) => total + (contents ? 0 : rows * columns), 0),
+    weightBytes: plan.weights.reduce((total, weight) => total + weightBytes(weight), 0),
+    stepBytes: stepBytes(plan),
   };
 }
 

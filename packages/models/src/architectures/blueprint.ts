@@ -1,21 +1,21 @@
-import type { Checkpoint, Tensor } from '../files/checkpoint';
-import type { Operation } from '../plan/plan';
+import type { LoadOptions } from '@tokenstep/core';
+import type { Checkpoint } from '../files/checkpoint';
+import type { PlanOutline } from '../plan/build-plan';
+import type { Operation, WeightSource } from '../plan/plan';
+
+/** Operations as an architecture writes them, with tensors where a plan has numbers. */
+export type Operations = Operation<WeightSource>[];
 
 /** What an architecture makes of a checkpoint. */
-export interface Blueprint {
-  /** They end by writing the buffer `logits`. Using one `Tensor` object twice ties the weights. */
-  readonly operations: readonly Operation<Tensor>[];
-  readonly ropeTables?: readonly (readonly number[])[];
+export interface Blueprint extends PlanOutline {
+  /** The most tokens that a sequence may hold, or `Infinity`. */
   readonly contextLength: number;
+  /** Whether tokens 0 to 255 are bytes when the model comes with no tokenizer. */
+  readonly byteLevel?: boolean;
 }
 
-export type Architecture = (checkpoint: Checkpoint) => Blueprint | Promise<Blueprint>;
+/** The load options that may change a blueprint. */
+export type ArchitectureOptions = Pick<LoadOptions, 'contextLength' | 'mtp'>;
 
-/** The matrix that gives the logits: one of its own, or the token table again. */
-export function outputHead(checkpoint: Checkpoint, tokenTable: Tensor): Tensor {
-  const name = checkpoint.pick('output.weight', 'lm_head.weight');
-  const isTied = checkpoint.settings.flag('tie_word_embeddings', !checkpoint.has(name));
-  if (!isTied) return checkpoint.tensor(name, tokenTable.rows, tokenTable.columns);
-  checkpoint.ignore(/^lm_head\.weight$/);
-  return tokenTable;
-}
+/** Describes a model as operations. It must take or ignore every tensor of the checkpoint. */
+export type Architecture = (checkpoint: Checkpoint, options: ArchitectureOptions) => Blueprint | Promise<Blueprint>;

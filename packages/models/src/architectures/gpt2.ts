@@ -1,7 +1,9 @@
 import type { Checkpoint, Tensor } from '../files/checkpoint';
 import { byteSize } from '../files/tensor';
 import type { Operation, Product } from '../plan/plan';
-import { outputHead, type Blueprint } from './blueprint';
+import type { Blueprint } from './blueprint';
+import { outputHead } from './parts/transformer';
+import { transposed } from './parts/views';
 
 type Linear = Required<Pick<Product<Tensor>, 'weight' | 'bias'>>;
 
@@ -13,9 +15,9 @@ export function gpt2(checkpoint: Checkpoint): Blueprint {
   settings.allowOnly('scale_attn_by_inverse_layer_idx', false);
   checkpoint.ignore(/\.attn\.(masked_)?bias$/);
 
-  const hidden = settings.count(checkpoint.key('embedding_length', 'n_embd'));
-  const feedForward = settings.count(checkpoint.key('feed_forward_length', 'n_inner'), 4 * hidden);
-  const headSize = Math.ceil(hidden / settings.count(checkpoint.key('attention.head_count', 'n_head')));
+  const hidden = checkpoint.count('embedding_length', 'n_embd');
+  const feedForward = checkpoint.count('feed_forward_length', 'n_inner', 4 * hidden);
+  const headSize = Math.ceil(hidden / checkpoint.count('attention.head_count', 'n_head'));
   const epsilon = settings.positive(checkpoint.key('attention.layer_norm_epsilon', 'layer_norm_epsilon'), 1e-5);
   const scale = 1 / Math.sqrt(headSize);
 
@@ -32,7 +34,7 @@ export function gpt2(checkpoint: Checkpoint): Blueprint {
     { op: 'embed', table, by: 'token', output: 'hidden' },
     { op: 'embed', table: positions, by: 'position', output: 'hidden', add: true },
   ];
-  for (let index = 0; index < settings.count(checkpoint.key('block_count', 'n_layer')); index++) {
+  for (let index = 0; index < checkpoint.count('block_count', 'n_layer'); index++) {
     const part = (gguf: string, folder: string): string => name(`blk.${index}.${gguf}`, `h.${index}.${folder}`);
     const all = linear(checkpoint, part('attn_qkv', 'attn.c_attn'), 3 * hidden, hidden);
     const products = ['query', 'key', 'value'].map((output, third) => ({
@@ -62,7 +64,7 @@ function linear(checkpoint: Checkpoint, prefix: string, rows: number, columns: n
   const weight =
     checkpoint.kind === 'gguf'
       ? checkpoint.tensor(`${prefix}.weight`, rows, columns)
-      : { ...checkpoint.tensor(`${prefix}.weight`, columns, rows), rows, columns, columnStride: rows };
+      : transposed(checkpoint.tensor(`${prefix}.weight`, columns, rows));
   return { weight, bias: checkpoint.tensor(`${prefix}.bias`, rows) };
 }
 

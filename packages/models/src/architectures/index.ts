@@ -1,22 +1,60 @@
+import { invalidArgument, TokenstepError } from '@tokenstep/core';
 import { unsupportedModel } from '../errors';
 import type { Checkpoint } from '../files/checkpoint';
-import type { Architecture, Blueprint } from './blueprint';
+import { isText } from '../files/settings';
+import { bdh } from './bdh';
+import type { Architecture, ArchitectureOptions, Blueprint } from './blueprint';
+import { gemma3 } from './gemma3';
 import { gpt2 } from './gpt2';
 import { llama } from './llama';
+import { mistral } from './mistral';
+import { withRotatedWeights } from './parts/rotated-weights';
+import { phi3 } from './phi3';
 import { qwen2 } from './qwen2';
-import { qwen3 } from './qwen3';
+import { qwen3, qwen3moe } from './qwen3';
+import { qwen35, qwen35moe } from './qwen35';
 
-const ARCHITECTURES = new Map<string, Architecture>(Object.entries({ gpt2, llama, qwen2, qwen3 }));
+/** By GGUF's name, and then by config.json's where that differs. */
+const ARCHITECTURES = new Map<string, Architecture>(
+  Object.entries({
+    ...{ bdh, gemma3, gpt2, llama, mistral, phi3, qwen2, qwen3, qwen3moe, qwen35, qwen35moe },
+    gemma3_text: gemma3,
+    qwen3_moe: qwen3moe,
+    qwen3_5: qwen35,
+    qwen3_5_text: qwen35,
+    qwen3_5_moe: qwen35moe,
+    qwen3_5_moe_text: qwen35moe,
+  }),
+);
+
+/**
+ * Teaches every backend an architecture, for the models that this process loads from now on.
+ *
+ * @param name - A GGUF file's `general.architecture`, or the `model_type` of a config.json. It replaces any
+ * architecture that has the name already.
+ */
+export function registerArchitecture(name: string, architecture: Architecture): void {
+  if (!isText(name) || name === '') throw invalidArgument('name', "a name such as 'smollm3'", name);
+  if (typeof architecture !== 'function') throw invalidArgument('architecture', 'a function', architecture);
+  ARCHITECTURES.set(name, architecture);
+}
 
 /** The architecture that a GGUF file or a config.json names. */
 export function findArchitecture(path: string, name: string): Architecture {
   const architecture = ARCHITECTURES.get(name);
   if (architecture) return architecture;
-  throw unsupportedModel(path, `the architecture '${name}'`, `use one of ${[...ARCHITECTURES.keys()].join(', ')}`);
+  const remedy = `use one of ${[...ARCHITECTURES.keys()].sort().join(', ')}, or add it with registerArchitecture`;
+  throw unsupportedModel(path, `the architecture '${name}'`, remedy);
 }
 
-export async function drawBlueprint(checkpoint: Checkpoint): Promise<Blueprint> {
-  const blueprint = await findArchitecture(checkpoint.path, checkpoint.architecture)(checkpoint);
+export async function drawBlueprint(checkpoint: Checkpoint, options: ArchitectureOptions): Promise<Blueprint> {
+  const blueprint = await findArchitecture(checkpoint.path, checkpoint.architecture)(checkpoint, options);
   checkpoint.checkAllUsed();
-  return blueprint;
+  if (options.mtp && !blueprint.mtp) {
+    throw new TokenstepError(
+      'UNSUPPORTED_MODEL',
+      `${checkpoint.path} has no multi-token prediction head: load it without mtp, or use a Qwen3.5 file that keeps its head.`,
+    );
+  }
+  return withRotatedWeights(blueprint, checkpoint);
 }

@@ -1,5 +1,8 @@
 import type { Architecture } from './blueprint';
-import { decoder } from './decoder';
+import { attention } from './parts/attention';
+import { feedForward } from './parts/feed-forward';
+import { Transformer } from './parts/transformer';
 
-/** Qwen2 and Qwen2.5. Their queries, keys and values have biases, which the decoder applies wherever it finds them. */
-export const qwen2: Architecture = (checkpoint) => decoder(checkpoint, { ropePairs: 'halves' });
+/** Qwen2 and Qwen2.5. Their queries, keys and values have biases, which a layer applies wherever it finds them. */
+export const qwen2: Architecture = (checkpoint) =>
+  new Transformer(checkpoint).blueprint((layer) => layer.preNorm(attention(layer), feedForward(layer)));

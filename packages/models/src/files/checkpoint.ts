@@ -25,10 +25,13 @@ export class Checkpoint {
   private readonly tensors = new Map<string, StoredTensor>();
   private readonly unused: Set<string>;
 
-  /** @param settings - GGUF metadata, or config.json. */
+  /** @hidden */
   constructor(
+    /** Whether it is a GGUF file or a Hugging Face folder. */
     readonly kind: 'gguf' | 'folder',
+    /** The file or the folder. */
     readonly path: string,
+    /** GGUF's metadata, or config.json. */
     readonly settings: Settings,
     tensors: readonly StoredTensor[],
   ) {
@@ -39,6 +42,7 @@ export class Checkpoint {
     this.unused = new Set(this.tensors.keys());
   }
 
+  /** The name that the settings give the architecture. */
   get architecture(): string {
     return this.settings.text(this.pick('general.architecture', 'model_type'));
   }
@@ -53,14 +57,24 @@ export class Checkpoint {
     return this.pick(`${this.architecture}.${gguf}`, folder);
   }
 
+  /** A setting that is a whole number above zero, by its two names. */
+  count(gguf: string, folder: string, fallback?: number): number {
+    return this.settings.count(this.key(gguf, folder), fallback);
+  }
+
+  /** Whether there is a tensor of that name. */
   has(name: string): boolean {
     return this.tensors.has(name);
   }
 
-  /** A vector or a matrix, whose shape is checked where it is given. */
+  /** The lengths of a tensor's axes, outermost first. */
+  shapeOf(name: string): readonly number[] {
+    return this.stored(name).shape;
+  }
+
+  /** Takes a tensor, and checks the lengths that are given. Its last axis is its columns, and the others are its rows. */
   tensor(name: string, ...expected: (number | undefined)[]): Tensor {
-    const stored = this.tensors.get(name);
-    if (!stored) throw invalidModel(this.path, `has no tensor ${name}`);
+    const stored = this.stored(name);
     const { path, offset, shape } = stored;
     if (
       shape.length !== expected.length ||
@@ -70,10 +84,11 @@ export class Checkpoint {
       throw invalidModel(path, `gives ${name} the shape [${shape.join(', ')}] where its settings call for [${wanted}]`);
     }
     this.unused.delete(name);
-    const [rows, columns] = shape.length === 1 ? [1, shape[0]] : shape;
-    return { name, path, offset, format: formatOf(stored), rows, columns };
+    const rows = shape.slice(0, -1).reduce((product, length) => product * length, 1);
+    return { name, path, offset, format: formatOf(stored), rows, columns: shape.at(-1) ?? 1 };
   }
 
+  /** Takes a tensor if it is there. */
   optional(name: string, ...expected: number[]): Tensor | undefined {
     return this.has(name) ? this.tensor(name, ...expected) : undefined;
   }
@@ -83,10 +98,16 @@ export class Checkpoint {
     for (const name of this.unused) if (names.test(name)) this.unused.delete(name);
   }
 
-  /** A tensor that nothing took belongs to some variant that we would run wrongly. */
+  /** Refuses a tensor that nothing took, since it belongs to some variant that we would run wrongly. @hidden */
   checkAllUsed(): void {
     for (const name of this.unused) {
       throw unsupportedModel(this.path, `the tensor ${name}`, `use a plain ${this.architecture} model`);
     }
+  }
+
+  private stored(name: string): StoredTensor {
+    const stored = this.tensors.get(name);
+    if (!stored) throw invalidModel(this.path, `has no tensor ${name}`);
+    return stored;
   }
 }

@@ -2,9 +2,12 @@ import { invalidModel, unsupportedModel } from '../errors';
 
 /** Named values from an untrusted file, read with their types checked. A null value counts as absent. */
 export class Settings {
+  /** The values as they were read. */
   readonly values: Readonly<Record<string, unknown>>;
 
+  /** @hidden */
   constructor(
+    /** The file that they came from. */
     readonly path: string,
     values: unknown,
   ) {
@@ -12,10 +15,12 @@ export class Settings {
     this.values = values;
   }
 
+  /** A value of any type, or undefined. */
   get(key: string): unknown {
     return Object.hasOwn(this.values, key) ? (this.values[key] ?? undefined) : undefined;
   }
 
+  /** Whether there is a value. */
   has(key: string): boolean {
     return this.get(key) !== undefined;
   }
@@ -30,14 +35,17 @@ export class Settings {
     return this.read(key, fallback, 'a positive number', (value) => Number.isFinite(value) && Number(value) > 0);
   }
 
+  /** A string. */
   text(key: string, fallback?: string): string {
     return this.read(key, fallback, 'a string', isText);
   }
 
+  /** True or false. */
   flag(key: string, fallback: boolean): boolean {
     return this.read(key, fallback, 'true or false', (value) => typeof value === 'boolean');
   }
 
+  /** An array whose items all pass a test. */
   list<T>(key: string, isItem: (item: unknown) => item is T, fallback?: T[]): T[] {
     return this.read(key, fallback, 'a well-formed list', (value) => Array.isArray(value) && value.every(isItem));
   }

@@ -1,0 +1,49 @@
+// Other arrangements of the numbers of a tensor. Nothing is copied: a backend gathers them as it loads.
+import { unsupportedModel } from '../../errors';
+import type { Tensor } from '../../files/checkpoint';
+import { byteSize, fitsFormat } from '../../files/tensor';
+import type { WeightSource } from '../../plan/plan';
+
+/** Some neighbouring rows of a matrix. */
+export function someRows(matrix: Tensor, first: number, rows: number): Tensor {
+  return { ...matrix, rows, offset: matrix.offset + byteSize(matrix.format, first * matrix.columns) };
+}
+
+/** Cuts a matrix into runs of `length` rows, or a vector into runs of elements, and joins those that `order` lists. */
+export function gather(tensor: Tensor, length: number, order: readonly number[]): WeightSource {
+  const { path, offset, format, rows, columns } = tensor;
+  const bytes = byteSize(format, rows === 1 ? length : length * columns);
+  const parts = order.map((run) => ({ path, offset: offset + run * bytes }));
+  return { ...tensor, [rows === 1 ? 'columns' : 'rows']: length * order.length, parts };
+}
+
+/** The two matrices of one in which they take turns, `length` rows at a time. */
+export function unzip(matrix: Tensor, length: number): WeightSource[] {
+  const runs = (first: number): number[] =>
+    Array.from({ length: matrix.rows / length / 2 }, (_, pair) => 2 * pair + first);
+  return [gather(matrix, length, runs(0)), gather(matrix, length, runs(1))];
+}
+
+/** Matrices of one shape, one below the other. */
+export function stack(matrices: readonly Tensor[]): WeightSource {
+  const [first] = matrices;
+  const odd = matrices.find(({ format }) => format !== first.format);
+  if (odd) throw unsupportedModel(odd.path, `different types for ${first.name} and ${odd.name}`, 'give them the same');
+  return {
+    ...first,
+    rows: first.rows * matrices.length,
+    parts: matrices.map(({ path, offset }) => ({ path, offset })),
+  };
+}
+
+/** A matrix that is stored with a row for each input, or `count` such matrices, one below the other. */
+export function transposed(stored: Tensor, count = 1): WeightSource {
+  if (!fitsFormat(stored.format, 1))
+    throw unsupportedModel(stored.path, `a quantised ${stored.name}`, 'store it as floats, and quantize as it loads');
+  const inputs = stored.rows / count;
+  const matrices = Array.from({ length: count }, (_, index) => ({
+    ...someRows(stored, index * inputs, inputs),
+    ...{ rows: stored.columns, columns: inputs, columnStride: stored.columns },
+  }));
+  return count === 1 ? matrices[0] : stack(matrices);
+}
