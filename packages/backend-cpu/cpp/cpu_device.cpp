@@ -27,18 +27,20 @@ class OperationTimer {
 class CpuProgram : public Program {
  public:
   CpuProgram(const Plan& plan, const Kernels& kernels, ThreadPool& pool)
-      : weights_(plan), pages_(plan), workspace_(plan), context_{plan, kernels, pool, weights_, pages_, workspace_} {}
+      : weights_(plan), pages_(plan), states_(plan), workspace_(plan), context_{plan,     kernels, pool,
+                                                                                weights_, pages_,  workspace_} {}
 
   uint64_t loadWeight(WeightId weight) override { return weights_.load(weight, context_.pool); }
 
   void run(Batch& batch) override {
     const Entry& entry = *batch.entry;
-    workspace_.begin(batch, pages_);
+    workspace_.begin(batch, pages_, states_);
     OperationTimer timer(batch.work);
     for (size_t index = 0; index < entry.operations.size(); index++) {
       const Operation& operation = entry.operations[index];
-      if (const auto* attention = std::get_if<Attention>(&operation)) storeKeysAndValues(context_, *attention);
-      if (index + 1 >= entry.statefulCount) workspace_.keepOutputRows();
+      const auto* attention = std::get_if<Attention>(&operation);
+      if (attention) storeKeysAndValues(context_, *attention);
+      if (index + (attention ? 1 : 0) >= entry.statefulCount) workspace_.keepOutputRows();
       std::visit([&](const auto& op) { execute(context_, op); }, operation);
       timer.finish(index);
     }
@@ -48,11 +50,14 @@ class CpuProgram : public Program {
 
   void freePages(std::span<const int32_t> pages) override { pages_.free(pages); }
 
+  void freeStates(std::span<const int32_t> states) override { states_.free(states); }
+
   size_t pageBytes() const override { return pages_.pageBytes(); }
 
  private:
   Weights weights_;
   Pages pages_;
+  States states_;
   Workspace workspace_;
   Context context_;
 };

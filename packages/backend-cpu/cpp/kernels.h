@@ -42,15 +42,40 @@ struct Query {
   int position;
 };
 
+// One row of a recurrence, for one head.
+struct RecurrentRow {
+  const float *query, *key, *value;
+  float alpha, beta;
+  float* output;  // null for a row that is replayed
+};
+
+// One head of one chunk.
+struct RecurrentHead {
+  const float* from;  // null for zeros
+  float* to;
+  std::span<const RecurrentRow> rows;
+  int keptRows;  // `to` gets the matrix as it is after this many
+};
+
 struct Kernels {
   std::array<FormatKernels, AllFormats::Count> formats;
   void (*finishTile)(const Epilogue& epilogue);
-  void (*norm)(const Norm& op, const float* input, int size, const float* weight, const float* bias, float* output);
+  void (*norm)(const Norm& op, const float* input, const float* weight, const float* bias, float* output);
   // `rotations` is the cosine of each pair, then the sine of each.
   void (*rope)(const Rope& op, const float* rotations, int pairs, float* row, int width);
   void (*storeHead)(const HeadPlace& head, const float* key, const float* value, Half* page, int slot);
   // The queries belong to one sequence and one key head, and come in the order of their positions.
-  void (*attend)(const HeadPlace& head, Half* const* pages, std::span<const Query> queries, float scale);
+  void (*attend)(const HeadPlace& head, Half* const* pages, std::span<const Query> queries, const Attention& op);
+  void (*gate)(const Gate& op, const float* input, const float* gate, bool isShared, int width, float* output);
+  // One block.
+  void (*hadamard)(const Hadamard& op, const float* input, const float* signs, float* output);
+  void (*mix)(const Mix& op, const float* input, std::span<const float> weights, int width, float* output);
+  // Channels `first` to `end`. The inputs start `tapCount - 1` rows before the outputs.
+  void (*convolve)(const Convolve& op, const float* taps, const float* const* inputs, std::span<float* const> outputs,
+                   int first, int end);
+  void (*delta)(const Delta& op, const RecurrentHead& head, float rate, float bias);
+  // The vectors of value columns from `first` to `end`.
+  void (*hebbian)(const Hebbian& op, const RecurrentHead& head, float decay, int first, int end);
   // The first token from `first` whose logit is NaN or above `bar`, or else `count`.
   int (*findAbove)(const float* logits, int first, int count, float bar);
   // Adds to the mass and the moment of a scan whose topK is known.

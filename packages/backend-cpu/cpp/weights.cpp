@@ -54,6 +54,7 @@ constexpr auto PanelFormats =
 
 const PanelFormat& panelFormat(const Weight& weight) { return PanelFormats[weight.loaded->id]; }
 int blocksInRow(const Weight& weight) { return weight.columns / weight.loaded->blockInputs; }
+size_t panelsInSlab(const Weight& weight) { return ceilDiv(weight.slabRows(), Lanes); }
 size_t panelBytes(const Weight& weight) { return blocksInRow(weight) * panelFormat(weight).blockBytes; }
 
 }  // namespace
@@ -62,8 +63,8 @@ Weights::Weights(const Plan& plan) : plan_(plan) {
   size_t total = 0;
   for (const Weight& weight : plan.weights) {
     offsets_.push_back(total);
-    const size_t bytes =
-        weight.isVector ? weight.columns * sizeof(float) : ceilDiv(weight.rows, Lanes) * panelBytes(weight);
+    const size_t bytes = weight.isVector ? weight.columns * sizeof(float)
+                                         : weight.rows / weight.slabRows() * panelsInSlab(weight) * panelBytes(weight);
     total += roundUp(bytes, CacheLine);
     if (total > size_t(1) << 56) throw std::bad_alloc();
   }
@@ -82,27 +83,28 @@ uint64_t Weights::load(WeightId id, ThreadPool& pool) {
     weight.loaded->decode(read.bytes.data(), weight.columns, reinterpret_cast<float*>(start(id)));
     return read.checksum;
   }
-  const int step = rowsPerRead(weight);
+  const int step = rowsPerRead(weight), slabRows = weight.slabRows(), reads = ceilDiv(slabRows, step);
   std::atomic<uint64_t> checksum = 0;
-  pool.forEach(ceilDiv(weight.rows, step), [&](int task) {
-    const int first = task * step, rows = std::min(step, weight.rows - first);
-    const WeightRows read = readRows(weight, first, rows);
+  pool.forEach(weight.rows / slabRows * reads, [&](int task) {
+    const int slab = task / reads, first = task % reads * step, rows = std::min(step, slabRows - first);
+    const WeightRows read = readRows(weight, slab * slabRows + first, rows);
     checksum += read.checksum;
     for (int row = 0; row < rows; row += Lanes) {
       const uint8_t* bytes = &read.bytes[row * weight.loaded->rowBytes(weight.columns)];
-      panelFormat(weight).pack(bytes, rows - row, blocksInRow(weight), panel(id, first + row));
+      panelFormat(weight).pack(bytes, rows - row, blocksInRow(weight), panel(id, slab, first + row));
     }
   });
   return checksum;
 }
 
-std::byte* Weights::panel(WeightId id, int row) const {
-  return start(id) + row / Lanes * panelBytes(plan_.weights[id]);
+std::byte* Weights::panel(WeightId id, int slab, int row) const {
+  const Weight& weight = plan_.weights[id];
+  return start(id) + (slab * panelsInSlab(weight) + row / Lanes) * panelBytes(weight);
 }
 
 void Weights::decodeRow(WeightId id, int row, float* values) const {
   const Weight& weight = plan_.weights[id];
-  panelFormat(weight).decodeLane(panel(id, row), row % Lanes, blocksInRow(weight), values);
+  panelFormat(weight).decodeLane(panel(id, 0, row), row % Lanes, blocksInRow(weight), values);
 }
 
 }  // namespace tokenstep::cpu

@@ -19,8 +19,8 @@ class Weights {
   const float* vector(WeightId id) const { return reinterpret_cast<const float*>(start(id)); }
   const float* vector(std::optional<WeightId> id) const { return id ? vector(*id) : nullptr; }
 
-  // The panel that holds `row`. The later panels follow it.
-  std::byte* panel(WeightId id, int row) const;
+  // The panel that holds a row of a slab. The later panels follow it, and each slab starts a panel.
+  std::byte* panel(WeightId id, int slab, int row) const;
 
   void decodeRow(WeightId id, int row, float* values) const;
 

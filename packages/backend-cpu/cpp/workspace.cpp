@@ -7,9 +7,10 @@
 
 namespace tokenstep::cpu {
 
-void Workspace::begin(Batch& batch, Pages& pages) {
+void Workspace::begin(Batch& batch, Pages& pages, States& states) {
   quantized.resize(AllFormats::Count);
   placeRows(batch, pages);
+  if (plan_.stateFloats) placeStates(batch, states);
   placeBuffers(*batch.entry);
   computeRotations();
 }
@@ -24,6 +25,16 @@ void Workspace::placeRows(Batch& batch, Pages& pages) {
   order_.assign(batch);
   rows.clear();
   for (const BatchRow& row : order_.rows) rows.push_back({row, chunkPages_[row.chunk].data()});
+}
+
+void Workspace::placeStates(const Batch& batch, States& states) {
+  chunks.clear();
+  states.beginBatch();
+  for (int index = 0; index < int(batch.chunks.size()); index++) {
+    const ChunkState& state = batch.chunks[index].state;
+    const float* from = state.from ? states.find(*state.from) : nullptr;
+    chunks.push_back({from, states.make(state.to), state.replay, state.journal, order_.placesOf(index)});
+  }
 }
 
 void Workspace::placeBuffers(const Entry& entry) {
@@ -52,7 +63,7 @@ void Workspace::computeRotations() {
     rotations_[table].resize(rows.size() * 2 * pairs);
     for (size_t row = 0; row < rows.size(); row++) {
       for (size_t pair = 0; pair < pairs; pair++) {
-        const Rotation turn = rotation(float(rows[row].position) * frequencies[pair]);
+        const Rotation turn = rotation(plan_.angle(rows[row].position, frequencies[pair]));
         rotations_[table][row * 2 * pairs + pair] = turn.cos;
         rotations_[table][(row * 2 + 1) * pairs + pair] = turn.sin;
       }

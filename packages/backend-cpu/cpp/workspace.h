@@ -5,6 +5,7 @@
 #include "batch.h"
 #include "pages.h"
 #include "rows.h"
+#include "states.h"
 #include "system/memory.h"
 
 namespace tokenstep::cpu {
@@ -13,13 +14,22 @@ struct Row : BatchRow {
   Half* const* pages;  // its sequence's, from position 0
 };
 
+// A ChunkState with its memory.
+struct ChunkMemory {
+  const float* from;  // or null
+  float* to;
+  int replay;
+  bool journal;
+  std::span<const int> rows;  // in the order of their positions
+};
+
 // The rows of the batch in hand, and the memory that they are computed in, which is kept from batch to batch.
 class Workspace {
  public:
   explicit Workspace(const Plan& plan) : plan_(plan), buffers_(plan.bufferWidths.size()) {}
 
-  // Lays out a batch, allocates its pages and makes its page copies.
-  void begin(Batch& batch, Pages& pages);
+  // Lays out a batch, allocates its pages and states, and makes its page copies.
+  void begin(Batch& batch, Pages& pages, States& states);
 
   void keepOutputRows() { rows.resize(order_.outputRows); }
 
@@ -32,6 +42,8 @@ class Workspace {
   }
 
   std::vector<Row> rows;
+  // One for each chunk, if the plan has states.
+  std::vector<ChunkMemory> chunks;
   // Activations quantised for each weight format, by its id.
   std::vector<Memory> quantized;
 
@@ -42,6 +54,7 @@ class Workspace {
   };
 
   void placeRows(Batch& batch, Pages& pages);
+  void placeStates(const Batch& batch, States& states);
   void placeBuffers(const Entry& entry);
   void computeRotations();
 

@@ -29,12 +29,28 @@ struct RowOutput {
   RowScan scan;
 };
 
+// A state is written once, by one chunk, and never changes. An operation with a StatePlace:
+//
+//   1. starts from the memory of `from`, or from zeros;
+//   2. advances over the first `replay` rows of the journal of `from`;
+//   3. advances over the chunk's rows, and gives their outputs.
+//
+// With `journal`, `to` gets the memory as it is after 2, and the inputs of the chunk's rows. Without, it gets the
+// memory as it is after 3.
+struct ChunkState {
+  std::optional<int32_t> from;
+  int replay = 0;
+  int32_t to = 0;
+  bool journal = false;
+};
+
 struct Chunk {
   std::vector<int32_t> tokens;
   int position;
-  std::vector<int32_t> pages;
+  std::vector<int32_t> pages;  // empty if the plan has no caches
   std::optional<int32_t> copyFrom;
   std::vector<RowOutput> outputs;  // for the last rows
+  ChunkState state;                // if the plan has states
 };
 
 // It mirrors DeviceWork in @tokenstep/core. A program adds to it.

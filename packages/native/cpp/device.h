@@ -9,7 +9,7 @@
 
 namespace tokenstep {
 
-// A plan on a device, with its weights and its pages.
+// A plan on a device, with its weights, its pages and its states.
 class Program {
  public:
   virtual ~Program() = default;
@@ -20,6 +20,8 @@ class Program {
   // Returns the scans of the first step, then those of the second, and so on. By default it calls `run` for each.
   virtual std::vector<RowScan> runGreedy(Batch& batch, int steps, std::span<const int32_t> stopTokens);
   virtual void freePages(std::span<const int32_t> pages) = 0;
+  // A state is allocated when it is first a chunk's `to`. Every step frees one, so their memory is worth recycling.
+  virtual void freeStates(std::span<const int32_t> states) = 0;
   virtual size_t pageBytes() const = 0;
 };
 

@@ -21,9 +21,18 @@ struct BatchRow {
 struct RowOrder {
   std::vector<BatchRow> rows;
   int outputRows = 0;
+  // Where each row is in `rows`: those of the first chunk in the order of their positions, then those of the second...
+  std::vector<int> places;
+  // Where each chunk starts in `places`, and then where the last ends.
+  std::vector<int> starts;
+
+  std::span<const int> placesOf(int chunk) const {
+    return {places.data() + starts[chunk], places.data() + starts[chunk + 1]};
+  }
 
   void assign(Batch& batch) {
     rows.clear();
+    starts.assign(1, 0);
     for (int index = 0; index < int(batch.chunks.size()); index++) {
       Chunk& chunk = batch.chunks[index];
       const int count = int(chunk.tokens.size()), firstOutput = count - int(chunk.outputs.size());
@@ -31,9 +40,15 @@ struct RowOrder {
         RowOutput* output = row >= firstOutput ? &chunk.outputs[row - firstOutput] : nullptr;
         rows.push_back({chunk.tokens[row], chunk.position + row, index, output});
       }
+      starts.push_back(int(rows.size()));
     }
     const auto hasOutput = [](const BatchRow& row) { return row.output != nullptr; };
     outputRows = int(std::stable_partition(rows.begin(), rows.end(), hasOutput) - rows.begin());
+    places.resize(rows.size());
+    for (int place = 0; place < int(rows.size()); place++) {
+      const BatchRow& row = rows[place];
+      places[starts[row.chunk] + row.position - batch.chunks[row.chunk].position] = place;
+    }
   }
 };
 

@@ -2,10 +2,13 @@
 
 #include "kernels.h"
 #include "kernels/attention.h"
+#include "kernels/convolve.h"
+#include "kernels/elementwise.h"
 #include "kernels/epilogue.h"
 #include "kernels/float_matmul.h"
 #include "kernels/norm.h"
 #include "kernels/quantized_matmul.h"
+#include "kernels/recurrence.h"
 #include "kernels/rope.h"
 #include "kernels/scan.h"
 
@@ -21,7 +24,8 @@ constexpr Kernels makeKernels() {
       return FormatKernels{quantizedBytes<V, Format>, quantize<V, Format>, multiplyQuantized<V, Format>};
     }
   });
-  return {formats, finishTile<V>, norm<V>, rope<V>, storeHead<V>, attend<V>, findAbove<V>, sumMass<V>};
+  return {formats,     finishTile<V>, norm<V>,     rope<V>,  storeHead<V>, attend<V>,    gate<V>,
+          hadamard<V>, mix<V>,        convolve<V>, delta<V>, hebbian<V>,   findAbove<V>, sumMass<V>};
 }
 
 }  // namespace tokenstep::cpu

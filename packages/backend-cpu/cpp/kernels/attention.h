@@ -5,7 +5,9 @@
 //   mixed     = sum of weight[p] * value[p]        one FMA for each position
 //
 // and the span joins the earlier ones, with whichever has the lower peak scaled down. Queries share a tile so that a
-// key or a value is widened once for all of them, but none ever meets a position after its own.
+// key or a value is widened once for all of them, but none ever meets a position after its own. Nor one before
+// its window: a span with none in sight is left out, and in the first that is not, the others' scores are -infinity
+// and their values are skipped.
 #pragma once
 
 #include <cmath>
@@ -47,9 +49,10 @@ TS_INLINE void scorePage(const HeadPlace& head, const Half* page, const float* c
   });
 }
 
-// Turns the first `count` scores of a span into weights.
+// Turns scores `start` to `count` of a span into weights.
 template <class F>
-TS_INLINE Softmax weigh(float* scores, int count) {
+TS_INLINE Softmax weigh(float* scores, int start, int count) {
+  std::fill_n(scores, start, -INFINITY);
   for (int position = count; position % Lanes != 0; position++) scores[position] = -INFINITY;
   F peaks(-INFINITY), mass(0);
   for (int first = 0; first < count; first += Lanes) peaks = max(F::load(scores + first), peaks);
@@ -62,14 +65,14 @@ TS_INLINE Softmax weigh(float* scores, int count) {
   return {peak, sumLanes(mass)};
 }
 
-// Adds positions `first` to `end` of a span to `mixed`, for R queries. Position 0 starts it from zero.
+// Adds positions `first` to `end` of a span to `mixed`, for R queries.
 template <class V, int R>
 TS_INLINE void mixValues(const HeadPlace& head, Half* const* pages, const float* const* weights, int first, int end,
-                         float (*mixed)[MaxHeadSize]) {
+                         bool fromZero, float (*mixed)[MaxHeadSize]) {
   using F = typename V::F;
   forEachTile<FloatColumns<V, R>>(0, head.paddedSize / Lanes, [&]<int C>(int column) {
     F sums[R][C];
-    forEachSum(sums, [&](F& sum, int r, int c) { sum = first == 0 ? F(0) : F::load(mixed[r] + (column + c) * Lanes); });
+    forEachSum(sums, [&](F& sum, int r, int c) { sum = fromZero ? F(0) : F::load(mixed[r] + (column + c) * Lanes); });
     for (int position = first, steps; position < end; position += steps) {
       const int slot = position % PageTokens;
       const Half* values = pages[position / PageTokens] + head.values + slot * head.paddedSize + column * Lanes;
@@ -91,27 +94,39 @@ TS_INLINE void mergeSpan(Softmax& total, float* totalMixed, Softmax span, const 
   }
 }
 
-// R queries whose positions all lie in one span.
+TS_INLINE int firstInSight(const Query& query, const Attention& op) {
+  return std::max(0, query.position + 1 - op.window);
+}
+
+// R queries whose positions all lie in one span, whose windows start in one span, and which all see the first's
+// position.
 template <class V, int R>
 __attribute__((flatten, noinline)) void attendTile(const HeadPlace& head, Half* const* pages, const Query* queries,
-                                                   float scale) {
+                                                   const Attention& op) {
   using F = typename V::F;
   alignas(CacheLine) float scores[R * SpanTokens], mixed[R][MaxHeadSize], totalMixed[R][MaxHeadSize];
   const float *inputs[R], *weights[R];
   Softmax totals[R] = {}, spans[R] = {};
   for (int r = 0; r < R; r++) inputs[r] = queries[r].values, weights[r] = scores + r * SpanTokens;
 
-  for (int first = 0; first <= queries[0].position; first += SpanTokens, pages += SpanTokens / PageTokens) {
-    const auto visible = [&](int r) { return std::min(SpanTokens, queries[r].position + 1 - first); };
-    auto* into = first == 0 ? totalMixed : mixed;
-    for (int position = 0; position < visible(R - 1); position += PageTokens) {
-      scorePage<V, R>(head, pages[position / PageTokens], inputs, scale, scores + position);
+  const int start = firstInSight(queries[0], op) / SpanTokens * SpanTokens;
+  for (int first = start; first <= queries[0].position; first += SpanTokens) {
+    const auto begin = [&](int r) { return std::max(0, firstInSight(queries[r], op) - first); };
+    const auto end = [&](int r) { return std::min(SpanTokens, queries[r].position + 1 - first); };
+    Half* const* span = pages + first / PageTokens;
+    auto* into = first == start ? totalMixed : mixed;
+    for (int page = begin(0) / PageTokens; page * PageTokens < end(R - 1); page++) {
+      scorePage<V, R>(head, span[page], inputs, op.scale, scores + page * PageTokens);
     }
-    for (int r = 0; r < R; r++) (first == 0 ? totals : spans)[r] = weigh<F>(scores + r * SpanTokens, visible(r));
-    mixValues<V, R>(head, pages, weights, 0, visible(0), into);
+    const bool beginTogether = begin(0) == begin(R - 1);
     for (int r = 0; r < R; r++) {
-      if (visible(r) > visible(0)) mixValues<V, 1>(head, pages, weights + r, visible(0), visible(r), into + r);
-      if (first > 0) mergeSpan<F>(totals[r], totalMixed[r], spans[r], mixed[r], head.size);
+      (first == start ? totals : spans)[r] = weigh<F>(scores + r * SpanTokens, begin(r), end(r));
+      if (!beginTogether) mixValues<V, 1>(head, span, weights + r, begin(r), begin(R - 1), true, into + r);
+    }
+    mixValues<V, R>(head, span, weights, begin(R - 1), end(0), beginTogether, into);
+    for (int r = 0; r < R; r++) {
+      if (end(r) > end(0)) mixValues<V, 1>(head, span, weights + r, end(0), end(r), false, into + r);
+      if (first > start) mergeSpan<F>(totals[r], totalMixed[r], spans[r], mixed[r], head.size);
     }
   }
   for (int r = 0; r < R; r++) {
@@ -122,12 +137,15 @@ __attribute__((flatten, noinline)) void attendTile(const HeadPlace& head, Half* 
 }
 
 template <class V>
-void attend(const HeadPlace& head, Half* const* pages, std::span<const Query> queries, float scale) {
-  const auto spanOf = [&](int query) { return queries[query].position / SpanTokens; };
+void attend(const HeadPlace& head, Half* const* pages, std::span<const Query> queries, const Attention& op) {
+  const auto shareTile = [&](const Query& a, const Query& b) {
+    return a.position / SpanTokens == b.position / SpanTokens &&
+           firstInSight(a, op) / SpanTokens == firstInSight(b, op) / SpanTokens && firstInSight(b, op) <= a.position;
+  };
   for (int first = 0, end = 0; first < int(queries.size()); first = end) {
-    while (end < int(queries.size()) && spanOf(end) == spanOf(first)) end++;
+    while (end < int(queries.size()) && shareTile(queries[first], queries[end])) end++;
     forEachTile<std::min(FloatRows, V::FloatSums)>(
-        first, end, [&]<int R>(int query) { attendTile<V, R>(head, pages, &queries[query], scale); });
+        first, end, [&]<int R>(int query) { attendTile<V, R>(head, pages, &queries[query], op); });
   }
 }
 

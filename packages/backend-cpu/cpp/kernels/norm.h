@@ -8,9 +8,10 @@
 namespace tokenstep::cpu {
 
 template <class V>
-__attribute__((flatten)) void norm(const Norm& op, const float* input, int size, const float* weight, const float* bias,
+__attribute__((flatten)) void norm(const Norm& op, const float* input, const float* weight, const float* bias,
                                    float* output) {
   using F = typename V::F;
+  const int size = op.size;
   float mean = 0;
   if (op.subtractMean) {
     F sum(0);
@@ -24,8 +25,10 @@ __attribute__((flatten)) void norm(const Norm& op, const float* input, int size,
   });
   const F factor(1 / std::sqrt(sumLanes(squares) / float(size) + op.epsilon));
   forEachSlice<F>(size, [&](Slice<F> slice) {
-    const F scaled = (slice.load(input) - F(mean)) * factor * slice.load(weight);
-    slice.put(output, bias ? scaled + slice.load(bias) : scaled);
+    F value = (slice.load(input) - F(mean)) * factor;
+    if (weight) value = value * slice.load(weight);
+    if (bias) value = value + slice.load(bias);
+    slice.put(output, op.add ? slice.load(output) + value : value);
   });
 }
 

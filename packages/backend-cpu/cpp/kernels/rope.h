@@ -11,7 +11,7 @@ __attribute__((flatten)) void rope(const Rope& op, const float* rotations, int p
   using F = typename V::F;
   for (float* head = row; head < row + width; head += op.headSize) {
     forEachSlice<F>(pairs, [&](Slice<F> slice) {
-      const F cos = slice.load(rotations), sin = slice.load(rotations + pairs);
+      const F cos = slice.load(rotations) * F(op.scale), sin = slice.load(rotations + pairs) * F(op.scale);
       const auto rotate = [&](Slice<F> part, float* firsts, float* seconds) {
         const F x = part.load(firsts), y = part.load(seconds);
         part.put(firsts, x * cos - y * sin);

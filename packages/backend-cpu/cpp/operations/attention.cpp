@@ -36,6 +36,7 @@ void storeKeysAndValues(const Context& context, const Attention& op) {
 }
 
 void execute(const Context& context, const Attention& op) {
+  if (op.storeOnly) return;
   const std::span<const HeadPlace> heads = context.pages.heads(op.cache);
   const std::vector<Row>& rows = context.workspace.rows;
   const std::vector<RowRun> runs = findRuns(rows);
@@ -52,7 +53,7 @@ void execute(const Context& context, const Attention& op) {
         queries.push_back({inputs[row] + query * op.headSize, outputs[row] + query * op.headSize, rows[row].position});
       }
     }
-    context.kernels.attend(heads[head], rows[run.first].pages, queries, op.scale);
+    context.kernels.attend(heads[head], rows[run.first].pages, queries, op);
   });
 }
 

@@ -33,7 +33,18 @@ struct Context {
 void execute(const Context& context, const Embed& op);
 void execute(const Context& context, const Norm& op);
 void execute(const Context& context, const Rope& op);
+void execute(const Context& context, const Gate& op);
+void execute(const Context& context, const Concat& op);
+void execute(const Context& context, const Hadamard& op);
+void execute(const Context& context, const Route& op);
+void execute(const Context& context, const Mix& op);
 void execute(const Context& context, const Matmul& op);
+
+// These follow ChunkState in batch.h.
+void execute(const Context& context, const Convolve& op);
+void execute(const Context& context, const Delay& op);
+void execute(const Context& context, const Delta& op);
+void execute(const Context& context, const Hebbian& op);
 
 // Attention is two halves: every row's keys and values are stored before any row reads them.
 void storeKeysAndValues(const Context& context, const Attention& op);

@@ -7,19 +7,21 @@ void execute(const Context& context, const Embed& op) {
     const Row& source = context.workspace.rows[row];
     float* output = context.workspace.buffer(op.output)[row];
     std::vector<float> addend(op.add ? context.width(op.output) : 0);
-    context.weights.decodeRow(op.table, op.byPosition ? source.position : source.token,
-                              op.add ? addend.data() : output);
+    float* values = op.add ? addend.data() : output;
+    context.weights.decodeRow(op.table, op.byPosition ? source.position : source.token, values);
+    if (op.scale != 1) {
+      for (int column = 0; column < context.width(op.output); column++) values[column] *= op.scale;
+    }
     for (size_t column = 0; column < addend.size(); column++) output[column] += addend[column];
   });
 }
 
 void execute(const Context& context, const Norm& op) {
-  const int size = context.plan.weights[op.weight].columns;
   const float *weight = context.weights.vector(op.weight), *bias = context.weights.vector(op.bias);
   context.forEachRow([&](int row) {
     float *input = context.workspace.buffer(op.input)[row], *output = context.workspace.buffer(op.output)[row];
-    for (int first = 0; first < context.width(op.input); first += size) {
-      context.kernels.norm(op, input + first, size, weight, bias, output + first);
+    for (int first = 0; first < context.width(op.input); first += op.size) {
+      context.kernels.norm(op, input + first, weight, bias, output + first);
     }
   });
 }
@@ -29,6 +31,41 @@ void execute(const Context& context, const Rope& op) {
   context.forEachRow([&](int row) {
     float* values = context.workspace.buffer(op.buffer)[row];
     context.kernels.rope(op, context.workspace.rotations(op.table, row), pairs, values, context.width(op.buffer));
+  });
+}
+
+void execute(const Context& context, const Gate& op) {
+  const Workspace& workspace = context.workspace;
+  context.forEachRow([&](int row) {
+    context.kernels.gate(op, workspace.buffer(op.input)[row], workspace.buffer(op.gate)[row],
+                         context.width(op.gate) == 1, context.width(op.input), workspace.buffer(op.output)[row]);
+  });
+}
+
+void execute(const Context& context, const Concat& op) {
+  context.forEachRow([&](int row) {
+    float* output = context.workspace.buffer(op.output)[row];
+    for (BufferId input : op.inputs)
+      output = std::copy_n(context.workspace.buffer(input)[row], context.width(input), output);
+  });
+}
+
+void execute(const Context& context, const Hadamard& op) {
+  const float* signs = context.weights.vector(op.signs);
+  context.forEachRow([&](int row) {
+    float *input = context.workspace.buffer(op.input)[row], *output = context.workspace.buffer(op.output)[row];
+    for (int first = 0; first < context.width(op.input); first += op.size) {
+      context.kernels.hadamard(op, input + first, signs + first, output + first);
+    }
+  });
+}
+
+void execute(const Context& context, const Mix& op) {
+  const Workspace& workspace = context.workspace;
+  context.forEachRow([&](int row) {
+    const std::span<const float> weights(workspace.buffer(op.weights)[row], context.width(op.weights));
+    context.kernels.mix(op, workspace.buffer(op.input)[row], weights, context.width(op.output),
+                        workspace.buffer(op.output)[row]);
   });
 }
 

@@ -1,32 +1,40 @@
 #include <cmath>
 
 #include "operations/operations.h"
+#include "recipe/route.h"
 
 namespace tokenstep::cpu {
 namespace {
 
-// NaN first, then the higher logit, then the lower token.
-bool ranksBefore(Candidate a, Candidate b) {
-  if (std::isnan(a.logit) != std::isnan(b.logit)) return std::isnan(a.logit);
-  return a.logit > b.logit || (!(a.logit < b.logit) && a.token < b.token);
-}
+bool isBetter(Candidate a, Candidate b) { return ranksBefore(a.logit, a.token, b.logit, b.token); }
 
 std::vector<Candidate> bestTokens(const Kernels& kernels, const float* logits, int width, int count) {
   std::vector<Candidate> best;  // a heap with the worst on top
   for (int token = 0; token < count; token++) best.push_back({token, logits[token]});
-  std::ranges::make_heap(best, ranksBefore);
+  std::ranges::make_heap(best, isBetter);
   for (int token = count; !std::isnan(best[0].logit); token++) {
     token = kernels.findAbove(logits, token, width, best[0].logit);
     if (token == width) break;
-    std::ranges::pop_heap(best, ranksBefore);
+    std::ranges::pop_heap(best, isBetter);
     best.back() = {token, logits[token]};
-    std::ranges::push_heap(best, ranksBefore);
+    std::ranges::push_heap(best, isBetter);
   }
-  std::ranges::sort_heap(best, ranksBefore);
+  std::ranges::sort_heap(best, isBetter);
   return best;
 }
 
 }  // namespace
+
+void execute(const Context& context, const Route& op) {
+  const int experts = context.width(op.input);
+  context.forEachRow([&](int row) {
+    const float* scores = context.workspace.buffer(op.input)[row];
+    float* choices = context.workspace.buffer(op.choices)[row];
+    const std::vector<Candidate> best = bestTokens(context.kernels, scores, experts, op.count);
+    for (int rank = 0; rank < op.count; rank++) choices[rank] = float(best[rank].token);
+    weighChoices(scores, experts, choices, op.count, op.overAll, context.workspace.buffer(op.output)[row]);
+  });
+}
 
 void scanRows(const Context& context, BufferId logits) {
   context.pool.forEach(context.rows(), [&](int row) {

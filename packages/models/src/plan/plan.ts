@@ -288,7 +288,7 @@ export interface Delta<W = number> {
   readonly bias: W;
   /** How many key heads there are. */
   readonly keyHeads: number;
-  /** The width of a query or key head, up to 512. */
+  /** The width of a query or key head, up to 256. */
   readonly keySize: number;
   /** Which value heads share a key head: neighbours, or those that are `keyHeads` apart. */
   readonly sharing: 'grouped' | 'tiled';

@@ -3,6 +3,19 @@
 #include <algorithm>
 
 namespace tokenstep {
+namespace {
+
+ChunkState readState(const Field& source, int rows) {
+  ChunkState state;
+  if (source["from"].isSet()) state.from = source["from"].integer(0, INT32_MAX);
+  state.replay = source["replay"].integer(0, state.from ? JournalRows : 0);
+  state.to = source["to"].integer(0, INT32_MAX);
+  state.journal = source["journal"].flag();
+  source.check(state.from != state.to && (!state.journal || rows <= JournalRows));
+  return state;
+}
+
+}  // namespace
 
 BatchCall::BatchCall(const Plan& plan, const Field& entry, const Field& chunks) {
   const auto found = plan.entries.find(entry.text());
@@ -19,11 +32,11 @@ BatchCall::BatchCall(const Plan& plan, const Field& entry, const Field& chunks, 
     : BatchCall(plan, entry, chunks) {
   steps_ = steps.integer(1, BatchRows);
   stopTokens_ = stopTokens.indices(INT32_MAX);
-  entry.check(plan.bufferWidths[batch_.entry->output] <= plan.tokenLimit);
+  entry.check(plan.bufferWidths[batch_.entry->output] <= plan.tokenLimit && !plan.stateFloats);
   for (const Chunk& chunk : batch_.chunks) {
     chunks.check(chunk.tokens.size() == 1 && chunk.outputs.size() == 1 && chunk.outputs[0].topK > 0);
-    const int end = chunk.position + steps_;
-    chunks.check(end <= plan.positionLimit && size_t(end) <= chunk.pages.size() * PageTokens);
+    const int64_t end = int64_t(chunk.position) + steps_;
+    chunks.check(end <= plan.positionLimit && (plan.caches.empty() || size_t(end) <= chunk.pages.size() * PageTokens));
   }
 }
 
@@ -41,13 +54,16 @@ void BatchCall::run(Program& program) {
 Chunk BatchCall::readChunk(const Plan& plan, const Field& source) {
   Chunk chunk;
   chunk.tokens = source["tokens"].indices(plan.tokenLimit);
-  source.check(!chunk.tokens.empty() && chunk.tokens.size() <= BatchRows);
+  source.check(!chunk.tokens.empty() && chunk.tokens.size() <= (batch_.entry->isSingleRow ? 1 : BatchRows));
   const int rows = int(chunk.tokens.size()), width = plan.bufferWidths[batch_.entry->output];
   chunk.position = source["position"].integer(0, plan.positionLimit - rows);
-  chunk.pages = source["pages"].indices(INT32_MAX);
-  if (source["copyFrom"].isSet()) chunk.copyFrom = source["copyFrom"].integer(0, INT32_MAX);
+  if (!plan.caches.empty()) {
+    chunk.pages = source["pages"].indices(INT32_MAX);
+    if (source["copyFrom"].isSet()) chunk.copyFrom = source["copyFrom"].integer(0, INT32_MAX);
+    source.check(size_t(chunk.position + rows) <= chunk.pages.size() * PageTokens);
+  }
+  if (plan.stateFloats) chunk.state = readState(source["state"], rows);
   chunk.outputs = source["outputs"].list([&](const Field& output) { return readOutput(width, output); });
-  source.check(size_t(chunk.position + rows) <= chunk.pages.size() * PageTokens);
   source.check(chunk.outputs.size() <= chunk.tokens.size());
   return chunk;
 }

@@ -70,6 +70,12 @@ Napi::Value freePages(const std::shared_ptr<Loaded>& self, Arguments arguments) 
   return arguments.Env().Undefined();
 }
 
+Napi::Value freeStates(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const std::vector<int32_t> states = Field(arguments[0], "states").indices(INT32_MAX);
+  self->worker().submit(arguments.Env(), [=] { self->program->freeStates(states); });
+  return arguments.Env().Undefined();
+}
+
 Napi::Value dispose(const std::shared_ptr<Loaded>& self, Arguments arguments) {
   const auto leaveHost = [=](Napi::Env env) {
     self->host.reset();
@@ -90,9 +96,12 @@ Napi::Value bindProgram(Napi::Env env, const std::shared_ptr<Loaded>& self, size
   method("run", run);
   method("runGreedy", runGreedy);
   method("freePages", freePages);
+  method("freeStates", freeStates);
   method("dispose", dispose);
   object["pageTokens"] = PageTokens;
   object["pageBytes"] = double(pageBytes);
+  object["stateBytes"] = double(self->plan.stateFloats * sizeof(float));
+  object["journalRows"] = JournalRows;
   object["batchRows"] = BatchRows;
   return object;
 }

@@ -42,11 +42,41 @@ TS_INLINE F gelu(F x) {
   return x / (F(1) + exp(minusTwoU));
 }
 
-enum class Activation { None, Silu, Gelu };
+template <class F>
+TS_INLINE F sigmoid(F x) {
+  return F(1) / (F(1) + exp(F(0) - x));
+}
+
+template <class F>
+TS_INLINE F magnitude(F x) {
+  return fromBits(toBits(x) & 0x7fffffff);
+}
+
+// log(1 + exp(x)), as max(x, 0) + 2 atanh(z), where z is at most 1/3.
+template <class F>
+TS_INLINE F softplus(F x) {
+  const F small = exp(F(0) - magnitude(x)), z = small / (F(2) + small), square = z * z;
+  F series(1.0f / 15);
+  TS_UNROLL for (int odd = 13; odd > 0; odd -= 2) series = fma(series, square, F(1.0f / float(odd)));
+  return fma(z + z, series, max(F(0), x));
+}
+
+enum class Activation { None, Silu, Gelu, Relu, Sigmoid };
 
 template <class F>
 TS_INLINE F activate(Activation activation, F x) {
-  return activation == Activation::Silu ? silu(x) : activation == Activation::Gelu ? gelu(x) : x;
+  switch (activation) {
+    case Activation::Silu:
+      return silu(x);
+    case Activation::Gelu:
+      return gelu(x);
+    case Activation::Relu:
+      return max(F(0), x);
+    case Activation::Sigmoid:
+      return sigmoid(x);
+    default:
+      return x;
+  }
 }
 
 struct Rotation {
@@ -54,7 +84,7 @@ struct Rotation {
 };
 
 // Works in float64, which is accurate to float32's last bit for any angle up to 2^24.
-TS_INLINE Rotation rotation(float angle) {
+TS_INLINE Rotation rotation(double angle) {
   constexpr double HalfPi = 1.5707963267948966;
   const int64_t quarters = int64_t(angle / HalfPi + 0.5);
   const double r = angle - double(quarters) * HalfPi, square = r * r;

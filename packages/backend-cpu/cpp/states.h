@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "error.h"
+#include "plan.h"
+#include "system/memory.h"
+
+namespace tokenstep::cpu {
+
+// The memory behind the state numbers that core hands out.
+class States {
+ public:
+  explicit States(const Plan& plan) : bytes_(plan.stateFloats * sizeof(float)) {}
+
+  const float* find(int32_t state) const {
+    const auto found = states_.find(state);
+    if (found == states_.end()) throw Error("INVALID_ARGUMENT", "The backend was given a state that it does not hold.");
+    return found->second.as<float>();
+  }
+
+  void beginBatch() { made_ = 0; }
+
+  float* make(int32_t state) {
+    if (spare_.empty()) spare_.emplace_back(bytes_);
+    const auto made = states_.try_emplace(state, std::move(spare_.back())).first;
+    spare_.pop_back();
+    made_++;
+    return made->second.as<float>();
+  }
+
+  // Each step makes a state and frees one, so it keeps as many spare as the last batch made.
+  void free(std::span<const int32_t> states) {
+    for (int32_t state : states) {
+      if (auto node = states_.extract(state)) spare_.push_back(std::move(node.mapped()));
+    }
+    spare_.resize(std::min({spare_.size(), made_, states_.size()}));
+  }
+
+ private:
+  size_t bytes_, made_ = 0;
+  std::unordered_map<int32_t, Memory> states_;
+  std::vector<Memory> spare_;
+};
+
+}  // namespace tokenstep::cpu
