@@ -128,7 +128,7 @@ describe('bad input is an error and never a crash', () => {
     { tokens: Int32Array.of(2) },
     { tokens: [0] },
     { position: -1 },
-    { position: 32 },
+    { position: 2 ** 31 },
     { outputs: [{}, {}] },
     { outputs: [{ logits: new Float32Array(31) }] },
     { outputs: [{ scan: { topK: 33 } }] },

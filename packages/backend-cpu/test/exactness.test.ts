@@ -28,13 +28,21 @@ const SHAPES: Record<string, RandomShape> = {
     headSize: 80,
     formats: ['q8_0', 'q4_0', 'q4_1'],
   },
-  'every format at once': {
+  'many formats at once': {
     hidden: 256,
     feedForward: 512,
     heads: 4,
     keyHeads: 2,
     headSize: 64,
-    formats: ['q6_k', ...FORMATS],
+    formats: ['q6_k', ...FORMATS.slice(0, 7)],
+  },
+  'the other formats': {
+    hidden: 256,
+    feedForward: 256,
+    heads: 4,
+    keyHeads: 2,
+    headSize: 64,
+    formats: FORMATS.slice(7),
   },
 };
 
@@ -93,7 +101,7 @@ describe('logits equal the scalar build under any splits, companions, threads, i
 
 test('the bits are those that every machine gives', async () => {
   const hashes = [];
-  for (const name of [...ARCHITECTURES, 'qwen2-q8_0.gguf', 'qwen2-q4_0.gguf']) {
+  for (const name of ['llama', 'qwen2', 'qwen3', 'gpt2', 'qwen2-q8_0.gguf', 'qwen2-q4_0.gguf']) {
     await using model = await cpu().load(fixture(`tiny/${name}`));
     hashes.push(bitsOf((await allLogits(model, TOKENS))[TOKENS.length - 1]));
   }

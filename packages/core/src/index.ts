@@ -40,7 +40,16 @@ export { score, type Score, type ScoreOptions } from './generation/score';
 export { exp, log } from './numerics/elementary';
 export { checkedBest, greedyToken, reduce, type RowScan, type ScanRequest } from './numerics/reduce';
 export { createModel } from './runtime/create-model';
-export type { Chunk, DeviceWork, Engine, EngineMeter, RowRequest, RowResult } from './runtime/engine';
+export type {
+  Chunk,
+  ChunkState,
+  DeviceWork,
+  Engine,
+  EngineMeter,
+  EngineStates,
+  RowRequest,
+  RowResult,
+} from './runtime/engine';
 export type { SavedSamplerState, SavedSession } from './session/saved';
 export { createSession, restoreSession, type Session } from './session/session';
 export { createStopMatcher, type StopMatcher } from './text/stop-matcher';

@@ -1,14 +1,18 @@
-import type { Model, Sequence } from '@tokenstep/core';
-import { conformanceSuite, scriptedBackend } from '@tokenstep/core/testing';
+import type { Model, SchedulerOptions, Sequence } from '@tokenstep/core';
+import { conformanceSuite, scriptedBackend, type ScriptedOptions } from '@tokenstep/core/testing';
 import { describe, expect, test } from 'vitest';
 
-describe.each([
+describe.each<ScriptedOptions & SchedulerOptions>([
   { pageTokens: 4, batchRows: 64 },
   { pageTokens: 32, batchRows: 7 },
   { contextLength: 64, cacheBytes: 256 },
-])('the scripted backend with %o', ({ cacheBytes, ...options }) => {
+  { memory: 'hybrid', head: () => undefined },
+  { memory: 'hybrid', head: () => undefined, batchRows: 7, checkpointBytes: 0 },
+  { memory: 'hybrid', head: () => undefined, contextLength: 64, cacheBytes: 256, checkpointBytes: 2048 },
+  { memory: 'recurrent', pageTokens: 2 },
+])('the scripted backend with %o', ({ cacheBytes, checkpointBytes, ...options }) => {
   for (const { name, run } of conformanceSuite(() =>
-    scriptedBackend(options).load('any', { scheduler: { cacheBytes } }),
+    scriptedBackend(options).load('any', { mtp: 'head' in options, scheduler: { cacheBytes, checkpointBytes } }),
   ))
     test(name, run);
 });

@@ -1,20 +1,21 @@
-import { TokenstepError, type ErrorCode, type ScanRequest } from '@tokenstep/core';
-import type { Plan, Weight } from '@tokenstep/models';
+import { TokenstepError, type ChunkState, type ErrorCode, type ScanRequest } from '@tokenstep/core';
+import type { Plan } from '@tokenstep/models';
 
 /** What `bindDevice` in cpp/binding/bind_device.cpp makes. */
 export interface NativeDevice {
   compile(plan: NativePlan): Promise<NativeProgram>;
 }
 
-/** A weight with `contents` is read from those bytes, as if they were its file. */
-export interface NativePlan extends Plan {
-  readonly weights: readonly (Weight & { readonly contents?: Uint8Array })[];
-}
+/** What a device compiles. */
+export type NativePlan = Plan;
 
 /** Calls take effect in the order in which they were made. */
 export interface NativeProgram {
   readonly pageTokens: number;
   readonly pageBytes: number;
+  /** 0 for a plan without recurrent state. */
+  readonly stateBytes: number;
+  readonly journalRows: number;
   readonly batchRows: number;
   /** Resolves to a checksum of the weight as it was loaded. */
   loadWeight(weight: number): Promise<bigint>;
@@ -28,6 +29,7 @@ export interface NativeProgram {
     timesOperations?: boolean,
   ): Promise<NativeResult>;
   freePages(pages: Int32Array): void;
+  freeStates(states: Int32Array): void;
   dispose(): Promise<void>;
 }
 
@@ -43,6 +45,7 @@ export interface NativeChunk {
   readonly position: number;
   readonly pages: Int32Array;
   readonly copyFrom?: number;
+  readonly state?: ChunkState;
   /** The addon fills `logits` from its own threads, so nothing else may hold them until the run ends. */
   readonly outputs: readonly { readonly logits?: Float32Array; readonly scan?: ScanRequest }[];
 }

@@ -1,26 +1,35 @@
-import type { Chunk, Engine, RowResult, RowScan } from '@tokenstep/core';
+import type { Chunk, Engine, EngineStates, RowResult, RowScan } from '@tokenstep/core';
 import type { Plan } from '@tokenstep/models';
 import { callAddon, type NativeChunk, type NativeProgram } from './addon';
 import { readWork } from './work';
 
 /** A loaded program as the engine that core drives. */
 export function nativeEngine(program: NativeProgram, plan: Plan, vocabSize: number): Engine {
-  const toNative = ({ tokens, position, pages, copyFrom, outputs }: Chunk): NativeChunk => ({
+  const toNative = ({ tokens, position, pages, copyFrom, state, outputs }: Chunk): NativeChunk => ({
     tokens: new Int32Array(tokens),
     position,
     pages: new Int32Array(pages),
     copyFrom,
+    state,
     outputs: outputs.map(({ logits, scan }) => ({ logits: logits ? new Float32Array(vocabSize) : undefined, scan })),
   });
+  const states: EngineStates = {
+    bytes: program.stateBytes,
+    journalRows: program.journalRows,
+    hasHead: 'mtp' in plan.entries,
+    free: (ids) => program.freeStates(new Int32Array(ids)),
+  };
 
   return {
     pageTokens: program.pageTokens,
     pageBytes: program.pageBytes,
     batchRows: program.batchRows,
+    states: states.bytes > 0 ? states : undefined,
     async run(batch, meter): Promise<RowResult[][]> {
       const chunks = batch.map(toNative);
-      const { scans, work } = await callAddon(() => program.run('main', chunks, meter?.timesOperations));
-      meter?.record(readWork(work, plan, 'main'));
+      const entry = batch[0].isHead ? 'mtp' : 'main';
+      const { scans, work } = await callAddon(() => program.run(entry, chunks, meter?.timesOperations));
+      meter?.record(readWork(work, plan, entry));
       let next = 0;
       return chunks.map(({ outputs }) =>
         outputs.map(({ logits, scan }) => ({ logits, scan: scan && readScan(scans[next++]) })),

@@ -1,6 +1,7 @@
 import type { Model } from './model';
 import type { SampleContext, Sampler } from './sampler';
 import type { SequenceOptions } from './scheduling';
+import type { Sequence } from './sequence';
 import type { Token } from './token';
 
 /**
@@ -21,6 +22,8 @@ import type { Token } from './token';
  * ```
  */
 export interface Drafter<Run = unknown> {
+  /** What telemetry calls it. */
+  readonly name?: string;
   /** The guess, or `[]` when it has no confident one. `run` is what `start` gave. */
   draft(request: DraftRequest, run: Run): ArrayLike<Token> | Promise<ArrayLike<Token>>;
   /** Makes whatever one generation needs. Generations that run at the same time each get their own. */
@@ -39,6 +42,8 @@ export interface DraftSetup {
   readonly sampler?: Sampler<unknown>;
   /** The options of its sequence, for a drafter that has sequences of its own. */
   readonly sequence?: SequenceOptions;
+  /** Forks its sequence onto the prediction head, if it has one. During `draft`, the fork lacks the history's last token. */
+  readonly forkHead?: Sequence['forkHead'];
 }
 
 /** What a drafter is told for each guess. */

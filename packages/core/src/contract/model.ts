@@ -12,7 +12,7 @@ export interface Model extends AsyncDisposable {
   readonly tokenizer: Tokenizer;
   /** Starts an empty sequence. */
   createSequence(options?: SequenceOptions): Sequence;
-  /** What the attention cache holds now. */
+  /** What the cache holds now. */
   cacheUsage(): CacheUsage;
   /** How much more work the model can take now. */
   capacity(): Capacity;
@@ -32,7 +32,7 @@ export interface ModelInfo {
   readonly architecture: string;
   /** The number of logits in a row. */
   readonly vocabSize: number;
-  /** The most tokens that a sequence may hold. */
+  /** The most tokens that a sequence may hold. `Infinity` for a model without attention. */
   readonly contextLength: number;
   /** The tokens that end a text or a turn. */
   readonly stopTokens: readonly Token[];

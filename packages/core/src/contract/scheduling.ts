@@ -11,6 +11,11 @@ export interface SchedulerOptions {
   cacheBytes?: number;
   /** The most memory for prefixes that no sequence holds, kept in case they come again. Default: 256 MiB. */
   idleCacheBytes?: number;
+  /**
+   * The most memory for checkpoints of a recurrent model's state, which `rewind` and prefix reuse go back to. The
+   * states that sequences go on from are not counted. Default: 512 MiB.
+   */
+  checkpointBytes?: number;
   /** The time in milliseconds, for the counters. Default: `performance.now`. */
   clock?: () => number;
 }
@@ -25,7 +30,7 @@ export interface SequenceOptions {
   sharePrefix?: boolean;
 }
 
-/** A reading of a model's attention cache. */
+/** A reading of a model's cache. */
 export interface CacheUsage {
   /** Pages that sequences hold. One that they share counts once. */
   readonly pages: number;
@@ -33,6 +38,12 @@ export interface CacheUsage {
   readonly bytes: number;
   /** Pages that only the prefix cache holds. */
   readonly idlePages: number;
+  /** Recurrent states that sequences go on from. */
+  readonly states: number;
+  /** Recurrent states that are kept to go back to. */
+  readonly checkpoints: number;
+  /** The size of the states and the checkpoints. */
+  readonly stateBytes: number;
   /** How many times a sequence has lost its cache to another, since the load. */
   readonly preemptions: number;
 }

@@ -58,6 +58,12 @@ export interface Sequence extends Disposable {
    * @returns The arg-max of each row.
    */
   readonly stepGreedy?: (token: Token, count: number, options?: GreedyOptions) => Promise<Token[]>;
+  /**
+   * A fork whose further rows come from the multi-token prediction head, where the model was loaded with one. Its
+   * logits are the head's cheap guess at the model's, and depend only on its tokens and on the length at which it was
+   * made. It takes one batch for each row, and changes nothing in this sequence.
+   */
+  readonly forkHead?: () => Sequence;
   /** Gives the cache back. A step in progress rejects with `DISPOSED`. */
   dispose(): void;
 }

@@ -49,7 +49,7 @@ class SequenceDecoder<State> implements Decoder<State> {
     this.chooser = new Chooser(sequence, model.info.vocabSize, sampler, logprobs);
     this.stopTokens = options.stopTokens ?? model.info.stopTokens;
     this.state = sampler?.initialState;
-    const setup = { model, sampler, sequence: options.sequence };
+    const setup = { model, sampler, sequence: options.sequence, forkHead: sequence.forkHead };
     this.speculator = drafter && new Speculator(drafter, draftPolicy(model, options.draftLength), setup, onDraftError);
   }
 

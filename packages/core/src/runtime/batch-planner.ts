@@ -43,10 +43,11 @@ export class BatchPlanner {
     for (const job of queue.toSorted(byUrgency)) {
       // Waiting for the pages of senior sequences is not starving.
       const seniors = batch.jobs.filter((other) => bySeniority(other.table, job.table) < 0).length;
-      const isOvertaken = room === 0 || seniors < batch.jobs.length;
+      const isShutOut = room === 0 || job.isHead !== (batch.chunks.at(0)?.isHead ?? job.isHead);
+      const isOvertaken = isShutOut || seniors < batch.jobs.length;
       job.passedOver = isOvertaken ? job.passedOver + 1 : 0;
       // A batch of greedy chunks has no place for a step that was preempted while the batch was being filled.
-      if (room === 0 || job.greedySteps < steps) continue;
+      if (isShutOut || job.greedySteps < steps) continue;
       // Steps that begin alike wait for the first of them, and then reuse its pages.
       const key = job.nextKey;
       if (key !== undefined && pagesInMaking.has(key)) continue;
@@ -54,12 +55,12 @@ export class BatchPlanner {
       const spare = job.isRecomputing ? seniors : 0;
       if (!this.makeRoom(job, steps, spare, isIdle)) continue;
       if (key !== undefined) pagesInMaking.add(key);
-      const rows = Math.min(room, job.rowsLeft);
-      room -= rows;
+      const chunk = job.nextChunk(room, steps);
+      room -= chunk.tokens.length;
       job.passedOver = 0;
       job.table.lastBatch = this.batches;
       batch.jobs.push(job);
-      batch.chunks.push(job.nextChunk(rows, steps));
+      batch.chunks.push(chunk);
     }
     return batch;
   }
@@ -96,5 +97,11 @@ function bySeniority(a: PageTable, b: PageTable): number {
 function byUrgency(a: StepJob, b: StepJob): number {
   const starvation = (job: StepJob): number => (job.passedOver >= STARVED_BATCHES ? job.passedOver : 0);
   const isLong = (job: StepJob): number => Number(job.rowsLeft > SHORT_STEP_ROWS);
-  return starvation(b) - starvation(a) || isLong(a) - isLong(b) || bySeniority(a.table, b.table);
+  // Drafts go first, so that the steps that verify them meet in one batch.
+  return (
+    starvation(b) - starvation(a) ||
+    Number(b.isHead) - Number(a.isHead) ||
+    isLong(a) - isLong(b) ||
+    bySeniority(a.table, b.table)
+  );
 }

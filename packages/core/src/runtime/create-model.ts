@@ -10,6 +10,7 @@ import { PageTable } from './page-table';
 import { PagedSequence, type SequenceHost } from './paged-sequence';
 import { Scheduler } from './scheduler';
 import { schedulerLimits, sequenceOptions } from './settings';
+import { StatePool } from './state-pool';
 
 /** For authors of backends: a model that keeps the whole contract, on top of an engine that only computes. */
 export function createModel(
@@ -25,16 +26,18 @@ export function createModel(
     contextLength: Math.min(facts.contextLength, limits.pages * engine.pageTokens),
   });
   let disposal: Promise<void> | undefined;
-  const pool = new PagePool(engine.pageTokens, limits, (pages) => {
-    if (!disposal) engine.freePages(pages);
-  });
+  const freeStates = (ids: number[]): void => (disposal ? undefined : engine.states?.free(ids));
+  const freePages = (pages: number[]): void => (disposal ? undefined : engine.freePages(pages));
+  const statePool = engine.states && new StatePool(engine.states.journalRows, limits.checkpoints, freeStates);
+  const pool = new PagePool(engine.pageTokens, limits, freePages, statePool);
   const planner = new BatchPlanner(pool, limits.batchRows);
   const meter = new Meter(limits.clock);
   const scheduler = new Scheduler(engine, planner, meter, limits.maxQueue);
   const host: SequenceHost = {
     info,
     scheduler,
-    hasGreedyChunks: engine.runGreedy !== undefined,
+    hasGreedyChunks: engine.runGreedy !== undefined && !engine.states,
+    hasHead: engine.states?.hasHead ?? false,
     checkLive() {
       if (disposal) throw new TokenstepError('DISPOSED', 'The model was disposed: load it again.');
     },
@@ -51,7 +54,10 @@ export function createModel(
     },
     cacheUsage() {
       const [pages, idlePages] = disposal ? [0, 0] : [pool.heldPages, pool.idlePages];
-      return { pages, bytes: pages * engine.pageBytes, idlePages, preemptions: planner.preemptions };
+      const [states, checkpoints] = disposal || !statePool ? [0, 0] : [statePool.pinnedStates, statePool.checkpoints];
+      const stateBytes = (states + checkpoints) * (engine.states?.bytes ?? 0);
+      const { preemptions } = planner;
+      return { pages, bytes: pages * engine.pageBytes, idlePages, states, checkpoints, stateBytes, preemptions };
     },
     capacity: () => ({
       queued: scheduler.queued,

@@ -9,10 +9,12 @@ import type { RowScan, ScanRequest } from '../numerics/reduce';
 export interface Engine {
   /** The tokens whose attention state one page holds. */
   readonly pageTokens: number;
-  /** The size of one page. */
+  /** The size of one page. 0 says that the model has no attention, and a chunk's pages are then to be ignored. */
   readonly pageBytes: number;
   /** The most rows in one batch. */
   readonly batchRows: number;
+  /** Set for a model with recurrent state. Its chunks have a `state`, and `runGreedy` is not used. */
+  readonly states?: EngineStates;
   /**
    * Evaluates a batch, and gives for each chunk one result for each of its `outputs`. It allocates a page when it
    * first sees its number. It is not called again until it has settled.
@@ -33,6 +35,18 @@ export interface Engine {
   freePages(pages: readonly number[]): void;
   /** Frees everything. No batch is in flight, and no call follows. */
   dispose(): Promise<void>;
+}
+
+/** What an engine says of its recurrent states. It allocates one when its number is first a chunk's `to`. */
+export interface EngineStates {
+  /** The size of one state. */
+  readonly bytes: number;
+  /** The most rows in a state's journal. */
+  readonly journalRows: number;
+  /** Whether it has a multi-token prediction head, and so takes chunks with `isHead`. */
+  readonly hasHead: boolean;
+  /** Says that nothing holds these states. It takes effect after the batch in flight, and before the next. */
+  free(states: readonly number[]): void;
 }
 
 /** Where an engine may report what only it can count. */
@@ -58,6 +72,28 @@ export interface Chunk {
   readonly copyFrom?: number;
   /** What to compute for each of the last `outputs.length` rows. */
   readonly outputs: readonly RowRequest[];
+  /** Its recurrent states, if the model has any. */
+  readonly state?: ChunkState;
+  /** Whether it is one row of the prediction head, and not of the model. A batch's chunks are alike in this. */
+  readonly isHead?: boolean;
+}
+
+/**
+ * The state that a chunk reads, and the one that it writes. No state is ever changed, so a failure spoils nothing, and
+ * any number of sequences can share one.
+ */
+export interface ChunkState {
+  /** The state to start from. There is none at position 0. */
+  readonly from?: number;
+  /** How many rows of its journal come before the chunk's own. */
+  readonly replay: number;
+  /** The state to write. */
+  readonly to: number;
+  /**
+   * Whether `to` gets the recurrences as they are before the chunk's rows, with a journal of those rows' inputs, so
+   * that it can stand for any of them. If not, it gets them as they are after the last.
+   */
+  readonly journal: boolean;
 }
 
 /** What is wanted of one row. */

@@ -1,6 +1,7 @@
 import type { PageTable } from './page-table';
 import { PrefixIndex } from './prefix-index';
 import type { Limits } from './settings';
+import type { StatePool } from './state-pool';
 
 /**
  * Hands out page numbers and counts their holders. The engine owns the memory behind them. A page that loses its last
@@ -18,8 +19,9 @@ export class PagePool {
 
   constructor(
     readonly pageTokens: number,
-    private readonly limits: Pick<Limits, 'pages' | 'idlePages'>,
+    readonly limits: Pick<Limits, 'pages' | 'idlePages' | 'tablePages'>,
     private readonly onFree: (pages: number[]) => void,
+    readonly states?: StatePool,
   ) {}
 
   get idlePages(): number {
@@ -64,12 +66,18 @@ export class PagePool {
     this.free([...unlisted, ...this.evictDownTo(this.limits.idlePages)]);
   }
 
+  /** Takes a page out of the prefix cache, with its state. */
+  unlist(page: number): void {
+    const entry = this.index.remove(page);
+    this.states?.drop(entry?.hold);
+  }
+
   private evictDownTo(count: number): number[] {
     const evicted: number[] = [];
     for (const page of this.idle) {
       if (this.idle.size <= count) break;
       this.idle.delete(page);
-      this.index.remove(page);
+      this.unlist(page);
       evicted.push(page);
     }
     return evicted;

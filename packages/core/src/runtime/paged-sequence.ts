@@ -15,6 +15,7 @@ export interface SequenceHost {
   readonly info: ModelInfo;
   readonly scheduler: Scheduler;
   readonly hasGreedyChunks: boolean;
+  readonly hasHead: boolean;
   checkLive(): void;
 }
 
@@ -33,6 +34,8 @@ export class PagedSequence implements Sequence {
   private tip: Row = {};
   private job?: StepJob;
   private disposed = false;
+  /** The position from which its rows are the prediction head's. */
+  private headFrom = Infinity;
 
   /** @param isAdmitted - Whether it has been let into the queue, after which it is never refused. */
   constructor(
@@ -51,10 +54,16 @@ export class PagedSequence implements Sequence {
     return this.host.hasGreedyChunks ? this.greedy.bind(this) : undefined;
   }
 
+  get forkHead(): Sequence['forkHead'] {
+    if (!this.host.hasHead) return undefined;
+    // It works for this sequence, so it is as senior.
+    return () => this.branch(Math.min(this.headFrom, this.tokens.length), undefined, this.table.serial);
+  }
+
   async step(input: ArrayLike<Token>, options: StepOptions = {}): Promise<void> {
     const tokens = this.checkStep(input);
     const outputs = requestRows(tokens.length, options, this.host.info.vocabSize);
-    await this.run({ committed: this.tokens, tokens, outputs }, options);
+    await this.run({ tokens, outputs }, options);
   }
 
   private async greedy(token: Token, count: number, options: GreedyOptions = {}): Promise<Token[]> {
@@ -63,16 +72,19 @@ export class PagedSequence implements Sequence {
     const tokens = this.checkStep([token], count);
     const outputs = requestRows(1, { logits: 'none', reductions: { ...options.reductions } }, vocabSize);
     const greedy = { rows: count, stopTokens: checkTokens(options.stopTokens ?? [], vocabSize) };
-    const rows = await this.run({ committed: this.tokens, tokens, outputs, greedy }, options);
+    const rows = await this.run({ tokens, outputs, greedy }, options);
     return rows.flatMap(({ reductions }) => reductions?.argMax ?? []);
   }
 
-  private async run(request: StepRequest, { signal, reductions, onBatch }: StepOptions): Promise<readonly Row[]> {
+  private async run(
+    request: Omit<StepRequest, 'committed' | 'headFrom'>,
+    { signal, reductions, onBatch }: StepOptions,
+  ): Promise<readonly Row[]> {
     signal?.throwIfAborted();
     if (!this.isAdmitted) this.host.scheduler.admit();
     this.isAdmitted = true;
     const wanted = { ...reductions };
-    const job = new StepJob(this.table, request);
+    const job = new StepJob(this.table, { ...request, committed: this.tokens, headFrom: this.headFrom });
     const abort = (): void => this.host.scheduler.cancel(job, signal?.reason);
     signal?.addEventListener('abort', abort);
     this.table.truncate(this.tokens.length);
@@ -122,19 +134,14 @@ export class PagedSequence implements Sequence {
     this.checkIdle();
     checkInteger('length', length, 0, this.tokens.length);
     if (length < this.tokens.length) this.tip = {};
+    if (this.headFrom !== Infinity) this.headFrom = Math.min(this.headFrom, length);
     this.tokens.length = length;
     this.table.truncate(length);
     this.last = undefined;
   }
 
   fork(changes?: SequenceOptions): Sequence {
-    this.checkLive();
-    const options = sequenceOptions(changes, this.options);
-    const table = this.table.share(this.tokens.length, options);
-    const fork = new PagedSequence(this.host, table, options, [...this.tokens], this.isAdmitted && !changes);
-    fork.tip = this.tip;
-    if (this.tokens.length > 0) fork.last = { tokens: this.tokens.slice(-1), rows: [this.tip], committed: 1 };
-    return fork;
+    return this.branch(this.headFrom, changes);
   }
 
   dispose(): void {
@@ -147,6 +154,19 @@ export class PagedSequence implements Sequence {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  private branch(headFrom: number, changes?: SequenceOptions, serial?: number): Sequence {
+    this.checkLive();
+    const options = sequenceOptions(changes, this.options);
+    // The head's rows leave pages that no other sequence could use.
+    if (headFrom !== Infinity) options.sharePrefix = false;
+    const table = this.table.share(this.tokens.length, options, serial);
+    const fork = new PagedSequence(this.host, table, options, [...this.tokens], this.isAdmitted && !changes);
+    fork.headFrom = headFrom;
+    fork.tip = this.tip;
+    if (this.tokens.length > 0) fork.last = { tokens: this.tokens.slice(-1), rows: [this.tip], committed: 1 };
+    return fork;
   }
 
   private read<Part extends keyof Row>(row: number | undefined, part: Part, remedy: string): NonNullable<Row[Part]> {

@@ -1,9 +1,12 @@
 import type { Token } from '../contract/token';
+import type { Hold } from './state-pool';
 
 /** A full page, and the name of the whole prefix that ends with it. */
 export interface PrefixEntry {
   readonly page: number;
   readonly prefix: string;
+  /** The recurrent state at the page's end, if one was kept. */
+  hold?: Hold;
 }
 
 /** The name of the empty prefix in one partition of the cache. No other prefix's name starts with a quote. */
@@ -40,8 +43,11 @@ export class PrefixIndex {
     return entry.prefix;
   }
 
-  remove(page: number): void {
-    this.entries.delete(this.keys.get(page) ?? '');
+  remove(page: number): PrefixEntry | undefined {
+    const key = this.keys.get(page) ?? '';
+    const entry = this.entries.get(key);
+    this.entries.delete(key);
     this.keys.delete(page);
+    return entry;
   }
 }

@@ -118,7 +118,7 @@ export class Scheduler {
       results = await this.evaluate(batch);
       jobs.forEach((job, index) => job.chunkDone(chunks[index], results[index]));
     } catch (error) {
-      jobs.forEach((job, index) => job.chunkFailed(chunks[index]));
+      jobs.forEach((job, index) => job.table.abandon(chunks[index]));
       failure = { reason: typed(error) };
     }
     this.account(batch, tickets, began, failure ? undefined : results);

@@ -2,11 +2,17 @@ import type { SchedulerOptions, SequenceOptions } from '../contract/scheduling';
 import { checkInteger, checkNumber, invalidArgument } from '../errors';
 import type { Engine } from './engine';
 
+/** Without attention, pages only name prefixes. So few are kept that a text without end takes no more of them. */
+const NAMING_PAGES = { pages: Infinity, idlePages: 4096, tablePages: 128 };
+
 export interface Limits {
   readonly batchRows: number;
   readonly maxQueue: number;
   readonly pages: number;
   readonly idlePages: number;
+  /** The most pages that one sequence lists. */
+  readonly tablePages: number;
+  readonly checkpoints: number;
   readonly clock: () => number;
 }
 
@@ -16,10 +22,16 @@ export function schedulerLimits(engine: Engine, options: SchedulerOptions): Limi
   checkInteger('maxQueue', maxQueue, 1);
   if (cacheBytes !== Infinity) checkNumber('cacheBytes', cacheBytes, engine.pageBytes);
   checkNumber('idleCacheBytes', idleCacheBytes, 0);
-  const { clock = (): number => performance.now() } = options;
+  const { checkpointBytes = 512 << 20, clock = (): number => performance.now() } = options;
+  checkNumber('checkpointBytes', checkpointBytes, 0);
   if (typeof clock !== 'function') throw invalidArgument('clock', 'a function', clock);
-  const inPages = (bytes: number): number => Math.floor(bytes / Math.max(1, engine.pageBytes));
-  return { batchRows, maxQueue, pages: inPages(cacheBytes), idlePages: inPages(idleCacheBytes), clock };
+  const inPages = (bytes: number): number => Math.floor(bytes / engine.pageBytes);
+  const paging =
+    engine.pageBytes === 0
+      ? NAMING_PAGES
+      : { pages: inPages(cacheBytes), idlePages: inPages(idleCacheBytes), tablePages: Infinity };
+  const checkpoints = engine.states ? Math.floor(checkpointBytes / engine.states.bytes) : 0;
+  return { batchRows, maxQueue, ...paging, checkpoints, clock };
 }
 
 export function sequenceOptions(

@@ -8,6 +8,8 @@ export interface StepRequest {
   readonly tokens: readonly Token[];
   /** What is wanted of the last `outputs.length` rows. */
   readonly outputs: readonly RowRequest[];
+  /** The position from which rows are the prediction head's, or `Infinity`. */
+  readonly headFrom: number;
   /** Set for a greedy chunk, which grows by its last row's arg-max until it has `rows` or meets a stop token. */
   readonly greedy?: { readonly rows: number; readonly stopTokens: readonly Token[] };
 }
@@ -40,6 +42,11 @@ export class StepJob {
     return !this.hasRun && this.rowsLeft > this.tokens.length;
   }
 
+  /** Whether its next row is the prediction head's. */
+  get isHead(): boolean {
+    return this.table.length >= this.request.headFrom;
+  }
+
   /** How many steps an engine could take by itself from here. */
   get greedySteps(): number {
     const { greedy } = this.request;
@@ -57,16 +64,22 @@ export class StepJob {
 
   reusePrefix(): void {
     const before = Math.max(this.table.length, this.request.committed.length);
-    this.table.adopt(this.range, this.reuseLimit);
+    this.table.adopt(this.range, this.reuseLimit, this.request.committed.length);
     // Once it has run, it may be finding its own pages again after a preemption.
     if (!this.hasRun && this.table.length > before) this.reusedRows = this.table.length - this.request.committed.length;
   }
 
-  nextChunk(rows: number, steps: number): Chunk {
-    const first = this.table.length;
+  /** A chunk of at most `room` rows. */
+  nextChunk(room: number, steps: number): Chunk {
+    const { table, isHead } = this;
+    const first = table.length;
+    const rows = isHead
+      ? 1
+      : table.chunkRows(Math.min(room, this.rowsLeft, this.request.headFrom - first), this.end - 1);
     this.hasRun = true;
     return {
-      ...this.table.reserve(rows + steps - 1),
+      ...table.reserve(rows + steps - 1, isHead),
+      isHead,
       tokens: this.range(first, first + rows),
       outputs: this.outputs.slice(this.results.length, Math.max(0, first + rows - this.firstOutput)),
     };
@@ -82,13 +95,8 @@ export class StepJob {
       this.tokens.push(best);
       this.outputs.push(this.outputs[0]);
     }
-    this.table.settle(chunk, chunk.tokens.length + results.length - chunk.outputs.length, this.range);
-  }
-
-  chunkFailed(chunk: Chunk): void {
-    this.table.settle(chunk, 0, this.range);
-    // A copy into it may never have been made.
-    this.table.dropPartialPage();
+    const step = { committed: this.request.committed.length, rows: this.tokens.length };
+    this.table.settle(chunk, chunk.tokens.length + results.length - chunk.outputs.length, this.range, step);
   }
 
   private get end(): number {

@@ -1,7 +1,7 @@
 import type { Backend, LoadOptions } from '../contract/backend';
 import type { Model } from '../contract/model';
 import type { Token } from '../contract/token';
-import { checkInteger } from '../errors';
+import { checkInteger, TokenstepError } from '../errors';
 import { createModel } from '../runtime/create-model';
 import type { Chunk } from '../runtime/engine';
 import { byteTokenizer, STOP_TOKEN, VOCAB_SIZE } from './byte-tokenizer';
@@ -17,7 +17,7 @@ export type Script = (history: readonly Token[]) => Token | ArrayLike<number> | 
 export interface ScriptedOptions {
   /** Default: always noise. */
   script?: Script;
-  /** The model's own limit. Default: 4096. */
+  /** The model's own limit. Default: 4096, or none for a recurrent model. */
   contextLength?: number;
   /** Default: 4, so that short tests cross pages. */
   pageTokens?: number;
@@ -25,6 +25,10 @@ export interface ScriptedOptions {
   batchRows?: number;
   /** Whether its sequences have `stepGreedy`. Default: true. */
   greedyChunks?: boolean;
+  /** Where the model keeps a history: in pages, in recurrent states of 1024 bytes, or in both. Default: `'attention'`. */
+  memory?: 'attention' | 'recurrent' | 'hybrid';
+  /** Gives the model a prediction head that says this, to be loaded with `mtp`. The model then has recurrent states. */
+  head?: Script;
   /** Awaited before each batch is evaluated. Use it to watch batches, to hold one up, or to fail one by throwing. */
   onBatch?: (batch: readonly Chunk[]) => void | Promise<void>;
 }
@@ -34,12 +38,20 @@ export interface ScriptedOptions {
  * each byte, and {@link STOP_TOKEN}. `load` ignores its source.
  */
 export function scriptedBackend(options: ScriptedOptions = {}): Backend {
-  const { contextLength: limit = 4096 } = options;
-  const load = ({ contextLength = limit, scheduler }: LoadOptions): Model => {
-    checkInteger('contextLength', contextLength, 1, limit);
+  const { contextLength: limit = options.memory === 'recurrent' ? Infinity : 4096 } = options;
+  const load = ({ contextLength = limit, scheduler, mtp = false }: LoadOptions): Model => {
+    if (contextLength !== limit) checkInteger('contextLength', contextLength, 1, limit);
+    if (mtp && !options.head) {
+      throw new TokenstepError('UNSUPPORTED_MODEL', 'The scripted model has no prediction head: give it a `head`.');
+    }
     const sizes = { vocabSize: VOCAB_SIZE, contextLength, parameters: 0, weightBytes: 0, stepBytes: 0 };
     const info = { architecture: 'scripted', fingerprint: 'scripted', stopTokens: [STOP_TOKEN], ...sizes };
-    return createModel(scriptedEngine(options), info, byteTokenizer, scheduler);
+    return createModel(
+      scriptedEngine({ ...options, head: mtp ? options.head : undefined }),
+      info,
+      byteTokenizer,
+      scheduler,
+    );
   };
   return {
     name: 'scripted',

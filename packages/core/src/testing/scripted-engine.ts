@@ -1,35 +1,71 @@
 import type { Token } from '../contract/token';
 import { scanRow } from '../numerics/reduce';
-import type { Chunk, Engine, RowResult } from '../runtime/engine';
+import type { Chunk, ChunkState, Engine, RowResult } from '../runtime/engine';
 import { STOP_TOKEN, VOCAB_SIZE } from './byte-tokenizer';
 import { seededRandom } from './random';
 import type { Script, ScriptedOptions } from './scripted-backend';
 
-/** Its pages hold the tokens themselves, and a row's history is read back from them, so wrong books give wrong logits. */
+const JOURNAL_ROWS = 16;
+
+interface ScriptedState {
+  readonly absorbed: readonly Token[];
+  readonly journal: readonly Token[];
+}
+
+/**
+ * Its pages and states hold the tokens themselves, and a row's history is read back from them, so wrong books give
+ * wrong logits. The head stores `~token`, which the model cannot read.
+ */
 export function scriptedEngine(options: ScriptedOptions): Engine {
-  const { script, pageTokens = 4, batchRows = 64, greedyChunks = true, onBatch } = options;
-  const memory = new Map<number, Token[]>();
-  const freed: number[] = [];
+  const { script, head, memory = 'attention', pageTokens = 4, batchRows = 64, greedyChunks = true, onBatch } = options;
+  const stored = new Map<number, Token[]>();
+  const states = new Map<number, ScriptedState>();
+  const frees: (() => void)[] = [];
+  const freeLater = (from: Map<number, unknown>, keys: readonly number[]): void =>
+    void frees.push(() => keys.forEach((key) => from.delete(key)));
 
   function pageAt({ pages }: Chunk, position: number): Token[] {
     const page = pages[Math.floor(position / pageTokens)];
-    if (!memory.has(page)) memory.set(page, new Array<Token>(pageTokens).fill(-1));
-    return memory.get(page) as Token[];
+    if (!stored.has(page)) stored.set(page, new Array<Token>(pageTokens).fill(NaN));
+    return stored.get(page) as Token[];
+  }
+
+  function throughPages(chunk: Chunk, tokens: readonly Token[]): Token[] {
+    const { position, copyFrom } = chunk;
+    if (copyFrom !== undefined) pageAt(chunk, position).splice(0, pageTokens, ...(stored.get(copyFrom) ?? []));
+    tokens.forEach((token, row) => (pageAt(chunk, position + row)[(position + row) % pageTokens] = token));
+    return Array.from({ length: position + tokens.length }, (_, at) => pageAt(chunk, at)[at % pageTokens]);
+  }
+
+  function throughStates({ from = -1, replay, to, journal }: ChunkState, tokens: readonly Token[]): Token[] {
+    const source = states.get(from);
+    const before = source ? source.absorbed.concat(source.journal.slice(0, replay)) : [];
+    const after = before.concat(tokens);
+    if (states.has(to)) throw new Error(`state ${to} is written twice`);
+    states.set(to, journal ? { absorbed: before, journal: tokens } : { absorbed: after, journal: [] });
+    return after;
   }
 
   function evaluate(chunk: Chunk): RowResult[] {
-    const { position, tokens, copyFrom, outputs } = chunk;
-    if (copyFrom !== undefined) pageAt(chunk, position).splice(0, pageTokens, ...(memory.get(copyFrom) ?? []));
-    tokens.forEach((token, row) => (pageAt(chunk, position + row)[(position + row) % pageTokens] = token));
-    const history = Array.from({ length: position + tokens.length }, (_, at) => pageAt(chunk, at)[at % pageTokens]);
+    const { position, state, isHead, outputs } = chunk;
+    const tokens = isHead ? chunk.tokens.map((token) => ~token) : chunk.tokens;
+    const recalled = state && throughStates(state, tokens);
+    const read = memory === 'recurrent' && recalled ? recalled : throughPages(chunk, tokens);
+    if (
+      recalled &&
+      (recalled.length !== position + tokens.length || recalled.some((token, at) => token !== read[at]))
+    ) {
+      throw new Error(`the state at position ${position} is out of step`);
+    }
+    const history = isHead ? read.map((token) => (token < 0 ? ~token : token)) : read;
     return outputs.map((request, index) => {
-      const logits = scriptedRow(history.slice(0, history.length - outputs.length + index + 1), script);
+      const logits = scriptedRow(history.slice(0, history.length - outputs.length + index + 1), isHead ? head : script);
       return { logits: request.logits ? logits : undefined, scan: request.scan && scanRow(logits, request.scan) };
     });
   }
 
   async function run(batch: readonly Chunk[], steps = 1, stopTokens: readonly Token[] = []): Promise<RowResult[][]> {
-    for (const page of freed.splice(0)) memory.delete(page);
+    for (const free of frees.splice(0)) free();
     await onBatch?.(batch);
     const results = batch.map(evaluate);
     for (let step = 1; step < steps; step++) {
@@ -45,10 +81,19 @@ export function scriptedEngine(options: ScriptedOptions): Engine {
   return {
     pageTokens,
     batchRows,
-    pageBytes: 4 * pageTokens,
+    pageBytes: memory === 'recurrent' ? 0 : 4 * pageTokens,
+    states:
+      memory === 'attention' && !head
+        ? undefined
+        : {
+            bytes: 1024,
+            journalRows: JOURNAL_ROWS,
+            hasHead: head !== undefined,
+            free: (ids) => freeLater(states, ids),
+          },
     run: (batch) => run(batch),
     runGreedy: greedyChunks ? run : undefined,
-    freePages: (pages) => pages.forEach((page) => freed.push(page)),
+    freePages: (pages) => freeLater(stored, pages),
     dispose: () => Promise.resolve(),
   };
 }

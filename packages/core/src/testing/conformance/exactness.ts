@@ -80,6 +80,24 @@ export const exactnessRules: Rules = {
     await probe.expectContinues(chunked, [...prompt, ...expected.slice(0, 6)], 'after a chunk');
   },
 
+  async 'a prediction head, if there is one, depends only on the tokens and leaves its sequence alone'(probe) {
+    const [tokens, drafts] = [probe.tokens(45), probe.tokens(3)];
+    const [whole, pieced] = [await probe.sequence(tokens, { sharePrefix: false }), await probe.sequence(tokens)];
+    if (!whole.forkHead || !pieced.forkHead) return;
+    pieced.rewind(38);
+    await pieced.step([...tokens.slice(38), ...drafts]);
+    pieced.commit(7);
+    const [atOnce, inSteps] = [probe.keep(whole.forkHead()), probe.keep(pieced.forkHead())];
+    await atOnce.step(drafts, { logits: 'all' });
+    for (const [row, token] of drafts.entries()) {
+      await inSteps.step([token]);
+      inSteps.commit();
+      check(sameBits(inSteps.logits(), atOnce.logits(row)), `row ${row} of the head differs`);
+    }
+    pieced.commit();
+    await probe.expectContinues(pieced, [...tokens, ...drafts], 'after the drafts');
+  },
+
   async 'reductions equal those of the logits, with or without them'(probe) {
     const [tokens, sequence] = [probe.tokens(4), await probe.sequence()];
     const options = { topK: 5, logSumExp: true, entropy: true };

@@ -10,7 +10,8 @@ export const failureRules: Rules = {
     const sequence = await probe.sequence(prompt);
     for (const token of [-1, vocabSize, 0.5, NaN]) await expectError('INVALID_TOKEN', () => sequence.step([0, token]));
     await expectError('EMPTY_INPUT', () => sequence.step([]));
-    await expectError('CONTEXT_OVERFLOW', () => sequence.step(new Int32Array(contextLength - 2)));
+    if (contextLength !== Infinity)
+      await expectError('CONTEXT_OVERFLOW', () => sequence.step(new Int32Array(contextLength - 2)));
     for (const row of [0, 3, -1]) await expectError('ROW_NOT_COMPUTED', () => sequence.logits(row));
     await expectError('INVALID_ARGUMENT', () => sequence.logits(2, new Float32Array(1)));
     await expectError('INVALID_ARGUMENT', () => sequence.commit(4));

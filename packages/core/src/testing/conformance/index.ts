@@ -8,7 +8,7 @@ import { check, Probe } from './probe';
 export interface ConformanceCheck {
   /** The rule. */
   readonly name: string;
-  /** Loads a model, tries the rule and disposes of the model. It rejects if the rule is broken or a page leaks. */
+  /** Loads a model, tries the rule and disposes of the model. It rejects if the rule is broken or the cache leaks. */
   readonly run: () => Promise<void>;
 }
 
@@ -26,7 +26,9 @@ export function conformanceSuite(load: () => Promise<Model>, seed = 1): Conforma
       try {
         await rule(probe);
         probe.disposeSequences();
-        check(probe.model.cacheUsage().pages === 0, 'pages are in use after every sequence was disposed');
+        const { pages, states } = probe.model.cacheUsage();
+        check(pages === 0, 'pages are in use after every sequence was disposed');
+        check(states === 0, 'states are in use after every sequence was disposed');
       } catch (cause) {
         throw new Error(`Broken with seed ${seed}: ${name} (${String(cause)})`, { cause });
       } finally {
