@@ -1,6 +1,6 @@
-import type { Drafter, GenerateOptions, Message, Model } from '@tokenstep/core';
+import { invalidArgument, type Drafter, type GenerateOptions, type Message, type Model } from '@tokenstep/core';
 import { createSampler, type SamplerState } from '@tokenstep/sampler';
-import { lookupDrafter, modelDrafter } from '@tokenstep/speculative';
+import { lookupDrafter, modelDrafter, mtpDrafter } from '@tokenstep/speculative';
 import type { Command } from 'commander';
 import { decimal, escapedList, integer } from './flags';
 import { modelCommand, type Loader, type ModelFlags } from './model';
@@ -11,6 +11,7 @@ export interface GenerationFlags extends ModelFlags {
   stop?: string[];
   window?: number | true;
   draft?: string;
+  draftDepth?: number;
   seed?: number;
   temperature?: number;
   topK?: number;
@@ -33,7 +34,8 @@ export function generationCommand(name: string): Command {
       "go on past the context with a sliding window (default size: the model's context)",
       integer(1),
     )
-    .option('--draft <drafter>', "speculate with 'lookup', or with a smaller model")
+    .option('--draft <drafter>', "speculate with 'lookup', with the model's own 'mtp' head, or with a smaller model")
+    .option('--draft-depth <n>', 'the most tokens in a draft of the mtp head (default: 3)', integer(1))
     .option('--temperature <t>', 'default: 0, which is greedy; or 1 with --seed, --top-k, --top-p or --min-p', decimal)
     .option('--top-k <n>', 'keep this many of the best tokens', integer(0))
     .option('--top-p <p>', 'keep the best tokens that hold this share of the probability', decimal)
@@ -51,11 +53,14 @@ export async function prepare(
   source: string,
   flags: GenerationFlags,
 ): Promise<{ model: Model; options: GenerateOptions<SamplerState> }> {
-  const { maxTokens, stop, window, draft } = flags;
+  const { maxTokens, stop, window, draft, draftDepth } = flags;
   const sampler = samplerFor(flags);
-  const model = await loader.load(source);
+  if (draftDepth !== undefined && draft !== 'mtp') throw invalidArgument('--draft', "'mtp' with --draft-depth", draft);
+  const model = await loader.load(source, { mtp: draft === 'mtp' });
   let drafter: Drafter | undefined;
-  if (draft !== undefined) drafter = draft === 'lookup' ? lookupDrafter() : modelDrafter(await loader.load(draft));
+  if (draft === 'lookup') drafter = lookupDrafter();
+  else if (draft === 'mtp') drafter = mtpDrafter({ depth: draftDepth });
+  else if (draft !== undefined) drafter = modelDrafter(await loader.load(draft));
   return {
     model,
     options: { maxTokens, stop, sampler, drafter, window: typeof window === 'number' ? { size: window } : window },

@@ -26,10 +26,11 @@ export class Loader implements AsyncDisposable {
     this.backend = cpu({ threads: flags.threads });
   }
 
-  async load(source: string): Promise<Model> {
+  async load(source: string, options: Pick<LoadOptions, 'mtp'> = {}): Promise<Model> {
     const bar = new ProgressBar(process.stderr);
     try {
       const model = await this.backend.load(source, {
+        ...options,
         quantize: this.flags.quantize,
         onProgress: (progress) => bar.show(progress),
       });

@@ -10,6 +10,7 @@ interface Link {
 /** Asks each drafter in turn, and takes the first guess that is not empty. Put the cheapest first. */
 export function chainDrafters(...drafters: readonly Drafter[]): Drafter {
   const chain: Drafter<Link[]> = {
+    name: drafters.map(({ name = 'custom' }) => name).join('+'),
     check: (model) => drafters.forEach((drafter) => drafter.check?.(model)),
     async start(setup) {
       const links: Link[] = [];

@@ -22,3 +22,4 @@ export { chainDrafters } from './chain';
 export { createCorpus, type Corpus, type CorpusOptions } from './corpus';
 export { lookupDrafter, type LookupOptions } from './lookup-drafter';
 export { modelDrafter, type ModelDrafterOptions } from './model-drafter';
+export { mtpDrafter, type MtpDrafterOptions } from './mtp-drafter';

@@ -24,6 +24,7 @@ interface LookupRun {
 export function lookupDrafter({ minMatch = 2, prediction = [], corpus }: LookupOptions = {}): Drafter {
   checkInteger('minMatch', minMatch, 1);
   const drafter: Drafter<LookupRun> = {
+    name: 'lookup',
     start({ model: { tokenizer, info } }) {
       const predicted = new NgramIndex(minMatch);
       const tokens =

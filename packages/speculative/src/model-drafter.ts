@@ -1,5 +1,6 @@
-import { checkNumber, createDecoder, log } from '@tokenstep/core';
-import type { Decoder, Drafter, DraftRequest, Model, Sequence, Token } from '@tokenstep/core';
+import { checkNumber } from '@tokenstep/core';
+import type { Drafter, DraftRequest, DraftSetup, Model, Sequence, Token } from '@tokenstep/core';
+import { guess } from './guess';
 import { checkVocabularies } from './vocabulary';
 
 /** When a model drafter stops guessing. */
@@ -10,8 +11,7 @@ export interface ModelDrafterOptions {
 
 interface ModelRun {
   readonly sequence: Sequence;
-  readonly decoder: Decoder<unknown>;
-  readonly large: Model;
+  readonly setup: DraftSetup;
 }
 
 /**
@@ -22,32 +22,15 @@ export function modelDrafter(small: Model, { minProbability = 0 }: ModelDrafterO
   checkNumber('minProbability', minProbability, 0, 1);
   const checked = new WeakSet<Model>();
   const drafter: Drafter<ModelRun> = {
+    name: 'model',
     check(large) {
       if (!checked.has(large)) checkVocabularies(small, large);
       checked.add(large);
     },
-    start({ model, sampler, sequence: options }) {
-      const sequence = small.createSequence(options);
-      const decoder = createDecoder(small, sequence, { sampler, logprobs: minProbability > 0 ? 0 : undefined });
-      return { sequence, decoder, large: model };
-    },
-    async draft(request, run) {
-      const { history, maxTokens, signal } = request;
-      let { context } = request;
-      const guess: Token[] = [];
-      const room = Math.min(maxTokens, small.info.contextLength + 1 - history.length);
-      for (
-        let tokens = rewindTo(request, run.sequence, small.info.vocabSize);
-        guess.length < room;
-        tokens = guess.slice(-1)
-      ) {
-        const [{ token, state, logprobs }] = await run.decoder.step(tokens, { maxTokens: 1, context, signal });
-        if (token >= run.large.info.vocabSize || (logprobs && logprobs.logprob < log(minProbability))) break;
-        guess.push(token);
-        if (context.stopTokens?.includes(token)) break;
-        context = { ...context, state };
-      }
-      return guess;
+    start: (setup) => ({ setup, sequence: small.createSequence(setup.sequence) }),
+    draft(request, { setup, sequence }) {
+      const tokens = rewindTo(request, sequence, small.info.vocabSize);
+      return guess({ model: small, sequence, tokens, minProbability }, request, setup);
     },
     dispose: ({ sequence }) => sequence.dispose(),
   };
