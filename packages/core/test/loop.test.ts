@@ -274,3 +274,14 @@ test('n completions come from one prefill, step together, and have noise of thei
   for await (const { completion } of streamMany(model, { ...request, n: 4 })) if (completion === 2) break;
   expect(model.cacheUsage().pages).toBe(0);
 });
+
+test('a context with no limit drops nothing, and a window on it needs a size', async () => {
+  const limited = await load({ script: reply('Hello') });
+  const model: Model = { ...limited, info: { ...limited.info, contextLength: Infinity } };
+  expect(await generate(model, { messages, dropTurns: true })).toMatchObject({ text: 'Hello', finishReason: 'stop' });
+  expect((await score(model, 'abc')).logprobs).toHaveLength(2);
+  expect((await generate(model, { messages, window: { size: 8 }, maxTokens: 1 })).usage.droppedTokens).toBeGreaterThan(
+    0,
+  );
+  await expectError(generate(model, { messages, window: true }), 'INVALID_ARGUMENT', /^window.size .* no limit/);
+});

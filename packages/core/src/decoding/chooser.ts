@@ -1,3 +1,4 @@
+import type { ReductionOptions } from '../contract/reductions';
 import type { SampleContext, Sampler } from '../contract/sampler';
 import type { Sequence, StepOptions } from '../contract/sequence';
 import { checkTokens, type Token } from '../contract/token';
@@ -12,12 +13,12 @@ const greedy: Sampler<unknown> = {
 export class Chooser {
   private row?: Float32Array;
 
-  /** @param alternatives - Set if log-probabilities will be read: how many of the best tokens to list. */
+  /** @param wanted - The reductions that will be read besides. */
   constructor(
     private readonly sequence: Sequence,
     private readonly vocabSize: number,
     private readonly sampler = greedy,
-    private readonly alternatives?: number,
+    private readonly wanted?: ReductionOptions,
   ) {}
 
   /** Whether the arg-max is always the choice. */
@@ -27,11 +28,10 @@ export class Chooser {
 
   /** @param wholeRows - Whether the caller needs every logit, whatever the sampler does. */
   needs(rows: 'last' | 'all', wholeRows = false): StepOptions {
-    const { top, alternatives } = this;
-    const logSumExp = alternatives !== undefined;
+    const { top, wanted } = this;
     return {
       logits: top && !wholeRows ? 'none' : rows,
-      reductions: top || logSumExp ? { rows, topK: Math.max(top?.k ?? 1, alternatives ?? 1), logSumExp } : undefined,
+      reductions: top || wanted ? { ...wanted, rows, topK: Math.max(top?.k ?? 1, wanted?.topK ?? 1) } : undefined,
     };
   }
 

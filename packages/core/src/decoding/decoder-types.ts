@@ -1,9 +1,11 @@
 import type { Drafter } from '../contract/drafter';
+import type { PhaseRecorder } from '../contract/phases';
 import type { SampleContext, Sampler } from '../contract/sampler';
 import type { SequenceOptions } from '../contract/scheduling';
 import type { Token } from '../contract/token';
 import type { DraftPolicy } from './draft-length';
 import type { TokenLogprobs } from './logprobs';
+import type { SignalOptions, TokenSignals } from './signals';
 import type { SpeculationStatistics, TokenOrigin } from './statistics';
 
 /** How tokens are chosen, and how many a step tries for. Only the sampler changes which tokens they are. */
@@ -12,6 +14,8 @@ export interface DecodingOptions<State = undefined> {
   sampler?: Sampler<State>;
   /** Asks for each token's log-probability, with this many of the best alternatives. */
   logprobs?: number;
+  /** Asks for each token's entropy and margin, and their summary over the last few tokens. */
+  signals?: boolean | SignalOptions;
   /** Guesses tokens ahead, so that one step may give several. */
   drafter?: Drafter;
   /** A fixed maximum, a fixed range, or a function that makes a policy for each generation. Default: adaptive. */
@@ -31,6 +35,8 @@ export interface DecoderOptions<State = undefined> extends DecodingOptions<State
   stopTokens?: readonly Token[];
   /** Passed on to the drafter. */
   sequence?: SequenceOptions;
+  /** Told of drafting, sampling and signals. For it to hear of the steps too, give a sequence that it watches. */
+  recorder?: PhaseRecorder;
 }
 
 /** One step of a {@link Decoder}. */
@@ -42,6 +48,8 @@ export interface DecodeStep<State = undefined> {
    * the end of the first step's tokens.
    */
   context?: SampleContext<State>;
+  /** The signals of the tokens before. By default they go on from the last choice. */
+  recentSignals?: readonly TokenSignals[];
   /** Tokens that may not be chosen. The step then gives one token. */
   banned?: readonly Token[];
   /** Tokens to take as chosen, in place of sampling, for their log-probabilities or the sampler's state after them. */
@@ -60,6 +68,10 @@ export interface Choice<State = undefined> {
   readonly state?: State;
   /** Present if they were asked for. */
   readonly logprobs?: TokenLogprobs;
+  /** Present if they were asked for. */
+  readonly signals?: TokenSignals;
+  /** The signals of each token in the window that ends with it. */
+  readonly recentSignals?: readonly TokenSignals[];
 }
 
 /** The inside of the ready-made loop, for a loop of your own: it drafts, steps, samples and commits. */

@@ -1,4 +1,5 @@
 import type { Model } from '../contract/model';
+import { UNTIMED, type PhaseRecorder } from '../contract/phases';
 import type { SampleContext } from '../contract/sampler';
 import type { Sequence } from '../contract/sequence';
 import type { Token } from '../contract/token';
@@ -8,7 +9,7 @@ import { adaptiveLength } from './adaptive-length';
 import { Chooser } from './chooser';
 import type { Choice, Decoder, DecoderOptions, DecodeStep } from './decoder-types';
 import { fixedLength, type DraftPolicy } from './draft-length';
-import { readLogprobs } from './logprobs';
+import { Reader } from './reader';
 import { Speculator } from './speculator';
 import type { SpeculationStatistics } from './statistics';
 
@@ -33,6 +34,8 @@ interface Rows {
 
 class SequenceDecoder<State> implements Decoder<State> {
   private readonly chooser: Chooser;
+  private readonly reader: Reader;
+  private readonly recorder: PhaseRecorder;
   private readonly speculator?: Speculator;
   private readonly stopTokens: readonly Token[];
   private promptLength?: number;
@@ -43,14 +46,16 @@ class SequenceDecoder<State> implements Decoder<State> {
     private readonly sequence: Sequence,
     private readonly options: DecoderOptions<State>,
   ) {
-    const { sampler, drafter, logprobs, greedyChunk = 1, onDraftError } = options;
-    if (logprobs !== undefined) checkInteger('logprobs', logprobs, 0);
+    const { sampler, drafter, greedyChunk = 1, onDraftError, recorder = UNTIMED } = options;
     checkInteger('greedyChunk', greedyChunk, 1);
-    this.chooser = new Chooser(sequence, model.info.vocabSize, sampler, logprobs);
+    this.recorder = recorder;
+    this.reader = new Reader(sequence, options, recorder);
+    this.chooser = new Chooser(sequence, model.info.vocabSize, sampler, this.reader.needs);
     this.stopTokens = options.stopTokens ?? model.info.stopTokens;
     this.state = sampler?.initialState;
     const setup = { model, sampler, sequence: options.sequence, forkHead: sequence.forkHead };
-    this.speculator = drafter && new Speculator(drafter, draftPolicy(model, options.draftLength), setup, onDraftError);
+    this.speculator =
+      drafter && new Speculator(drafter, draftPolicy(model, options.draftLength), setup, recorder, onDraftError);
   }
 
   get speculation(): SpeculationStatistics | undefined {
@@ -62,6 +67,7 @@ class SequenceDecoder<State> implements Decoder<State> {
     const { maxTokens = Infinity } = step;
     if (maxTokens !== Infinity) checkInteger('maxTokens', maxTokens, 1);
     this.promptLength ??= length;
+    this.reader.recentSignals = step.recentSignals ?? this.reader.recentSignals;
     const context = {
       promptLength: this.promptLength,
       stopTokens: this.stopTokens,
@@ -119,22 +125,22 @@ class SequenceDecoder<State> implements Decoder<State> {
     step: DecodeStep<State>,
     initial: SampleContext<State>,
   ): Generator<Choice<State>> {
-    const { sequence, chooser, options } = this;
+    const { sequence, chooser, reader, recorder } = this;
     const { banned = [], forced = [] } = step;
     let context = initial;
     let [depth, accepted] = [0, 0];
-    const choose = (row: number): Token => forced.at(depth) ?? chooser.choose(row, context, banned);
+    const choose = (row: number): Token =>
+      recorder.time('sample', 1, () => {
+        const token = forced.at(depth) ?? chooser.choose(row, context, banned);
+        this.state = chooser.advance(row, token, context) as State;
+        context = { ...context, state: this.state };
+        return token;
+      });
     try {
       for (const token of acceptDraft(sequence, ahead, choose, first)) {
-        const row = first + depth;
         const origin = !timing || depth === ahead.length ? 'plain' : token === ahead[depth] ? 'draft' : 'correction';
-        const state = (this.state = chooser.advance(row, token, context) as State);
-        const logprobs =
-          options.logprobs === undefined ? undefined : readLogprobs(sequence, row, token, options.logprobs);
-        context = { ...context, state };
         accepted += Number(origin === 'draft');
-        depth++;
-        yield { token, origin, state, logprobs };
+        yield { token, origin, state: this.state, ...reader.read(first + depth++, token) };
         if (forced.length === 0 && this.stopTokens.includes(token)) return;
       }
     } finally {

@@ -1,6 +1,8 @@
 import type { Drafter, DraftRequest, DraftSetup } from '../contract/drafter';
+import type { PhaseRecorder } from '../contract/phases';
 import { checkTokens, type Token } from '../contract/token';
 import type { DraftOutcome, DraftPolicy } from './draft-length';
+import { orAbort } from './or-abort';
 import { addOutcome, NO_SPECULATION } from './statistics';
 
 /** One generation's use of a drafter, which it does not trust: not to be right, to return, or to leave its input alone. */
@@ -16,6 +18,7 @@ export class Speculator {
     private readonly drafter: Drafter,
     private readonly policy: DraftPolicy,
     private readonly setup: DraftSetup,
+    private readonly recorder: PhaseRecorder,
     private readonly onError?: (error: Error) => void,
   ) {
     drafter.check?.(setup.model);
@@ -30,18 +33,13 @@ export class Speculator {
     const unchanged = (this.unchanged = Math.min(this.unchanged, committed.length));
     const maxTokens = this.isStopped || request.maxTokens === 0 ? 0 : Math.min(request.maxTokens, this.policy.next());
     if (maxTokens < (this.policy.min ?? 1)) return [];
-    const { history, drafter } = this;
+    const { history } = this;
     try {
       history.length = unchanged;
       for (let position = unchanged; position < committed.length; position++) history.push(committed[position]);
       this.unchanged = history.push(next);
-      this.started ??= Promise.resolve(drafter.start?.(this.setup));
-      const context = structuredClone(request.context);
-      const guess = this.started.then((run) =>
-        drafter.draft({ ...request, context, history, unchanged, maxTokens }, run),
-      );
-      const proposed = Array.prototype.slice.call(await orAbort(guess, request.signal), 0, maxTokens) as Token[];
-      return proposed.length < (this.policy.min ?? 1) ? [] : checkTokens(proposed, this.setup.model.info.vocabSize);
+      const guess = (): Promise<Token[]> => this.guess({ ...request, history, unchanged, maxTokens });
+      return await this.recorder.time('draft', ({ length }: Token[]) => length, guess);
     } catch (cause) {
       request.signal?.throwIfAborted();
       this.dispose();
@@ -62,6 +60,16 @@ export class Speculator {
     this.started?.then((run) => this.drafter.dispose?.(run)).catch((cause: unknown) => this.report(cause));
   }
 
+  private async guess(request: DraftRequest): Promise<Token[]> {
+    const { drafter } = this;
+    const { maxTokens, signal } = request;
+    this.started ??= Promise.resolve(drafter.start?.(this.setup));
+    const context = structuredClone(request.context);
+    const guess = this.started.then((run) => drafter.draft({ ...request, context }, run));
+    const proposed = Array.prototype.slice.call(await orAbort(guess, signal), 0, maxTokens) as Token[];
+    return proposed.length < (this.policy.min ?? 1) ? [] : checkTokens(proposed, this.setup.model.info.vocabSize);
+  }
+
   private report(cause: unknown): void {
     if (this.statistics.error) return;
     const error = cause instanceof Error ? cause : new Error('The drafter failed.', { cause });
@@ -72,14 +80,4 @@ export class Speculator {
       // A report of a failure must not become one.
     }
   }
-}
-
-function orAbort<T>(promise: Promise<T>, signal?: AbortSignal): Promise<T> {
-  if (!signal) return promise;
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason as Error);
-    signal.addEventListener('abort', abort);
-    if (signal.aborted) abort();
-    void promise.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
 }

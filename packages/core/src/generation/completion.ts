@@ -1,10 +1,14 @@
 import type { Sequence } from '../contract/sequence';
-import type { Token } from '../contract/token';
+import { checkTokens, type Token } from '../contract/token';
 import { createDecoder } from '../decoding/decoder';
 import type { Choice, Decoder, DecodeStep } from '../decoding/decoder-types';
+import type { TokenSignals } from '../decoding/signals';
+import { TokenstepError } from '../errors';
+import { Hooks, type HookAction } from './hooks';
 import { PhraseGuard } from './phrase-guard';
 import type { Request } from './request';
 import type { GenerateResult, StreamChunk } from './result';
+import type { GenerationOutcome, Recorder } from './telemetry';
 import { Transcript, type Ending } from './transcript';
 import { Tape } from './window';
 
@@ -16,33 +20,48 @@ export interface Start<State> {
   /** It may hold any tokens: the part that agrees with the prompt is reused. */
   readonly sequence: Sequence;
   readonly state: State | undefined;
+  readonly recorder: Recorder;
   readonly completion?: number;
+  /** Its hooks, if they had to be made before it. */
+  readonly hooks?: Hooks;
   /** Tokens of the sequence that were evaluated for this very request, and so do not count as reused. */
   readonly evaluated?: number;
 }
 
 /**
- * One completion, a step at a time. A chosen token goes onto the tape, which the model sees, and through the guard,
- * which may take it back, into the transcript, where it is final.
+ * One completion, a step at a time. A chosen token that no hook replaces goes onto the tape, which the model sees, and
+ * through the guard, which may take it back, into the transcript, where it is final.
  */
 export class Completion<State> {
   private readonly tape: Tape;
   private readonly guard: PhraseGuard<State>;
   private readonly transcript: Transcript<State>;
+  private readonly hooks: Hooks;
   private readonly decoder: Decoder<State>;
   /** What the window had dropped when the sequence last agreed with the tape; undefined if it may not agree. */
   private syncedAt?: number;
   private reusedTokens?: number;
+  private injectedTokens = 0;
+  private hasBegun = false;
 
   constructor(
     private readonly request: Request<State>,
     private readonly start: Start<State>,
   ) {
-    const { model, options, stopTokens, scheduling } = request;
-    this.tape = new Tape(request.window, request.prompt.tokens);
+    const { model, options, prompt, stopTokens, signals, scheduling } = request;
+    const { recorder, completion = 0 } = start;
+    this.tape = new Tape(request.window, prompt.tokens);
     this.guard = new PhraseGuard(model.tokenizer, options.bannedPhrases);
-    this.transcript = new Transcript(request, start.state);
-    this.decoder = createDecoder(model, start.sequence, { ...options, stopTokens, sequence: scheduling });
+    this.transcript = new Transcript(request, start.state, recorder);
+    this.hooks = start.hooks ?? new Hooks(options, { prompt: prompt.tokens, completion }, recorder);
+    const decoding = { ...options, stopTokens, signals, recorder, sequence: scheduling };
+    this.decoder = createDecoder(model, recorder.watch(start.sequence), decoding);
+  }
+
+  /** What there is to report of it, however it ends. */
+  get progress(): Partial<GenerationOutcome> {
+    const { reusedTokens, injectedTokens } = this;
+    return { reusedTokens, injectedTokens, speculation: this.decoder.speculation };
   }
 
   /** What a session keeps: the tokens in sight at the end of the transcript, and the sampler's state there. */
@@ -55,9 +74,8 @@ export class Completion<State> {
   async advance(): Promise<StreamChunk> {
     const { signal, keepPartial } = this.request.options;
     try {
-      await this.catchUp();
-      if (!this.transcript.ending && this.generated < this.request.limit) await this.step();
-      if (this.generated === this.request.limit) this.end({ finishReason: 'length' });
+      if (!this.hasBegun) await this.begin();
+      await this.step();
     } catch (error) {
       if (!keepPartial || !signal?.aborted || error !== signal.reason) throw error;
       this.transcript.end({ finishReason: 'aborted' });
@@ -74,27 +92,86 @@ export class Completion<State> {
     this.decoder.dispose();
   }
 
-  /** The prompt and the transcript. */
+  /** The prompt, the transcript and what was injected. */
   private get finalLength(): number {
-    return this.request.prompt.tokens.length + this.transcript.count;
+    return this.request.prompt.tokens.length + this.transcript.count + this.injectedTokens;
   }
 
   private get generated(): number {
-    return this.tape.length - this.request.prompt.tokens.length;
+    return this.tape.length - this.request.prompt.tokens.length - this.injectedTokens;
+  }
+
+  /** How many more tokens may be generated. */
+  private get room(): number {
+    return Math.min(this.request.limit - this.generated, this.request.window.room(this.tape.length));
+  }
+
+  /** Asks the hooks about the prompt, and takes in the resumed tokens. */
+  private async begin(): Promise<void> {
+    const { resume, options, signals } = this.request;
+    this.hasBegun = true;
+    if (!this.hooks.isEmpty) {
+      this.obey(await this.hooks.beforePrompt());
+      // Only the hooks know what they injected among the resumed tokens, so those are generated again.
+      while (this.transcript.count < resume.length && !this.transcript.ending) await this.step();
+      return;
+    }
+    const needsLogits = options.sampler?.advance !== undefined || options.logprobs !== undefined || signals;
+    while (this.generated < resume.length && !this.transcript.ending) {
+      if (needsLogits) await this.step(resume.slice(this.generated, this.generated + REPLAY_ROWS));
+      else this.replay({ token: resume[this.generated], origin: 'plain', state: this.transcript.state });
+    }
   }
 
   private async step(forced?: readonly Token[]): Promise<void> {
+    if (!this.transcript.ending && this.room > 0) {
+      for (const choice of await this.choose(forced)) {
+        if (forced) this.replay(choice);
+        else if ((!this.hooks.isEmpty && this.obey(await this.ask(choice))) || !this.accept(choice)) break;
+      }
+      this.tape.forgetBefore(this.finalLength);
+    }
+    if (this.room === 0) this.end({ finishReason: 'length' });
+  }
+
+  private async choose(forced?: readonly Token[]): Promise<Iterable<Choice<State>>> {
     const { sequence, evaluated = 0 } = this.start;
     this.request.options.signal?.throwIfAborted();
     const missing = this.sync();
     const kept = sequence.tokens.length;
     const choices = await this.decoder.step(missing, { ...this.stepOptions(), forced });
     this.reusedTokens ??= Math.min(kept + sequence.reusedRows - evaluated, this.request.prompt.tokens.length);
-    for (const choice of choices) {
-      if (forced) this.replay(choice);
-      else if (!this.accept(choice)) break;
-    }
-    this.tape.forgetBefore(this.finalLength);
+    return choices;
+  }
+
+  private ask({ signals }: Choice<State>): Promise<HookAction | undefined> {
+    const { text } = this.transcript.output;
+    return this.hooks.onToken({ index: this.generated, signals: signals as TokenSignals, text });
+  }
+
+  /** Returns whether there was anything to do. */
+  private obey(action?: HookAction): boolean {
+    if (action?.stop) this.end({ finishReason: 'stop' });
+    else if (action?.inject) this.inject(action.inject);
+    return action !== undefined;
+  }
+
+  private inject(text: string | ArrayLike<Token>): void {
+    const { model, window } = this.request;
+    const tokens = this.start.recorder.time(
+      'tokenize',
+      (encoded: Token[]) => encoded.length,
+      () =>
+        typeof text === 'string'
+          ? model.tokenizer.encode(text, { bos: false })
+          : checkTokens(text, model.info.vocabSize),
+    );
+    // Injected tokens are final, and so must be those before them.
+    this.release(this.guard.release());
+    if (tokens.length >= window.room(this.tape.length)) this.end({ finishReason: 'length' });
+    if (this.transcript.ending) return;
+    for (const token of tokens) this.tape.push(token);
+    this.injectedTokens += tokens.length;
   }
 
   /** Returns whether the rest of the step's choices still hold. */
@@ -110,50 +187,59 @@ export class Completion<State> {
       this.syncedAt = undefined;
       return false;
     }
-    for (const released of final) this.transcript.push(released);
+    this.release(final);
     return !this.transcript.ending;
   }
 
+  private replay(choice: Choice<State>): void {
+    this.tape.push(choice.token);
+    this.release(this.guard.pass(choice));
+  }
+
   private end(ending: Ending): void {
-    for (const released of this.guard.release()) this.transcript.push(released);
+    this.release(this.guard.release());
     this.transcript.end(ending);
   }
 
-  /** Takes in the resumed tokens. Only a sampler's state and log-probabilities need their logits. */
-  private async catchUp(): Promise<void> {
-    const { resume, options } = this.request;
-    const needsLogits = options.sampler?.advance !== undefined || options.logprobs !== undefined;
-    while (this.generated < resume.length && !this.transcript.ending) {
-      if (needsLogits) await this.step(resume.slice(this.generated, this.generated + REPLAY_ROWS));
-      else this.replay({ token: resume[this.generated], origin: 'plain', state: this.transcript.state });
+  /** Makes choices final, up to the end of the text. */
+  private release(choices: readonly Choice<State>[]): void {
+    const { transcript } = this;
+    for (const choice of choices) {
+      if (transcript.ending) return;
+      const resumed = this.request.resume.at(transcript.count);
+      if (resumed === undefined) this.start.recorder.token(choice, transcript.count);
+      else if (resumed !== choice.token) throw resumeMismatch(transcript.count);
+      transcript.push(choice);
+      // The caller already has a resumed token, and the text that it released.
+      if (resumed !== undefined) transcript.take();
     }
-  }
-
-  /** The caller already has this token, and the text that it released. */
-  private replay(choice: Choice<State>): void {
-    this.tape.push(choice.token);
-    for (const passed of this.guard.pass(choice)) this.transcript.push(passed);
-    this.transcript.take();
   }
 
   /** Rewinds the sequence to where it agrees with the tape, and gives the tokens that it lacks, at least one. */
   private sync(): Token[] {
-    const { sequence } = this.start;
-    if (this.syncedAt !== this.tape.dropped) rewindToShared(sequence, this.tape.visible().slice(0, -1));
+    const { sequence, recorder } = this.start;
+    if (this.syncedAt !== this.tape.dropped) {
+      recorder.time(
+        'prefix',
+        (kept: number) => kept,
+        () => rewindToShared(sequence, this.tape.visible().slice(0, -1)),
+      );
+    }
     this.syncedAt = this.tape.dropped;
     return this.tape.visible(sequence.tokens.length);
   }
 
   private stepOptions(): DecodeStep<State> {
-    const { window, prompt, limit, seed, options } = this.request;
+    const { window, prompt, seed, options } = this.request;
     const { dropped, visibleLength } = this.tape;
     const promptLength = Math.max(Math.min(prompt.tokens.length, window.keep), prompt.tokens.length - dropped);
-    const { state } = this.guard.lastHeld ?? this.transcript;
+    const { state, recentSignals = [] } = this.guard.lastHeld ?? this.transcript;
     const droppedTokens = this.generated - (visibleLength - promptLength);
     return {
       // No draft or chunk crosses the point at which the window slides.
-      maxTokens: Math.min(limit - this.generated, window.size - visibleLength + 1),
+      maxTokens: Math.min(this.room, window.size - visibleLength + 1),
       context: { promptLength, droppedTokens, seed, state, completion: this.start.completion ?? 0 },
+      recentSignals,
       banned: this.guard.banned,
       signal: options.signal,
     };
@@ -170,13 +256,22 @@ export class Completion<State> {
       completionTokens: count,
       droppedTokens: window.dropped(lastChosenAt),
       droppedMessages: prompt.droppedMessages,
+      ...(!this.hooks.isEmpty && { injectedTokens: this.injectedTokens }),
     };
     return { ...output, ...ending, usage, ...(seed !== undefined && { seed }), ...(speculation && { speculation }) };
   }
 }
 
-/** Rewinds a sequence to the longest prefix that it has in common with `tokens`. */
-function rewindToShared(sequence: Sequence, tokens: readonly Token[]): void {
+/** Rewinds a sequence to the longest prefix that it has in common with `tokens`, and gives its length. */
+function rewindToShared(sequence: Sequence, tokens: readonly Token[]): number {
   const differing = sequence.tokens.findIndex((token, position) => token !== tokens[position]);
   sequence.rewind(differing < 0 ? sequence.tokens.length : differing);
+  return sequence.tokens.length;
+}
+
+function resumeMismatch(index: number): TokenstepError {
+  return new TokenstepError(
+    'INVALID_ARGUMENT',
+    `resume[${index}] is not the token that this request generates: with hooks, give the same seed and make them act as they did.`,
+  );
 }

@@ -1,9 +1,9 @@
 import type { Model } from '../contract/model';
-import { beginTransaction, isSession, type Session, type Transaction } from '../session/session';
-import { Completion } from './completion';
+import type { Session } from '../session/session';
 import type { GenerateOptions } from './options';
-import { readRequest, refuseMisplaced } from './request';
 import type { GenerateResult, StreamChunk } from './result';
+import { Run } from './run';
+import { failure } from './telemetry';
 
 /**
  * Generates one chunk for each step, the last of which carries the result. Nothing is computed until the consumer asks
@@ -25,44 +25,40 @@ export async function* stream<State = undefined>(
   target: Model | Session,
   options: GenerateOptions<State>,
 ): AsyncGenerator<StreamChunk, GenerateResult, undefined> {
-  refuseMisplaced(options, ['n'], 'use generateMany or streamMany');
-  const goesOn = isSession(target) && options.prompt === undefined && options.messages === undefined;
-  const request = readRequest(
-    isSession(target) ? target.model : target,
-    goesOn ? { ...options, prompt: target.tokens } : options,
-  );
-  const transaction: Transaction<State> = beginTransaction(target, request.scheduling, options.sampler);
-  let completion: Completion<State> | undefined;
-  const release = (): void => {
-    completion?.dispose();
-    transaction.end();
-  };
+  const { onChunk, keepPartial, signal } = options;
+  const run = new Run(target, options);
+  // A consumer that aborts may never come back, and must not leave the session taken.
+  const fatalSignal = keepPartial ? undefined : signal;
+  const abandon = (): void => run.end(failure(signal?.reason, signal));
   try {
-    completion = new Completion({ ...request, scheduling: transaction.scheduling }, transaction);
+    const completion = run.begin();
     for (;;) {
       const chunk = await completion.advance();
-      await options.onChunk?.(chunk);
+      if (onChunk) await run.recorder.time('caller', 0, () => onChunk(chunk));
       if (chunk.result) {
-        transaction.commit(completion.settle());
-        release();
+        run.commit();
+        run.end({ finishReason: chunk.result.finishReason, succeeded: true });
         yield chunk;
         return chunk.result;
       }
-      // A consumer that aborts may never come back, and must not leave the session taken.
-      const fatalSignal = options.keepPartial ? undefined : options.signal;
       fatalSignal?.throwIfAborted();
-      fatalSignal?.addEventListener('abort', release);
+      fatalSignal?.addEventListener('abort', abandon);
+      const comeBack = run.recorder.begin('caller');
       let hasLeft = true;
       try {
         yield chunk;
         hasLeft = false;
       } finally {
-        fatalSignal?.removeEventListener('abort', release);
-        if (hasLeft && options.keepPartial) transaction.commit(completion.settle());
+        comeBack();
+        fatalSignal?.removeEventListener('abort', abandon);
+        if (hasLeft && keepPartial) run.commit();
       }
     }
+  } catch (error) {
+    run.end(failure(error, signal));
+    throw error;
   } finally {
-    release();
+    run.end({ finishReason: 'aborted' });
   }
 }
 

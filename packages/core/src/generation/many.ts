@@ -1,10 +1,12 @@
 import type { Model } from '../contract/model';
 import type { Sequence } from '../contract/sequence';
 import { checkInteger } from '../errors';
-import { Completion } from './completion';
+import { Completion, type Start } from './completion';
+import { Hooks } from './hooks';
 import type { GenerateManyOptions } from './options';
 import { readRequest, type Request } from './request';
 import type { GenerateResult, StreamChunk } from './result';
+import { failure, startRecording, type GenerationOutcome, type Recorder } from './telemetry';
 import { Tape } from './window';
 
 const MAX_COMPLETIONS = 1024;
@@ -18,37 +20,41 @@ export async function* streamMany<State = undefined>(
   options: GenerateManyOptions<State>,
 ): AsyncGenerator<StreamChunk, void, undefined> {
   checkInteger('n', options.n, 1, MAX_COMPLETIONS);
-  const request = readRequest(model, options);
-  const root = model.createSequence(request.scheduling);
-  const owned: { dispose(): void }[] = [root];
+  const { onChunk, signal } = options;
+  const recorders = Array.from({ length: options.n }, (_, index) => startRecording(model, options, index));
+  const completions: Completion<State>[] = [];
+  const owned: { dispose(): void }[] = [];
+  let request: Request<State> | undefined;
+  const finish = (index: number, outcome: GenerationOutcome): void => {
+    const known = { prompt: request?.prompt.tokens, seed: request?.seed };
+    recorders[index].finish({ ...known, ...completions.at(index)?.progress, ...outcome });
+  };
   try {
-    const evaluated = await prefill(root, request);
-    let running = Array.from({ length: options.n }, (_, index) => {
-      const sequence = root.fork();
-      owned.push(sequence);
-      const completion = new Completion(request, {
-        sequence,
-        state: options.sampler?.initialState,
-        completion: index,
-        evaluated,
-      });
-      owned.push(completion);
-      return completion;
-    });
-    root.dispose();
-    while (running.length > 0) {
+    request = readRequest(model, options, recorders[0]);
+    for (const start of await forkPrompt(request, recorders, owned)) completions.push(new Completion(request, start));
+    for (let running = completions; running.length > 0;) {
       // Every step ends before a failure is passed on, so that none is still running when the pages are given back.
       const steps = running.map((completion) => completion.advance());
       await Promise.allSettled(steps);
       const chunks = await Promise.all(steps);
       running = running.filter((_, index) => !chunks[index].result);
-      for (const chunk of chunks) {
-        await options.onChunk?.(chunk);
+      const comeBacks = chunks.map(({ completion }) => recorders[completion].begin('caller'));
+      for (const [index, chunk] of chunks.entries()) {
+        await onChunk?.(chunk);
+        if (chunk.result) {
+          comeBacks[index]();
+          finish(chunk.completion, { finishReason: chunk.result.finishReason, succeeded: true });
+        }
         yield chunk;
       }
+      for (const comeBack of comeBacks) comeBack();
     }
+  } catch (error) {
+    recorders.forEach((_, index) => finish(index, failure(error, signal)));
+    throw error;
   } finally {
-    for (const resource of owned) resource.dispose();
+    for (const resource of [...owned, ...completions]) resource.dispose();
+    recorders.forEach((_, index) => finish(index, { finishReason: 'aborted' }));
   }
 }
 
@@ -60,6 +66,38 @@ export async function generateMany<State = undefined>(
   const results: GenerateResult[] = [];
   for await (const { completion, result } of streamMany(model, options)) if (result) results[completion] = result;
   return results;
+}
+
+/** Evaluates the prompt, in the first recorder's time, and forks it for each. Its sequences are added to `owned`. */
+async function forkPrompt<State>(
+  request: Request<State>,
+  recorders: readonly Recorder[],
+  owned: { dispose(): void }[],
+): Promise<Start<State>[]> {
+  const { model, options, prompt, scheduling } = request;
+  const root = model.createSequence(scheduling);
+  owned.push(root);
+  const hooks = recorders.map((each, completion) => new Hooks(options, { prompt: prompt.tokens, completion }, each));
+  // Each completion asks again, and so meets its own hooks' answer or failure.
+  const openings = await Promise.allSettled(hooks.map((each) => each.beforePrompt()));
+  const isWanted = openings.some((opening) => opening.status === 'fulfilled' && !opening.value?.stop);
+  const waits = recorders.slice(1).map((recorder) => recorder.begin('prefix'));
+  const evaluated = isWanted ? await prefill(recorders[0].watch(root), request) : 0;
+  for (const endWait of waits) endWait();
+  const starts = recorders.map((recorder, completion) => {
+    const sequence = root.fork();
+    owned.push(sequence);
+    return {
+      sequence,
+      state: options.sampler?.initialState,
+      completion,
+      evaluated,
+      recorder,
+      hooks: hooks[completion],
+    };
+  });
+  root.dispose();
+  return starts;
 }
 
 /** Commits all but the last token of the prompt, whose row each completion wants. Gives how many it had to evaluate. */

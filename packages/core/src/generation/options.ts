@@ -2,7 +2,9 @@ import type { ChatOptions, Message } from '../contract/chat';
 import type { SequenceOptions } from '../contract/scheduling';
 import type { Token } from '../contract/token';
 import type { DecodingOptions } from '../decoding/decoder-types';
+import type { Hook } from './hooks';
 import type { StreamChunk } from './result';
+import type { Telemetry } from './telemetry';
 
 /** What to generate. Give either `prompt` or `messages`; a session may be given neither, to go on from its tokens. */
 export interface GenerateOptions<State = undefined> extends DecodingOptions<State>, SequenceOptions {
@@ -42,6 +44,13 @@ export interface GenerateOptions<State = undefined> extends DecodingOptions<Stat
   collect?: boolean;
   /** Called with each chunk, and awaited. If it throws, the generation fails. */
   onChunk?: (chunk: StreamChunk) => void | Promise<void>;
+  /**
+   * They may stop the generation or inject text, and they turn `signals` on. A function makes a hook for each
+   * generation, which is how one keeps state.
+   */
+  hooks?: readonly (Hook | (() => Hook))[];
+  /** Where to report the generation. Default: nowhere. */
+  telemetry?: Telemetry;
   /** Stops the generation, which then rejects with the signal's reason. */
   signal?: AbortSignal;
   /** Makes an abort finish with `'aborted'`, and makes a session keep what came before an abort or a break. */

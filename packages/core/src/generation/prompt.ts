@@ -43,7 +43,7 @@ function promptOf(model: Model, window: Window, options: PromptOptions): Prompt 
     tokens: model.tokenizer.encodeChat(kept, chat),
     droppedMessages: messages.length - kept.length,
   });
-  if (!dropTurns) return encode(messages);
+  if (!dropTurns || window.size === Infinity) return encode(messages);
   const { reserve = Math.min(maxTokens, window.size >> 2) } = dropTurns === true ? {} : dropTurns;
   checkInteger('dropTurns.reserve', reserve, 0, window.size - 1);
   return fitTurns(messages, window.size - reserve, encode);

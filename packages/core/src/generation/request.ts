@@ -1,6 +1,8 @@
 import type { Model } from '../contract/model';
+import type { PhaseRecorder } from '../contract/phases';
 import type { SequenceOptions } from '../contract/scheduling';
 import { checkTokens, type Token } from '../contract/token';
+import { signalSettings, type SignalOptions } from '../decoding/signals';
 import { checkInteger, invalidArgument, TokenstepError } from '../errors';
 import { checkPhrases } from '../text/stop-matcher';
 import type { GenerateOptions } from './options';
@@ -19,13 +21,20 @@ export interface Request<State> {
   readonly stopTokens: readonly Token[];
   readonly resume: readonly Token[];
   readonly seed?: number;
+  /** Set if they are wanted, by the caller or by hooks. */
+  readonly signals?: SignalOptions;
   readonly scheduling: SequenceOptions;
 }
 
-export function readRequest<State>(model: Model, options: GenerateOptions<State>): Request<State> {
+export function readRequest<State>(
+  model: Model,
+  options: GenerateOptions<State>,
+  recorder: PhaseRecorder,
+): Request<State> {
   const { vocabSize, contextLength } = model.info;
   const { maxTokens = Infinity, sampler, stop = [], priority, cacheKey, sharePrefix } = options;
   refuseMisplaced(options, ['temperature', 'topK', 'topP', 'minP'], 'pass sampler: createSampler({ ... })');
+  refuseMisplaced(options, ['observers'], 'pass telemetry: createTelemetry({ observers })');
   if (!options.keepPartial) options.signal?.throwIfAborted();
   if (maxTokens !== Infinity) checkInteger('maxTokens', maxTokens, 0);
   if (options.seed !== undefined) checkInteger('seed', options.seed, 0, Number.MAX_SAFE_INTEGER);
@@ -34,8 +43,12 @@ export function readRequest<State>(model: Model, options: GenerateOptions<State>
   checkPhrases('bannedPhrases', options.bannedPhrases ?? []);
 
   const window = new Window(contextLength, options.window);
-  const prompt = encodePrompt(model, window, options);
-  const limit = window.slides ? maxTokens : Math.min(maxTokens, contextLength - prompt.tokens.length);
+  const prompt = recorder.time(
+    'tokenize',
+    ({ tokens }: Prompt) => tokens.length,
+    () => encodePrompt(model, window, options),
+  );
+  const limit = Math.min(maxTokens, window.room(prompt.tokens.length));
   const resume = checkTokens(options.resume ?? [], vocabSize);
   if (resume.length > limit)
     throw invalidArgument('resume.length', `at most the ${limit} tokens that may be generated`, resume.length);
@@ -46,6 +59,7 @@ export function readRequest<State>(model: Model, options: GenerateOptions<State>
       ...checkTokens(options.stopTokens ?? [], vocabSize),
     ],
     seed: sampler && (options.seed ?? sampler.seed ?? crypto.getRandomValues(new Uint32Array(1))[0]),
+    signals: signalSettings(options.signals || Boolean(options.hooks?.length)),
     scheduling: { priority, cacheKey, sharePrefix },
   };
 }

@@ -1,10 +1,11 @@
 import type { Token } from '../contract/token';
 import type { TokenLogprobs } from '../decoding/logprobs';
+import type { TokenSignals } from '../decoding/signals';
 import type { SpeculationStatistics, TokenOrigin } from '../decoding/statistics';
 
 /**
- * `'stop'`: a stop token, a stop string or `stopWhen`. `'length'`: `maxTokens`, or a full context. `'aborted'`: the
- * signal, with `keepPartial`.
+ * `'stop'`: a stop token, a stop string, `stopWhen` or a hook. `'length'`: `maxTokens`, or a full context.
+ * `'aborted'`: the signal, with `keepPartial`.
  */
 export type FinishReason = 'stop' | 'length' | 'aborted';
 
@@ -20,6 +21,8 @@ export interface Usage {
   readonly droppedTokens: number;
   /** Messages that `dropTurns` left out. */
   readonly droppedMessages: number;
+  /** Tokens that hooks put into the context. Present if there were hooks. */
+  readonly injectedTokens?: number;
 }
 
 /** Generated text, and what is known of each of its tokens. */
@@ -30,6 +33,8 @@ export interface Output {
   readonly tokens: readonly Token[];
   /** One for each token, if `logprobs` was given. */
   readonly logprobs?: readonly TokenLogprobs[];
+  /** One for each token, if `signals` or `hooks` was given. */
+  readonly signals?: readonly TokenSignals[];
   /** One for each token, if there was a drafter. */
   readonly origins?: readonly TokenOrigin[];
 }

@@ -1,6 +1,8 @@
+import type { PhaseRecorder } from '../contract/phases';
 import type { Token } from '../contract/token';
 import type { Choice } from '../decoding/decoder-types';
 import type { TokenLogprobs } from '../decoding/logprobs';
+import type { TokenSignals } from '../decoding/signals';
 import type { TokenOrigin } from '../decoding/statistics';
 import { createStopMatcher, type StopMatcher } from '../text/stop-matcher';
 import { createTextStream, type TextStream } from '../text/text-stream';
@@ -13,6 +15,7 @@ interface GrowingOutput {
   text: string;
   tokens: Token[];
   logprobs?: TokenLogprobs[];
+  signals?: TokenSignals[];
   origins?: TokenOrigin[];
 }
 
@@ -20,6 +23,8 @@ interface GrowingOutput {
 export class Transcript<State> {
   count = 0;
   ending?: Ending;
+  /** The signals of the window that ends with the last token. */
+  recentSignals?: readonly TokenSignals[];
   private readonly decoder: TextStream;
   private readonly stops: StopMatcher;
   private readonly all: GrowingOutput;
@@ -31,6 +36,7 @@ export class Transcript<State> {
   constructor(
     private readonly request: Request<State>,
     public state: State | undefined,
+    private readonly recorder: PhaseRecorder,
   ) {
     this.decoder = createTextStream(request.model.tokenizer, { skipSpecial: true });
     this.stops = createStopMatcher(request.stops);
@@ -41,22 +47,25 @@ export class Transcript<State> {
     return this.all;
   }
 
-  /** Does nothing once the text has ended. */
-  push({ token, logprobs, origin, state }: Choice<State>): void {
-    if (this.ending) return;
+  push({ token, logprobs, signals, origin, state, recentSignals }: Choice<State>): void {
     const { stopWhen, collect = true } = this.request.options;
     this.count++;
     this.state = state;
+    this.recentSignals = recentSignals;
     for (const output of this.outputs) {
       output.tokens.push(token);
       if (logprobs) output.logprobs?.push(logprobs);
+      if (signals) output.signals?.push(signals);
       output.origins?.push(origin);
     }
-    const piece = this.decoder.push(token);
-    if (stopWhen) this.decoded = collect ? this.decoded + piece : piece;
-    if (!this.write(piece) && stopWhen?.({ text: this.decoded, tokens: collect ? this.all.tokens : [token] })) {
-      this.end({ finishReason: 'stop' });
-    }
+    const hasStopped = this.recorder.time('detokenize', 1, () => {
+      const piece = this.decoder.push(token);
+      if (stopWhen) this.decoded = collect ? this.decoded + piece : piece;
+      return this.write(piece);
+    });
+    if (hasStopped || !stopWhen) return;
+    const soFar = { text: this.decoded, tokens: collect ? this.all.tokens : [token] };
+    if (this.recorder.time('caller', 0, () => stopWhen(soFar))) this.end({ finishReason: 'stop' });
   }
 
   /** Ends the text, unless it has ended, and releases what was held back. */
@@ -91,6 +100,12 @@ export class Transcript<State> {
 
   private blank(): GrowingOutput {
     const { logprobs, drafter } = this.request.options;
-    return { text: '', tokens: [], ...(logprobs !== undefined && { logprobs: [] }), ...(drafter && { origins: [] }) };
+    return {
+      text: '',
+      tokens: [],
+      ...(logprobs !== undefined && { logprobs: [] }),
+      ...(this.request.signals && { signals: [] }),
+      ...(drafter && { origins: [] }),
+    };
   }
 }

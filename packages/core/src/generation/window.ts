@@ -1,5 +1,5 @@
 import type { Token } from '../contract/token';
-import { checkInteger } from '../errors';
+import { checkInteger, invalidArgument } from '../errors';
 import type { GenerateOptions } from './options';
 
 /** Which tokens the model sees. That depends on the text's length alone, so a resumed generation sees the same. */
@@ -9,11 +9,20 @@ export class Window {
   readonly keep: number;
 
   constructor(contextLength: number, options: GenerateOptions['window'] = false) {
-    const { size = contextLength, keep = Math.min(4, size >> 1) } = typeof options === 'object' ? options : {};
+    const { size = contextLength, keep = Math.min(4, Math.floor(size / 2)) } =
+      typeof options === 'object' ? options : {};
     this.slides = options !== false;
-    checkInteger('window.size', size, 1, contextLength);
+    if (this.slides && size === Infinity) {
+      throw invalidArgument('window.size', 'a number of tokens, since the context of this model has no limit', size);
+    }
+    if (this.slides) checkInteger('window.size', size, 1, contextLength);
     checkInteger('window.keep', keep, 0, size - 1);
     [this.size, this.keep] = [size, keep];
+  }
+
+  /** How many more tokens may follow a text of `length`. */
+  room(length: number): number {
+    return this.slides ? Infinity : this.size - length;
   }
 
   /** How many tokens after the kept prefix are out of sight in a text of `length`. */
