@@ -16,6 +16,15 @@ test("the hand-written loop's text equals that of stream", () => {
   expect(own).toBe(readyMade);
 });
 
+test('the observed loop reports its tokens and its phases', () => {
+  const output = run('observed-loop').join('\n');
+  expect(output.match(/^ *\d+\.\d\d nats {2}".*"$/gm)).toHaveLength(16);
+  expect(output).toMatch(/^prefillLogits .* 1 +\d+$/m);
+  expect(output).toMatch(/^decode .* 15 +15$/m);
+  expect(output).toMatch(/^sample .* 16 +16$/m);
+  expect(output).toContain('0 reused, 16 emitted, 16 committed');
+});
+
 test.each(['beam-search', 'best-of-n'])('%s ranks four answers, with a right one first', (name) => {
   const lines = run(name);
   expect([lines.length, new Set(lines).size > 2]).toEqual([4, true]);

@@ -1,0 +1,79 @@
+import { invalidArgument, type GenerationSetup, type Model, type Telemetry } from '@tokenstep/core';
+import type { GenerationInfo, Observer, SpeculationSettings } from './observer';
+import { ProfileRecorder, type Notify } from './recording/profile-recorder';
+
+/** Who hears of generations, and what they are told. */
+export interface TelemetryOptions {
+  /** Each is told of everything, in this order. */
+  observers: readonly Observer[];
+  /** Your name for the request, which every record carries. */
+  requestId?: string;
+  /** Your name for the session, which every record carries. */
+  sessionId?: string;
+  /** Your name for the model, which also labels metrics. Default: its architecture. */
+  modelName?: string;
+  /** Lets records hold the prompt, the output, token ids and error messages. Default: false. */
+  includeContent?: boolean;
+  /** Told when an observer fails. The generation and the other observers go on. */
+  onError?: (error: unknown) => void;
+  /** The time in milliseconds. Give the model's scheduler the same one. Default: `performance.now`. */
+  clock?: () => number;
+}
+
+/**
+ * Makes the `telemetry` option of `generate` and `stream`. It holds no state, so make one for each request that has
+ * ids or observers of its own. A loop of your own calls its `start`.
+ */
+export function createTelemetry(options: TelemetryOptions): Telemetry {
+  const { includeContent = false, clock = (): number => performance.now(), onError } = options;
+  const observers = checkObservers(options.observers);
+  if (typeof clock !== 'function') throw invalidArgument('clock', 'a function', clock);
+  const report = (error: unknown): void => contain(() => onError?.(error));
+  const notify: Notify = (tell) => {
+    for (const observer of observers) contain(() => tell(observer), report);
+  };
+  return {
+    start(model, setup = {}) {
+      const generation = describe(model, setup, options, clock());
+      notify((observer) => observer.onStart?.(generation));
+      return new ProfileRecorder(generation, clock, notify, includeContent ? model.tokenizer : undefined);
+    },
+  };
+}
+
+function checkObservers(observers: unknown): Observer[] {
+  if (!Array.isArray(observers)) throw invalidArgument('observers', 'an array', observers);
+  return observers.map((observer: Observer | null | undefined, index) => {
+    const methods = (['onStart', 'onPhase', 'onToken', 'onProfile'] as const).map((name) => typeof observer?.[name]);
+    if (observer && methods.includes('function')) return observer;
+    throw invalidArgument(`observers[${index}]`, 'an object with onStart, onPhase, onToken or onProfile', observer);
+  });
+}
+
+/** Lets neither a throw nor a rejection escape. */
+function contain(call: () => unknown, report: (error: unknown) => void = () => undefined): void {
+  try {
+    const result = call();
+    if (result !== undefined) Promise.resolve(result).catch(report);
+  } catch (error) {
+    report(error);
+  }
+}
+
+function describe(model: Model, setup: GenerationSetup, options: TelemetryOptions, startedAt: number): GenerationInfo {
+  const { requestId, sessionId, modelName = model.info.architecture } = options;
+  const { isChat = false, completion = 0, maxTokens, greedyChunk, drafter, draftLength } = setup;
+  return {
+    ...{ requestId, sessionId, modelName, fingerprint: model.info.fingerprint, isChat, completion, greedyChunk },
+    maxTokens: maxTokens === Infinity ? undefined : maxTokens,
+    speculation: drafter && { drafter: drafter.name ?? 'custom', ...describePolicy(draftLength) },
+    startedAt,
+  };
+}
+
+function describePolicy(length: GenerationSetup['draftLength']): Omit<SpeculationSettings, 'drafter'> {
+  if (length === undefined) return { policy: 'adaptive' };
+  if (typeof length === 'function') return { policy: 'custom' };
+  const { max, min = 1 } = typeof length === 'number' ? { max: length } : length;
+  return { policy: 'fixed', minLength: min, maxLength: max };
+}
