@@ -1,11 +1,13 @@
+import { basename } from 'node:path';
 import { TokenstepError } from '@tokenstep/core';
 import type { Command } from 'commander';
 import { answer } from './answer';
 import { generationCommand, prepare, systemMessages, type GenerationFlags } from './generation';
 import { readPrompt } from './input';
 import { Loader } from './model';
+import { checkOutputs, observe, type ObserveFlags } from './observe';
 
-interface RunFlags extends GenerationFlags {
+interface RunFlags extends GenerationFlags, ObserveFlags {
   raw?: boolean;
   json?: boolean;
 }
@@ -16,10 +18,14 @@ export function runCommand(): Command {
     .argument('[prompt]', 'default: standard input')
     .option('--raw', 'continue the prompt as it is, with no chat template')
     .option('--json', 'print one JSON object at the end, and no text before it')
+    .option('--profile', 'print where the time went')
+    .option('--report <file>', 'write an HTML page: the text coloured by entropy, its alternatives, and a timeline')
+    .option('--trace <file>', 'write a trace for ui.perfetto.dev')
     .action(run);
 }
 
 async function run(source: string, argument: string | undefined, flags: RunFlags): Promise<void> {
+  await checkOutputs(flags);
   const text = await readPrompt(argument);
   await using loader = new Loader(flags);
   const { model, options } = await prepare(loader, source, flags);
@@ -34,5 +40,7 @@ async function run(source: string, argument: string | undefined, flags: RunFlags
   const input = isChat
     ? { messages: [...systemMessages(flags), { role: 'user', content: text }] }
     : { prompt: model.tokenizer.encode(text, { parseSpecial: true }) };
-  await answer(model, { ...options, ...input, collect: Boolean(flags.json) }, flags.json);
+  await observe(flags, basename(source), (observed) =>
+    answer(model, { ...options, ...input, ...observed, collect: Boolean(flags.json) }, flags.json),
+  );
 }
