@@ -1,0 +1,53 @@
+// A batch as the kernels see it. It goes to the device in one copy:
+//
+//   | BatchHeader | a Row for each row | with states, a DeviceChunk for each chunk | each chunk's page addresses | the
+//   stop tokens |
+#pragma once
+
+#include "batch.h"
+#include "recipe/half.h"
+
+namespace tokenstep::cuda {
+
+struct BatchHeader {
+  // For greedy chunks, whose every step rewrites the rows for the next. Zero otherwise.
+  size_t stepResultBytes;
+  const int32_t* stopTokens;
+  int stopTokenCount;
+  int hasStopped;  // the steps that are still queued then skip their matrix products
+};
+
+// What a scan leaves for the host. `topK` Candidates follow it.
+struct ScanSums {
+  double mass, moment;
+};
+
+struct Row {
+  Half* const* pages;  // its sequence's, from position 0
+  ScanSums* result;
+  int32_t token;
+  int position;
+  // A run is neighbouring rows with consecutive positions of one sequence.
+  int16_t placeInRun, restOfRun;  // the rest includes this row
+  int topK;                       // 0 if the row is not scanned
+};
+
+// ChunkState of batch.h, with where the chunk's rows lie: those with no output in one run, and the rest in another.
+struct DeviceChunk {
+  const float* from;  // or null
+  float* to;
+  int replay, journal, rows;
+  int plainRows, firstPlain, firstOutput;
+
+  TS_INLINE int row(int step) const { return step < plainRows ? firstPlain + step : firstOutput + step - plainRows; }
+};
+
+// The rows of a buffer of activations. Each starts on a multiple of 16 bytes.
+struct Buffer {
+  float* values;
+  int width, stride;
+
+  TS_INLINE float* operator[](int row) const { return values + size_t(row) * stride; }
+};
+
+}  // namespace tokenstep::cuda

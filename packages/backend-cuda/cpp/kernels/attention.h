@@ -1,0 +1,255 @@
+// The recipe is that of the CPU's attention.h. A block takes up to Q queries of one key head, and for each span:
+//
+//   scores    a thread for each position, along the dimensions
+//   weights   half a warp for each query, as the recipe's lanes
+//   mixing    a thread for each dimension, along the positions
+//
+// With many rows, a block goes through all the spans and merges them as it goes. With few, each span has a block of its
+// own, and mergeSpans follows.
+#pragma once
+
+#include "device_batch.h"
+#include "kernels/lanes.h"
+#include "pages.h"
+
+namespace tokenstep::cuda {
+
+struct Softmax {
+  float peak, mass;
+};
+
+// How a span joins the earlier ones: whichever has the lower peak is scaled down.
+struct Merge {
+  float totalFactor, spanFactor;
+
+  Merge() = default;
+  TS_DEVICE Merge(Softmax& total, Softmax span) {
+    const bool isHigher = span.peak > total.peak;
+    const float lower = exp(isHigher ? total.peak - span.peak : span.peak - total.peak);
+    totalFactor = isHigher ? lower : 1, spanFactor = isHigher ? 1 : lower;
+    total = {isHigher ? span.peak : total.peak, total.mass * totalFactor + span.mass * spanFactor};
+  }
+
+  TS_DEVICE float operator()(float total, float span) const { return fma(total, totalFactor, span * spanFactor); }
+};
+
+struct AttentionArguments {
+  const Row* rows;
+  Buffer queries, output;
+  CachePlace place;
+  int queriesPerHead;
+  float scale;
+  int window;
+  // Null unless spans have blocks of their own: [row][query head][span][the mixed values, then a Softmax].
+  float* spanResults;
+  int spans;
+
+  TS_DEVICE float* spanResult(int row, int queryHead, int span) const {
+    return spanResults +
+           ((size_t(row) * place.heads * queriesPerHead + queryHead) * spans + span) * (place.paddedSize + 2);
+  }
+  TS_DEVICE int firstVisible(int position) const { return greater(0, position - window + 1); }
+};
+
+// Queries are some heads of one row, or all the heads of some rows of a run. The last stands in for any left over.
+struct QueryTile {
+  int firstRow, firstHead, headsPerRow, count, firstPosition;
+
+  TS_DEVICE int step(int query) const { return lesser(query, count - 1) / headsPerRow; }
+  TS_DEVICE int row(int query) const { return firstRow + step(query); }
+  TS_DEVICE int position(int query) const { return firstPosition + step(query); }
+  TS_DEVICE int head(int query) const { return firstHead + lesser(query, count - 1) % headsPerRow; }
+};
+
+// Two arrays of [Q][paddedSize] follow: the queries, and the merged values.
+template <int Q>
+struct alignas(16) AttentionScratch {
+  float weights[Q][SpanTokens];
+  struct Progress {
+    Softmax total;
+    Merge merge;
+    int first, end;  // what the query sees of the span
+  } queries[Q];
+
+  static size_t bytes(int paddedSize) { return sizeof(AttentionScratch) + 2 * Q * paddedSize * sizeof(float); }
+};
+
+// Calls `add(k, value)` for the eight halves of a vector.
+template <class Add>
+TS_DEVICE void forEachHalf(uint4 vector, Add add) {
+  const uint32_t words[] = {vector.x, vector.y, vector.z, vector.w};
+  TS_UNROLL for (int k = 0; k < 8; k++) add(k, widenHalf(words[k / 2], k % 2));
+}
+
+template <int Q>
+TS_DEVICE void scoreKey(const CachePlace& place, const Half* head, const float* queries, float (&scores)[Q]) {
+  constexpr int Ahead = 8;
+  for (int first = 0; first < place.paddedSize; first += 8 * Ahead) {
+    uint4 keys[Ahead];
+    TS_UNROLL for (int step = 0; step < Ahead; step++) {
+      const int dimension = lesser(first + 8 * step, place.paddedSize - 8);
+      keys[step] = *reinterpret_cast<const uint4*>(head + place.key(threadIdx.x % PageTokens, dimension));
+    }
+    TS_UNROLL for (int step = 0; step < Ahead; step++) {
+      if (first + 8 * step >= place.paddedSize) break;
+      TS_UNROLL for (int q = 0; q < Q; q++) {
+        float query[8];
+        loadWide(query, queries + q * place.paddedSize + first + 8 * step);
+        forEachHalf(keys[step], [&](int k, float key) { scores[q] = fma(query[k], key, scores[q]); });
+      }
+    }
+  }
+}
+
+// Turns the scores of a span into weights.
+TS_DEVICE Softmax weigh(float* scores) {
+  float own[SpanTokens / Lanes], peak = -INFINITY, mass = 0;
+  float* first = scores + threadIdx.x % Lanes;
+  TS_UNROLL for (int step = 0; step < SpanTokens / Lanes; step++) peak = max(own[step] = first[step * Lanes], peak);
+  peak = maxLanes(peak);
+  TS_UNROLL for (int step = 0; step < SpanTokens / Lanes; step++) mass += first[step * Lanes] = exp(own[step] - peak);
+  return {peak, sumLanes(mass)};
+}
+
+// Adds one page, which starts at `start` in its span. A position that a query does not see may hold anything.
+template <int Q>
+TS_DEVICE void mixPage(const CachePlace& place, const Half* head, const AttentionScratch<Q>& shared, int start,
+                       int dimension, float (&mixed)[Q]) {
+  uint4 values[PageTokens / 8];
+  TS_UNROLL for (int step = 0; step < PageTokens / 8; step++) {
+    values[step] = *reinterpret_cast<const uint4*>(head + place.value(8 * step, dimension));
+  }
+  const bool isWhole = shared.queries[Q - 1].first <= start && start + PageTokens <= shared.queries[0].end;
+  const auto mix = [&](auto sees) {
+    TS_UNROLL for (int step = 0; step < PageTokens / 8; step++) {
+      TS_UNROLL for (int q = 0; q < Q; q++) {
+        float weights[8];
+        loadWide(weights, shared.weights[q] + start + 8 * step);
+        forEachHalf(values[step], [&](int k, float value) {
+          if (sees(q, start + 8 * step + k)) mixed[q] = fma(weights[k], value, mixed[q]);
+        });
+      }
+    }
+  };
+  if (isWhole) return mix([](int, int) { return true; });
+  mix([&](int q, int at) { return at >= shared.queries[q].first && at < shared.queries[q].end; });
+}
+
+// Block (x, y, z) takes span x, or all of them; tile y, counted through the key heads; and row z, if a tile starts
+// there.
+template <int Q>
+__global__ __launch_bounds__(SpanTokens, 3) void attend(const __grid_constant__ AttentionArguments arguments) {
+  static_assert(Q % 2 == 0 && Q * Lanes <= SpanTokens && PageTokens == Warp);
+  allowNextKernel();
+  const CachePlace& place = arguments.place;
+  const Row row = arguments.rows[blockIdx.z];
+  const int perHead = arguments.queriesPerHead, tilesPerHead = (perHead + Q - 1) / Q,
+            tileRows = greater(1, Q / perHead);
+  const int keyHead = blockIdx.y / tilesPerHead, skipped = blockIdx.y % tilesPerHead * Q,
+            heads = lesser(Q, perHead - skipped);
+  const QueryTile tile{int(blockIdx.z), keyHead * perHead + skipped, heads, heads * lesser(tileRows, row.restOfRun),
+                       row.position};
+  const int lowest = arguments.firstVisible(row.position), highest = tile.position(Q - 1);
+  const bool isSplit = arguments.spanResults;
+  const int firstSpan = greater(lowest / SpanTokens, isSplit ? blockIdx.x : 0);
+  const int lastSpan = lesser(highest / SpanTokens, isSplit ? blockIdx.x : INT32_MAX);
+  if (row.placeInRun % tileRows != 0 || firstSpan > lastSpan) return;
+
+  // Null for a page that no query sees.
+  const auto headAt = [&](int position) -> const Half* {
+    const int page = position / PageTokens;
+    return page < lowest / PageTokens || page > highest / PageTokens ? nullptr : row.pages[page] + place.head(keyHead);
+  };
+  const auto prefetchSpan = [&](int span) {
+    const Half* head = threadIdx.x % Warp == 0 && span <= lastSpan ? headAt(span * SpanTokens + threadIdx.x) : nullptr;
+    if (head) prefetch(head, place.headHalves() * sizeof(Half));
+  };
+  prefetchSpan(firstSpan);
+  awaitEarlierKernels();
+
+  auto& shared = *sharedMemory<AttentionScratch<Q>>();
+  float *queries = reinterpret_cast<float*>(&shared + 1), *merged = queries + Q * place.paddedSize;
+  for (int dimension = threadIdx.x; dimension < place.paddedSize; dimension += SpanTokens) {
+    TS_UNROLL for (int q = 0; q < Q; q++) {
+      const float* query = arguments.queries[tile.row(q)] + tile.head(q) * place.size;
+      queries[q * place.paddedSize + dimension] = dimension < place.size ? query[dimension] : 0;
+    }
+  }
+  for (int span = firstSpan; span <= lastSpan; span++) {
+    const int start = span * SpanTokens, position = start + threadIdx.x;
+    const auto isFirstOf = [&](int q) { return isSplit || arguments.firstVisible(tile.position(q)) >= start; };
+    prefetchSpan(span + 1);
+    __syncthreads();
+    float scores[Q] = {};
+    if (const Half* head = headAt(position)) scoreKey(place, head, queries, scores);
+    TS_UNROLL for (int q = 0; q < Q; q++) {
+      const bool sees = position <= tile.position(q) && position >= arguments.firstVisible(tile.position(q));
+      shared.weights[q][threadIdx.x] = sees ? scores[q] * arguments.scale : -INFINITY;
+    }
+    __syncthreads();
+
+    if (const int q = threadIdx.x / Lanes; q < Q) {
+      const Softmax softmax = weigh(shared.weights[q]);
+      auto& progress = shared.queries[q];
+      if (threadIdx.x % Lanes == 0) {
+        progress.first = greater(0, arguments.firstVisible(tile.position(q)) - start);
+        progress.end = lesser(SpanTokens, tile.position(q) + 1 - start);
+        if (isFirstOf(q))
+          progress.total = softmax;
+        else if (progress.first < progress.end)
+          progress.merge = Merge(progress.total, softmax);
+      }
+    }
+    __syncthreads();
+
+    for (int dimension = threadIdx.x; dimension < place.size; dimension += SpanTokens) {
+      float mixed[Q] = {};
+      for (int page = 0; page < SpanTokens; page += PageTokens) {
+        if (const Half* head = headAt(start + page)) mixPage(place, head, shared, page, dimension, mixed);
+      }
+      TS_UNROLL for (int q = 0; q < Q; q++) {
+        const auto& progress = shared.queries[q];
+        if (q >= tile.count || progress.first >= progress.end) continue;
+        float& total = merged[q * place.paddedSize + dimension];
+        total = isFirstOf(q) ? mixed[q] : progress.merge(total, mixed[q]);
+        if (isSplit) {
+          float* result = arguments.spanResult(tile.row(q), tile.head(q), span);
+          result[dimension] = total;
+          if (dimension == 0) *reinterpret_cast<Softmax*>(result + place.paddedSize) = progress.total;
+        } else if (span == tile.position(q) / SpanTokens) {
+          arguments.output[tile.row(q)][tile.head(q) * place.size + dimension] = total / progress.total.mass;
+        }
+      }
+    }
+  }
+}
+
+// Block (x, y) takes query head x of row y.
+__global__ __launch_bounds__(SpanTokens) void mergeSpans(const __grid_constant__ AttentionArguments arguments) {
+  constexpr int Ahead = 8;
+  allowNextKernel();
+  const int position = arguments.rows[blockIdx.y].position, padded = arguments.place.paddedSize;
+  const int firstSpan = arguments.firstVisible(position) / SpanTokens, lastSpan = position / SpanTokens;
+  awaitEarlierKernels();
+  for (int dimension = threadIdx.x; dimension < arguments.place.size; dimension += SpanTokens) {
+    Softmax total = {};
+    float value = 0;
+    for (int first = firstSpan; first <= lastSpan; first += Ahead) {
+      Softmax softmaxes[Ahead];
+      float values[Ahead];
+      TS_UNROLL for (int step = 0; step < Ahead; step++) {
+        const float* result = arguments.spanResult(blockIdx.y, blockIdx.x, lesser(first + step, lastSpan));
+        softmaxes[step] = *reinterpret_cast<const Softmax*>(result + padded), values[step] = result[dimension];
+      }
+      TS_UNROLL for (int step = 0; step < Ahead; step++) {
+        if (first + step == firstSpan)
+          total = softmaxes[step], value = values[step];
+        else if (first + step <= lastSpan)
+          value = Merge(total, softmaxes[step])(value, values[step]);
+      }
+    }
+    arguments.output[blockIdx.y][blockIdx.x * arguments.place.size + dimension] = value / total.mass;
+  }
+}
+
+}  // namespace tokenstep::cuda

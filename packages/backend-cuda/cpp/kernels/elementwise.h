@@ -1,0 +1,81 @@
+// The recipes are those of the CPU's elementwise.h. Except in `hadamard`, a thread takes one element of row y.
+#pragma once
+
+#include "device_batch.h"
+#include "kernels/lanes.h"
+
+namespace tokenstep::cuda {
+
+constexpr int ElementThreads = 256;
+
+// After the earlier kernels, sets each element of `output` to `valueAt(row, column)`, or adds that to it.
+template <class Value>
+TS_DEVICE void writeElement(Buffer output, bool add, Value valueAt) {
+  allowNextKernel();
+  awaitEarlierKernels();
+  const int row = blockIdx.y, column = blockIdx.x * ElementThreads + threadIdx.x;
+  if (column >= output.width) return;
+  const float value = valueAt(row, column);
+  output[row][column] = add ? output[row][column] + value : value;
+}
+
+struct ElementArguments {
+  Buffer input, factors, output;  // the factors are a gate, or a mix's weights
+  Activation activation;
+  bool add;
+};
+
+__global__ void gate(const __grid_constant__ ElementArguments arguments) {
+  writeElement(arguments.output, arguments.add, [&](int row, int column) {
+    const float factor = arguments.factors[row][arguments.factors.width == 1 ? 0 : column];
+    return activate(arguments.activation, factor) * arguments.input[row][column];
+  });
+}
+
+__global__ void mix(const __grid_constant__ ElementArguments arguments) {
+  writeElement(arguments.output, arguments.add, [&](int row, int column) {
+    float sum = 0;
+    _Pragma("unroll 8") for (int segment = 0; segment < arguments.factors.width; segment++) {
+      sum = fma(arguments.factors[row][segment], arguments.input[row][segment * arguments.output.width + column], sum);
+    }
+    return sum;
+  });
+}
+
+__global__ void copyRows(const __grid_constant__ ElementArguments arguments) {
+  writeElement(arguments.output, false, [&](int row, int column) { return arguments.input[row][column]; });
+}
+
+struct HadamardArguments {
+  Buffer input, output;
+  const float* signs;
+  int size;
+  bool signsAfter;
+};
+
+// Block (x, y) takes the x-th run of `size` elements of row y, in shared memory.
+__global__ void hadamard(const __grid_constant__ HadamardArguments arguments) {
+  allowNextKernel();
+  awaitEarlierKernels();
+  const int size = arguments.size, first = blockIdx.x * size;
+  const float *input = arguments.input[blockIdx.y] + first, *signs = arguments.signs + first;
+  float* values = sharedMemory<float>();
+  for (int index = threadIdx.x; index < size; index += ElementThreads)
+    values[index] = arguments.signsAfter ? input[index] : input[index] * signs[index];
+  for (int apart = 1; apart < size; apart *= 2) {
+    __syncthreads();
+    for (int pair = threadIdx.x; pair < size / 2; pair += ElementThreads) {
+      const int low = 2 * pair - (pair & (apart - 1));
+      const float a = values[low], b = values[low + apart];
+      values[low] = a + b, values[low + apart] = a - b;
+    }
+  }
+  __syncthreads();
+  const float factor = 1 / sqrtf(float(size));
+  for (int index = threadIdx.x; index < size; index += ElementThreads) {
+    const float value = values[index] * factor;
+    arguments.output[blockIdx.y][first + index] = arguments.signsAfter ? value * signs[index] : value;
+  }
+}
+
+}  // namespace tokenstep::cuda

@@ -1,0 +1,20 @@
+// The matrix kernels of each format. They take long to compile, so each family has a file of its own.
+#pragma once
+
+#include "kernels/products.h"
+
+namespace tokenstep::cuda {
+
+using MatmulKernel = void (*)(MatmulArguments);
+
+MatmulKernel oneRowKernel(int format);
+MatmulKernel fewRowsKernel(int format);
+
+struct TileKernel {
+  MatmulKernel kernel;
+  size_t sharedBytes;
+};
+
+TileKernel tileKernel(int format);
+
+}  // namespace tokenstep::cuda

@@ -1,0 +1,25 @@
+#include "kernels/scan.h"
+#include "operations/operations.h"
+
+namespace tokenstep::cuda {
+
+size_t scanScratchBytes(int width) {
+  return size_t(BatchRows) * ceilDiv(width, PieceInputs) * (sizeof(Rank) + sizeof(PieceSums));
+}
+
+void scanRows(const Context& context, BufferId id) {
+  if (!context.shape.scans) return;
+  const Buffer logits = context.buffer(id);
+  const int pieces = ceilDiv(logits.width, PieceInputs);
+  const DeviceMemory& scratch = context.workspace.scratch;
+  PieceSums* sums = context.shape.sums ? scratch.at<PieceSums>(sizeof(Rank) * pieces * context.rows) : nullptr;
+  const ScanArguments arguments{context.shape.header, context.deviceRows(), logits, pieces, scratch.at<Rank>(), sums};
+  const auto shape = [&](int threadsPerPiece) {
+    return LaunchShape{dim3(ceilDiv(pieces * threadsPerPiece, ScanThreads), context.rows), ScanThreads};
+  };
+  context.stream.launch(rankPieces, shape(Warp), arguments);
+  if (sums) context.stream.launch(sumPieces, shape(Lanes), arguments);
+  context.stream.launch(finishScans, {context.rows, 2 * Warp}, arguments);
+}
+
+}  // namespace tokenstep::cuda

@@ -1,0 +1,145 @@
+#include "transfers.h"
+
+#include <bit>
+#include <cstring>
+
+#include "recipe/order.h"
+#include "workspace.h"
+
+namespace tokenstep::cuda {
+namespace {
+
+// Room for 64 sequences of 64k tokens, or a batch with the best 500 of every row. More is allocated when it is needed.
+constexpr size_t InitialBytes = 1 << 20;
+constexpr int StagedLogitRows = 32;
+
+size_t widestOutput(const Plan& plan) {
+  int widest = 0;
+  for (const auto& [name, entry] : plan.entries) widest = std::max(widest, plan.bufferWidths[entry.output]);
+  return widest;
+}
+
+}  // namespace
+
+Transfers::Transfers(const Plan& plan, Stream& stream)
+    : plan_(plan),
+      stream_(stream),
+      batch_(InitialBytes),
+      results_(InitialBytes),
+      logits_(StagedLogitRows * widestOutput(plan) * sizeof(float)),
+      sending_(makeEvent()),
+      sent_(makeEvent()),
+      receiving_(makeEvent()),
+      received_(makeEvent()) {}
+
+BatchShape Transfers::send(Batch& batch, Slabs& pages, Slabs& states, int steps, std::span<const int32_t> stopTokens) {
+  order_.assign(batch);
+  int topK = 0, lastPosition = 0;
+  bool sums = false;
+  for (const BatchRow& row : order_.rows) {
+    lastPosition = std::max(lastPosition, row.position + steps - 1);
+    if (row.output) topK = std::max(topK, row.output->topK), sums |= row.output->sums;
+  }
+  rowResultBytes_ = topK ? sizeof(ScanSums) + topK * sizeof(Candidate) : 0;
+  resultBytes_ = rowResultBytes_ * order_.outputRows * steps;
+  results_.reserve(resultBytes_);
+
+  const int chunks = plan_.stateFloats ? int(batch.chunks.size()) : 0;
+  size_t next = sizeof(BatchHeader) + order_.rows.size() * sizeof(Row), bytes = next + chunks * sizeof(DeviceChunk);
+  for (const Chunk& chunk : batch.chunks) bytes += chunk.pages.size() * sizeof(Half*);
+  bytes += stopTokens.size_bytes();
+  batch_.reserve(bytes);
+  for (int index = 0; index < chunks; index++, next += sizeof(DeviceChunk))
+    *batch_.host.at<DeviceChunk>(next) = placeChunk(batch, index, states);
+  std::vector<Half* const*> chunkPages;
+  for (const Chunk& chunk : batch.chunks) {
+    chunkPages.push_back(batch_.device.at<Half*>(next));
+    for (int32_t page : chunk.pages) *batch_.host.at<std::byte*>(next) = pages.get(page), next += sizeof(Half*);
+  }
+  std::ranges::copy(stopTokens, batch_.host.at<int32_t>(next));
+  *batch_.host.at<BatchHeader>() = {steps > 1 ? resultBytes_ / steps : 0, batch_.device.at<int32_t>(next),
+                                    int(stopTokens.size()), 0};
+  writeRows(chunkPages);
+
+  // Rows that are not scanned, and those that list fewer tokens than others, leave gaps in what is copied back.
+  const auto isShort = [&](const BatchRow& row) { return row.output && row.output->topK < topK; };
+  if (std::ranges::any_of(order_.rows, isShort)) stream_.fill(results_.device.at(), 0, resultBytes_);
+  stream_.record(sending_);
+  stream_.copy(batch_.device.at(), batch_.host.at(), bytes, cudaMemcpyHostToDevice);
+  stream_.record(sent_);
+  batch.work.toDevice.bytes += double(bytes);
+  const int spans = plan_.caches.empty() ? 0 : int(std::bit_ceil(unsigned(lastPosition / SpanTokens + 1)));
+  return {
+      batch.entry, batch_.device.at<BatchHeader>(), int(order_.rows.size()), order_.outputRows, chunks, spans, topK > 0,
+      sums};
+}
+
+DeviceChunk Transfers::placeChunk(const Batch& batch, int index, Slabs& states) const {
+  const ChunkState& state = batch.chunks[index].state;
+  const std::span<const int> places = order_.placesOf(index);
+  const int rows = int(places.size()), plainRows = rows - int(batch.chunks[index].outputs.size());
+  const auto* from = state.from ? reinterpret_cast<const float*>(states.find(*state.from)) : nullptr;
+  return {from,      reinterpret_cast<float*>(states.get(state.to)), state.replay, state.journal, rows, plainRows,
+          places[0], places[std::min(plainRows, rows - 1)]};
+}
+
+void Transfers::writeRows(const std::vector<Half* const*>& chunkPages) {
+  const std::vector<BatchRow>& from = order_.rows;
+  Row* rows = batch_.host.at<Row>(sizeof(BatchHeader));
+  for (int first = 0, end = 0; first < int(from.size()); first = end) {
+    const auto isInRun = [&](const BatchRow& row) {
+      return row.chunk == from[first].chunk && !row.output == !from[first].output;
+    };
+    while (end < int(from.size()) && isInRun(from[end])) end++;
+    for (int index = first; index < end; index++) {
+      const BatchRow& row = from[index];
+      ScanSums* result = row.output ? results_.device.at<ScanSums>(index * rowResultBytes_) : nullptr;
+      rows[index] = {chunkPages[row.chunk],
+                     result,
+                     row.token,
+                     row.position,
+                     int16_t(index - first),
+                     int16_t(end - index),
+                     row.output ? row.output->topK : 0};
+    }
+  }
+}
+
+void Transfers::receive(Batch& batch, Buffer logits) {
+  Work& work = batch.work;
+  const size_t rowBytes = logits.width * sizeof(float);
+  const auto copy = [&](void* to, const void* from, size_t bytes) {
+    stream_.copy(to, from, bytes, cudaMemcpyDeviceToHost);
+    work.fromDevice.bytes += double(bytes);
+  };
+  int row = 0;
+  do {
+    stream_.record(receiving_);
+    if (row == 0 && resultBytes_ > 0) copy(results_.host.at(), results_.device.at(), resultBytes_);
+    std::vector<float*> targets;
+    for (; row < order_.outputRows && targets.size() < StagedLogitRows; row++) {
+      if (!order_.rows[row].output->logits) continue;
+      copy(logits_.at(targets.size() * rowBytes), logits[row], rowBytes);
+      targets.push_back(order_.rows[row].output->logits);
+    }
+    stream_.record(received_);
+    stream_.wait();
+    work.hostSyncs++;
+    work.fromDevice.ms += millisecondsBetween(receiving_, received_);
+    for (size_t index = 0; index < targets.size(); index++)
+      std::memcpy(targets[index], logits_.at(index * rowBytes), rowBytes);
+  } while (row < order_.outputRows);
+  work.toDevice.ms += millisecondsBetween(sending_, sent_);
+}
+
+void Transfers::readScans(int step) {
+  for (int row = 0; row < order_.outputRows; row++) {
+    RowOutput& output = *order_.rows[row].output;
+    if (!output.topK) continue;
+    const auto* sums = results_.host.at<ScanSums>((size_t(step) * order_.outputRows + row) * rowResultBytes_);
+    const auto* best = reinterpret_cast<const Candidate*>(sums + 1);
+    output.scan = {{best, best + output.topK}, output.sums ? sums->mass : 0, output.sums ? sums->moment : 0};
+  }
+}
+
+}  // namespace tokenstep::cuda

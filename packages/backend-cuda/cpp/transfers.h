@@ -1,0 +1,52 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "device_batch.h"
+#include "rows.h"
+#include "system/device_memory.h"
+#include "system/slabs.h"
+
+namespace tokenstep::cuda {
+
+// All that decides the launches of a batch. Batches of one shape can share a graph.
+struct BatchShape {
+  const Entry* entry;
+  BatchHeader* header;
+  int rows, outputRows;
+  int chunks;  // 0 for a plan without states
+  int spans;   // a power of two, and enough for every row
+  bool scans, sums;
+
+  auto operator<=>(const BatchShape&) const = default;
+};
+
+// The way of a batch to the device and of its results back, through pinned memory. Each is counted in its Work.
+class Transfers {
+ public:
+  Transfers(const Plan& plan, Stream& stream);
+
+  // Queues the copy of a batch that is to run `steps` times.
+  BatchShape send(Batch& batch, Slabs& pages, Slabs& states, int steps, std::span<const int32_t> stopTokens);
+
+  // Waits for the device, and fills in the logits that were asked for. One wait serves unless there are many.
+  void receive(Batch& batch, Buffer logits);
+
+  // Fills in the scans of one step, after `receive`.
+  void readScans(int step);
+
+ private:
+  void writeRows(const std::vector<Half* const*>& chunkPages);
+  DeviceChunk placeChunk(const Batch& batch, int index, Slabs& states) const;
+
+  const Plan& plan_;
+  Stream& stream_;
+  RowOrder order_;
+  Staged batch_, results_;
+  PinnedMemory logits_;
+  size_t rowResultBytes_ = 0, resultBytes_ = 0;
+  Event sending_, sent_, receiving_, received_;
+};
+
+}  // namespace tokenstep::cuda

@@ -1,0 +1,115 @@
+#include "weights.h"
+
+#include <algorithm>
+
+#include "error.h"
+#include "panels.h"
+#include "weight_reader.h"
+
+namespace tokenstep::cuda {
+namespace {
+
+// Interleaves `rows` rows, as a file has them, into a panel. The last row also fills any that are left over.
+template <class F>
+void pack(const uint8_t* bytes, int rows, int blocks, std::byte* panel) {
+  using Layout = PieceLayout<F>;
+  for (int first = 0; first < blocks; first += Layout::Blocks, panel += Layout::Bytes) {
+    const int count = std::min(Layout::Blocks, blocks - first);
+    for (int row = 0; row < PanelRows; row++) {
+      const uint8_t* stored = bytes + (size_t(std::min(row, rows - 1)) * blocks + first) * F::Bytes;
+      uint32_t words[Layout::Words] = {};
+      if constexpr (FloatFormat<F>) {
+        std::memcpy(words, stored, count * F::Bytes);
+      } else {
+        Half halves[Layout::Blocks * F::Halves + 1];
+        for (int block = 0; block < count; block++)
+          F::split(stored + block * F::Bytes, words + block * F::Words, halves + block * F::Halves);
+        std::memcpy(words + Layout::Blocks * F::Words, halves, count * F::Halves * sizeof(Half));
+      }
+      for (int word = 0; word < Layout::Words; word++)
+        std::memcpy(panel + 4 * Layout::place(word, row), words + word, 4);
+    }
+  }
+}
+
+struct PanelFormat {
+  size_t pieceBytes;
+  void (*pack)(const uint8_t* bytes, int rows, int blocks, std::byte* panel);
+};
+
+constexpr auto PanelFormats = AllFormats::table([]<class F>(F) { return PanelFormat{PieceLayout<F>::Bytes, pack<F>}; });
+
+size_t panelBytes(const Weight& weight) {
+  return ceilDiv(weight.columns, PieceInputs) * PanelFormats[weight.loaded->id].pieceBytes;
+}
+
+size_t slabBytes(const Weight& weight) {
+  return weight.isVector ? weight.columns * sizeof(float) : ceilDiv(weight.slabRows(), PanelRows) * panelBytes(weight);
+}
+
+// A weight in the runs of rows that are read at once. None crosses the edge of a slab.
+struct Reads {
+  const Weight& weight;
+  const int step = rowsPerRead(weight), perSlab = ceilDiv(weight.slabRows(), step);
+
+  int count() const { return weight.rows / weight.slabRows() * perSlab; }
+  int firstRow(int read) const { return read / perSlab * weight.slabRows() + read % perSlab * step; }
+  // Where one starts on the device, and so where the one before it ends.
+  size_t offset(int read) const {
+    return read / perSlab * slabBytes(weight) + read % perSlab * step / PanelRows * panelBytes(weight);
+  }
+};
+
+// Lays out some rows as the device wants them, and returns their checksum.
+uint64_t stage(const Weight& weight, int firstRow, int rows, std::byte* to) {
+  const WeightRows read = readRows(weight, firstRow, rows);
+  if (weight.isVector) {
+    weight.loaded->decode(read.bytes.data(), weight.columns, reinterpret_cast<float*>(to));
+    return read.checksum;
+  }
+  for (int row = 0; row < rows; row += PanelRows, to += panelBytes(weight)) {
+    PanelFormats[weight.loaded->id].pack(&read.bytes[row * weight.loaded->rowBytes(weight.columns)], rows - row,
+                                         weight.columns / weight.loaded->blockInputs, to);
+  }
+  return read.checksum;
+}
+
+}  // namespace
+
+Weights::Weights(const Plan& plan) : plan_(plan) {
+  size_t total = 0, free, capacity;
+  for (const Weight& weight : plan.weights) {
+    offsets_.push_back(total);
+    total =
+        std::min(total + roundUp(weight.rows / weight.slabRows() * slabBytes(weight), size_t(256)), size_t(1) << 56);
+  }
+  check(cudaMemGetInfo(&free, &capacity));
+  if (total > free) {
+    throw Error("OUT_OF_MEMORY", "The weights need " + std::to_string(ceilDiv(total, size_t(1) << 20)) +
+                                     " MiB and the GPU has " + std::to_string(free >> 20) +
+                                     " MiB free: quantise the model, use a smaller one, or free the GPU's memory.");
+  }
+  memory_ = DeviceMemory(total);
+}
+
+uint64_t Weights::load(WeightId id, ThreadPool& pool, Stream& stream) {
+  const Weight& weight = plan_.weights[id];
+  const Reads reads{weight};
+  const int perCopy = int(std::max<size_t>(1, (32 << 20) / reads.offset(1)));
+  std::atomic<uint64_t> checksum = 0;
+  for (int first = 0; first < reads.count(); first += perCopy) {
+    const int end = std::min(reads.count(), first + perCopy);
+    const size_t start = reads.offset(first), bytes = reads.offset(end) - start;
+    if (staging_.size() < bytes) staging_ = PinnedMemory(bytes);
+    pool.forEach(end - first, [&](int task) {
+      const int read = first + task, row = reads.firstRow(read);
+      checksum += stage(weight, row, reads.firstRow(read + 1) - row, staging_.at(reads.offset(read) - start));
+    });
+    stream.copy(memory_.at(offsets_[id] + start), staging_.at(), bytes, cudaMemcpyHostToDevice);
+    stream.wait();
+  }
+  if (size_t(id) + 1 == plan_.weights.size()) staging_ = {};
+  return checksum;
+}
+
+}  // namespace tokenstep::cuda

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "plan.h"
+#include "system/device_memory.h"
+#include "system/stream.h"
+#include "system/thread_pool.h"
+
+namespace tokenstep::cuda {
+
+// A plan's weights in one block of device memory: matrices as panels, and vectors as float32.
+class Weights {
+ public:
+  explicit Weights(const Plan& plan);
+
+  // Returns the weight's checksum.
+  uint64_t load(WeightId id, ThreadPool& pool, Stream& stream);
+
+  const std::byte* matrix(WeightId id) const { return memory_.at(offsets_[id]); }
+  const float* vector(std::optional<WeightId> id) const { return id ? memory_.at<float>(offsets_[*id]) : nullptr; }
+
+ private:
+  const Plan& plan_;
+  std::vector<size_t> offsets_;
+  DeviceMemory memory_;
+  PinnedMemory staging_;  // until the last weight is loaded
+};
+
+}  // namespace tokenstep::cuda

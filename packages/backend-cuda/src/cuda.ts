@@ -1,0 +1,20 @@
+import type { Backend } from '@tokenstep/core';
+import { loadModel } from '@tokenstep/native';
+import { loadAddon } from './addon';
+import type { CudaDevice } from './device';
+import { probeCuda, type CudaOptions } from './probe';
+
+/** The CUDA backend. Its models share one stream and one host thread, which exist while any of them is loaded. */
+export interface CudaBackend extends Backend {
+  /** The GPU that it runs on. */
+  readonly device: CudaDevice;
+}
+
+/** Makes a CUDA backend. Throws `BACKEND_UNAVAILABLE` without a driver, with an old one, or without such a GPU. */
+export function cuda(options: CudaOptions = {}): CudaBackend {
+  const { error, devices } = probeCuda(options);
+  if (error) throw error;
+  const device = devices[options.device ?? 0];
+  const native = loadAddon().createDevice(device.index);
+  return { name: 'cuda', device, load: (source, how) => loadModel(native, source, how) };
+}
