@@ -4,7 +4,19 @@ import { fileURLToPath } from 'node:url';
 export const SMOLLM2 = 'hf:HuggingFaceTB/SmolLM2-135M-Instruct';
 export const GPT2 = 'hf:openai-community/gpt2';
 
-export const ARCHITECTURES = ['llama', 'qwen2', 'qwen3', 'gpt2'];
+export const ARCHITECTURES = [
+  'llama',
+  'qwen2',
+  'qwen3',
+  'gpt2',
+  'mistral',
+  'phi3',
+  'gemma3',
+  'qwen3moe',
+  'qwen35',
+  'qwen35moe',
+  'bdh',
+];
 
 export const fixture = (name: string) => fileURLToPath(new URL(`../fixtures/${name}`, import.meta.url));
 export const readFixture = (name: string) => JSON.parse(readFileSync(fixture(name), 'utf8'));

@@ -1,22 +1,41 @@
 import { cpu } from '@tokenstep/backend-cpu';
-import { generate, type Model } from '@tokenstep/core';
+
 import { describe, expect, test } from 'vitest';
 import { allLogits, bitsOf, distance } from '../../../test/support/logits';
 import { needsRealModels } from '../../../test/support/real';
+import { expectReference } from '../../../test/support/references';
+import { editedFolder } from '../../../test/support/scratch';
 import { ARCHITECTURES, fixture, GPT2, readFixture, SMOLLM2 } from '../../../test/support/sources';
 
-async function expectTransformers(model: Model, expectedFile: string, worstAllowed: number) {
-  const { tokens, rows, rowStep, greedy } = readFixture(expectedFile);
-  const { meanKl, worst } = distance(await allLogits(model, tokens), rows, rowStep);
-  expect(meanKl).toBeLessThan(1e-5);
-  expect(worst).toBeLessThan(worstAllowed);
-  expect((await generate(model, { prompt: tokens.slice(0, 8), maxTokens: greedy.length })).tokens).toEqual(greedy);
-}
-
 describe('tiny models', () => {
-  test.each(ARCHITECTURES.flatMap((name) => [name, `${name}.gguf`]))('%s matches transformers', async (name) => {
-    await using model = await cpu().load(fixture(`tiny/${name}`));
-    await expectTransformers(model, `tiny/${name.replace('.gguf', '')}.expected.json`, 0.003);
+  const layouts = ['gemma3-vision', 'bdh-decay', 'bdh-decay.gguf', 'qwen35-rotated.gguf', 'qwen35moe-rotated.gguf'];
+  test.each([...ARCHITECTURES.flatMap((name) => [name, `${name}.gguf`]), ...layouts])(
+    '%s matches PyTorch',
+    async (name) => {
+      await using model = await cpu().load(fixture(`tiny/${name}`));
+      await expectReference(model, `tiny/${name.replace(/(-rotated)?\.gguf/, '')}.expected.json`, 0.003);
+    },
+  );
+
+  const variants = ['mistral', 'phi3', 'gemma3', 'qwen3moe', 'bdh-decay'].flatMap((name) =>
+    Object.keys(readFixture(`tiny/${name}.expected.json`).variants).map((variant) => [name, variant]),
+  );
+  test.each(variants)('%s with %s matches PyTorch', async (name, variant) => {
+    const { tokens, variants } = readFixture(`tiny/${name}.expected.json`);
+    const { config, repeats, rows, rowStep } = variants[variant];
+    const text = Array.from({ length: repeats }, () => tokens).flat();
+    const sources = [editedFolder(name, { 'config.json': config })];
+    if (Object.keys(config).length === 0) sources.push(fixture(`tiny/${name}.gguf`));
+    for (const source of sources) {
+      await using model = await cpu().load(source, { contextLength: text.length });
+      expect(distance(await allLogits(model, text), rows, rowStep).worst).toBeLessThan(0.003);
+    }
+  });
+
+  test.each(ARCHITECTURES)('%s stays close to PyTorch when it is quantised as it loads', async (name) => {
+    const { tokens, rows, rowStep } = readFixture(`tiny/${name}.expected.json`);
+    await using model = await cpu().load(fixture(`tiny/${name}`), { quantize: 'q8_0' });
+    expect(distance(await allLogits(model, tokens), rows, rowStep).meanKl).toBeLessThan(1e-3);
   });
 
   test.each(['q8_0', 'q4_0'] as const)(
@@ -43,7 +62,7 @@ describe('real models', () => {
     [GPT2, 'gpt2'],
   ])('%s matches transformers', async (source, name) => {
     await using model = await cpu().load(source);
-    await expectTransformers(model, `real/${name}.expected.json`, 0.1);
+    await expectReference(model, `real/${name}.expected.json`, 0.1);
   });
 
   test.each(['q8_0', 'q4_0'] as const)('SmolLM2 in %s is within quantisation noise of llama.cpp', async (quantize) => {

@@ -115,6 +115,18 @@ test('a Mistral config that does not mention its window has that of transformers
   expect(plan.entries.main.operations.find(({ op }) => op === 'attention')).toMatchObject({ window: 4096 });
 });
 
+test('a GGUF file of Gemma 3 with the depth of the 27B model has its scale', async () => {
+  const { plan } = await openGguf('gemma3', ({ metadata, tensors }) => {
+    metadata['gemma3.block_count'] = 62;
+    const first = tensors.filter(({ name }) => name.startsWith('blk.0.'));
+    for (let layer = 7; layer < 62; layer++)
+      tensors.push(...first.map((tensor) => ({ ...tensor, name: tensor.name.replace('0', String(layer)) })));
+  });
+  expect(plan.entries.main.operations.find(({ op }) => op === 'attention')).toMatchObject({
+    scale: 1 / Math.sqrt(32 / 4),
+  });
+});
+
 test("Qwen3.5's experts open in each of the layouts that llama.cpp writes", async () => {
   const { info } = await openGguf('qwen35moe', (gguf) => {
     gguf.tensors = gguf.tensors.flatMap((tensor) => {

@@ -39,16 +39,12 @@ async function hybrid(checkpoint: Checkpoint, { mtp }: ArchitectureOptions, hasE
     hasExperts,
     headLayers,
   });
+  const { shape } = model;
   // The three axes of its rope have the same position for text, which leaves a plain rope.
-  const ropeTables = [await ropeFrequencies(checkpoint, model.shape.headSize, { share: 0.25 })];
+  const ropeTables = [await ropeFrequencies(checkpoint, shape.headSize, { share: 0.25 })];
   const blueprint = await model.blueprint(block, { ropeTables, final: 'final' });
 
-  const head = new Layer(
-    checkpoint,
-    model.shape,
-    model.shape.layers,
-    checkpoint.pick(`blk.${model.shape.layers}.`, 'mtp.'),
-  );
+  const head = new Layer(checkpoint, shape, shape.layers, checkpoint.pick(`blk.${shape.layers}.`, 'mtp.'));
   if (mtp && head.has('nextn.eh_proj.weight', 'fc.weight'))
     return { ...blueprint, mtp: predictionHead(model, head, block) };
   if (headLayers > 0) checkpoint.ignore(new RegExp(`^blk\\.${head.index}\\.`));
@@ -67,25 +63,19 @@ function predictionHead(
   const ownOr = (gguf: string, folder: string, shared: WeightSource): WeightSource =>
     checkpoint.optional(head.name(`nextn.${gguf}.weight`, `${folder}.weight`), shared.rows, shape.hidden) ?? shared;
   const final = { output: 'final' };
+  const merge = head.linear('nextn.eh_proj', 'fc', shape.hidden, 2 * shape.hidden, 'hidden');
+  const output = { weight: ownOr('shared_head_head', 'lm_head', model.output), output: 'logits' };
   const operations: Operations = [
     { op: 'embed', table: ownOr('embed_tokens', 'embed_tokens', model.table), by: 'token', output: 'hidden' },
     head.norm('nextn.enorm', 'pre_fc_norm_embedding'),
     head.norm('nextn.hnorm', 'pre_fc_norm_hidden', { input: 'previous', output: 'hidden' }),
     { op: 'concat', inputs: ['normed', 'hidden'], output: 'joined' },
-    {
-      op: 'matmul',
-      input: 'joined',
-      products: [head.linear('nextn.eh_proj', 'fc', shape.hidden, 2 * shape.hidden, 'hidden')],
-    },
+    { op: 'matmul', input: 'joined', products: [merge] },
     ...block(checkpoint.pick(head, new Layer(checkpoint, shape, index, 'mtp.layers.0.'))),
     head.has('nextn.shared_head_norm.weight', 'norm.weight')
       ? head.norm('nextn.shared_head_norm', 'norm', final)
       : { ...model.finalNorm, ...final },
-    {
-      op: 'matmul',
-      input: 'final',
-      products: [{ weight: ownOr('shared_head_head', 'lm_head', model.output), output: 'logits' }],
-    },
+    { op: 'matmul', input: 'final', products: [output] },
   ];
   return { hidden: 'final', input: 'previous', operations };
 }

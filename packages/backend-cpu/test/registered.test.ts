@@ -1,0 +1,18 @@
+import { readFileSync } from 'node:fs';
+import { cpu } from '@tokenstep/backend-cpu';
+import { test } from 'vitest';
+import { expectError } from '../../../test/support/errors';
+import { expectReference } from '../../../test/support/references';
+import { scratchFile } from '../../../test/support/scratch';
+import { fixture } from '../../../test/support/sources';
+
+test('the architecture that the docs add matches transformers', async () => {
+  await expectError(cpu().load(fixture('tiny/smollm3')), 'UNSUPPORTED_MODEL', /'smollm3'.*registerArchitecture/);
+
+  const page = readFileSync(new URL('../../../docs/architectures.md', import.meta.url), 'utf8');
+  await import(scratchFile('smollm3.ts', page.split('```ts\n')[1].split('```')[0]));
+  for (const name of ['smollm3', 'smollm3.gguf']) {
+    await using model = await cpu().load(fixture(`tiny/${name}`));
+    await expectReference(model, 'tiny/smollm3.expected.json', 0.003);
+  }
+});
