@@ -15,6 +15,9 @@ namespace tokenstep::cpu {
 constexpr int TileOutputs = 64, TileRows = 96;
 using Tile = float[TileRows][TileOutputs];
 
+// The most that one call of `convolve` computes.
+constexpr int ConvolvedChannels = 512;
+
 struct FormatKernels {
   // Both are unset for a format that takes float32 activations as they are.
   size_t (*quantizedBytes)(int columns);

@@ -32,12 +32,12 @@ class States {
     return made->second.as<float>();
   }
 
-  // Each step makes a state and frees one, so it keeps as many spare as the last batch made.
+  // A step makes a state and frees one, and a draft two more, so it keeps three spare for each chunk of the last batch.
   void free(std::span<const int32_t> states) {
     for (int32_t state : states) {
       if (auto node = states_.extract(state)) spare_.push_back(std::move(node.mapped()));
     }
-    spare_.resize(std::min({spare_.size(), made_, states_.size()}));
+    spare_.resize(states_.empty() ? 0 : std::min(spare_.size(), 3 * made_));
   }
 
  private:

@@ -10,18 +10,20 @@ template <class V>
 __attribute__((flatten)) void convolve(const Convolve& op, const float* taps, const float* const* inputs,
                                        std::span<float* const> outputs, int first, int end) {
   using F = typename V::F;
-  for (; first < end; first += Lanes) {
-    const Slice<F> slice{first, std::min(Lanes, end - first)};
-    float lanes[MaxTaps][Lanes];
-    for (int tap = 0; tap < op.tapCount; tap++) {
-      for (int lane = 0; lane < Lanes; lane++)
-        lanes[tap][lane] = lane < slice.count ? taps[size_t(first + lane) * op.tapCount + tap] : 0;
-    }
-    for (size_t row = 0; row < outputs.size(); row++) {
+  // The taps are stored channel by channel, and a lane is a channel.
+  alignas(CacheLine) float byTap[MaxTaps][ConvolvedChannels];
+  const int tapCount = op.tapCount, count = end - first;
+  for (int tap = 0; tap < tapCount; tap++) {
+    const float* from = taps + size_t(first) * tapCount + tap;
+    for (int channel = 0; channel < count; channel++) byTap[tap][channel] = from[channel * tapCount];
+  }
+  for (size_t row = 0; row < outputs.size(); row++) {
+    forEachSlice<F>(count, [&](Slice<F> slice) {
       F sum(0);
-      for (int tap = 0; tap < op.tapCount; tap++) sum = fma(F::load(lanes[tap]), slice.load(inputs[row + tap]), sum);
-      slice.put(outputs[row], activate(op.activation, sum));
-    }
+      for (int tap = 0; tap < tapCount; tap++)
+        sum = fma(slice.load(byTap[tap]), slice.load(inputs[row + tap] + first), sum);
+      slice.put(outputs[row] + first, activate(op.activation, sum));
+    });
   }
 }
 

@@ -4,6 +4,8 @@
 //   | tile 0: key dimension 0, key dimension 1... | tile 1: key dimension 0... |
 #pragma once
 
+#include <memory>
+
 #include "kernels/float_matmul.h"
 #include "recipe/recurrence.h"
 
@@ -37,16 +39,19 @@ TS_INLINE void rescale(const float* input, int size, float* output, const auto& 
   forEachSlice<F>(size, [&](Slice<F> slice) { store(output + slice.first, slice.load(input) * factor); });
 }
 
-template <class F, int C>
-TS_INLINE void deltaRow(const Delta& op, const RecurrentRow& row, DeltaGates gates, int vector, const float* before,
-                        float* after) {
-  const int size = op.keySize;
-  alignas(CacheLine) float key[MaxKeySize], query[MaxKeySize];
-  rescale<F>(row.key, size, key, [&](float squares) { return unitFactor(squares, op.epsilon); });
-  rescale<F>(row.query, size, query, [&](float squares) { return queryFactor(squares, op.epsilon, size); });
+// What all the tiles of a head need of one row.
+struct alignas(CacheLine) DeltaInputs {
+  float key[MaxKeySize], query[MaxKeySize];
+  DeltaGates gates;
+};
 
+template <class F, int C>
+TS_INLINE void deltaRow(const Delta& op, const RecurrentRow& row, const DeltaInputs& inputs, int vector,
+                        const float* before, float* after) {
+  const int size = op.keySize;
+  const DeltaGates gates = inputs.gates;
   F sums[1][C], changes[C];
-  const float* keys = key;
+  const float* keys = inputs.key;
   forEachSum(sums, [](F& sum, int, int) { sum = F(0); });
   accumulate(sums, &keys, 0, Vectors<float>{before, C * Lanes, Lanes}, size);
   forEachSum(sums, [&](F& sum, int, int c) {
@@ -54,10 +59,11 @@ TS_INLINE void deltaRow(const Delta& op, const RecurrentRow& row, DeltaGates gat
     sum = F(0);
   });
   for (int i = 0; i < size; i++) {
+    const F key(inputs.key[i]), query(inputs.query[i]);
     forEachSum(sums, [&](F& sum, int, int c) {
-      const F state = deltaUpdate(F::load(before + (i * C + c) * Lanes), F(key[i]), changes[c], F(gates.decay));
+      const F state = deltaUpdate(F::load(before + (i * C + c) * Lanes), key, changes[c], F(gates.decay));
       store(after + (i * C + c) * Lanes, state);
-      sum = fma(F(query[i]), state, sum);
+      sum = fma(query, state, sum);
     });
   }
   if (!row.output) return;
@@ -66,11 +72,20 @@ TS_INLINE void deltaRow(const Delta& op, const RecurrentRow& row, DeltaGates gat
 
 template <class V>
 __attribute__((flatten)) void delta(const Delta& op, const RecurrentHead& head, float rate, float bias) {
+  using F = typename V::F;
+  const auto inputs = std::make_unique_for_overwrite<DeltaInputs[]>(head.rows.size());
+  for (size_t index = 0; index < head.rows.size(); index++) {
+    const RecurrentRow& row = head.rows[index];
+    rescale<F>(row.key, op.keySize, inputs[index].key, [&](float squares) { return unitFactor(squares, op.epsilon); });
+    rescale<F>(row.query, op.keySize, inputs[index].query,
+               [&](float squares) { return queryFactor(squares, op.epsilon, op.keySize); });
+    inputs[index].gates = deltaGates(row.alpha, row.beta, rate, bias);
+  }
   constexpr int Columns = FloatColumns<V, 3>;
   alignas(CacheLine) float scratch[MaxKeySize * Columns * Lanes];
   forEachTile<Columns>(0, ceilDiv(op.valueSize, Lanes), [&]<int C>(int vector) {
     const auto advance = [&](const RecurrentRow& row, const float* before, float* after) {
-      deltaRow<typename V::F, C>(op, row, deltaGates(row.alpha, row.beta, rate, bias), vector, before, after);
+      deltaRow<F, C>(op, row, inputs[&row - head.rows.data()], vector, before, after);
     };
     advanceRows(head, size_t(vector) * op.keySize * Lanes, op.keySize * C * Lanes, scratch, advance);
   });

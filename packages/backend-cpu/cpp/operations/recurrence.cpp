@@ -81,11 +81,10 @@ struct MatrixRecurrence {
 }  // namespace
 
 void execute(const Context& context, const Convolve& op) {
-  constexpr int ChannelsPerTask = 512;
-  const int width = context.width(op.input), runs = ceilDiv(width, ChannelsPerTask);
+  const int width = context.width(op.input), runs = ceilDiv(width, ConvolvedChannels);
   context.pool.forEach(int(context.workspace.chunks.size()) * runs, [&](int task) {
     const ChunkMemory& chunk = context.workspace.chunks[task / runs];
-    const int first = task % runs * ChannelsPerTask, end = std::min(width, first + ChannelsPerTask);
+    const int first = task % runs * ConvolvedChannels, end = std::min(width, first + ConvolvedChannels);
     const RecentRows recent(context, chunk, op.state, op.input);
     std::vector<float*> outputs;
     for (int row : chunk.rows) outputs.push_back(context.workspace.buffer(op.output)[row]);

@@ -126,12 +126,14 @@ export class PageTable {
   }
 
   /** Ends a reservation of which `rows` were written, and offers the pages that are now full to the prefix cache. */
-  settle({ copyFrom }: Chunk, rows: number, tokens: TokenRange, step: StepExtent): void {
+  settle({ copyFrom, isHead }: Chunk, rows: number, tokens: TokenRange, step: StepExtent): void {
     if (copyFrom !== undefined) this.pool.release([copyFrom]);
     const { fullPages } = this;
     this.length += rows;
     this.trail?.settle(step.committed);
     this.releaseRest();
+    // The head's rows leave pages that no other sequence could use.
+    if (isHead) return;
     for (let page = this.prefixes.length - 1; page >= 0 && page < this.fullPages; page++) {
       this.prefixes.push(this.pool.index.add(this.keyOf(page, this.prefixes[page], tokens), this.pages[page]));
     }

@@ -159,8 +159,6 @@ export class PagedSequence implements Sequence {
   private branch(headFrom: number, changes?: SequenceOptions, serial?: number): Sequence {
     this.checkLive();
     const options = sequenceOptions(changes, this.options);
-    // The head's rows leave pages that no other sequence could use.
-    if (headFrom !== Infinity) options.sharePrefix = false;
     const table = this.table.share(this.tokens.length, options, serial);
     const fork = new PagedSequence(this.host, table, options, [...this.tokens], this.isAdmitted && !changes);
     fork.headFrom = headFrom;

@@ -135,22 +135,21 @@ export class Scheduler {
     const ended = this.meter.now();
     const holdMs = ended - began;
     const batchRows = chunks.reduce((rows, chunk) => rows + chunk.tokens.length, 0);
-    let evaluated = 0;
-    tickets.forEach((ticket, index) => {
+    const reports = tickets.map((ticket, index): BatchReport => {
       const { position, tokens, outputs } = chunks[index];
       const outputRows = (results?.[index] ?? outputs).length;
       const rows = tokens.length - outputs.length + outputRows;
       const waitMs = began - ticket.waitingSince;
-      evaluated += results ? rows : 0;
       ticket.waitMs += waitMs;
       ticket.waitingSince = ended;
-      try {
-        ticket.onBatch?.({ succeeded: results !== undefined, position, rows, outputRows, batchRows, waitMs, holdMs });
-      } catch {
-        // A listener must not harm the steps.
-      }
+      return { succeeded: results !== undefined, position, rows, outputRows, batchRows, waitMs, holdMs };
     });
+    const evaluated = results ? reports.reduce((total, { rows }) => total + rows, 0) : 0;
     this.meter.countBatch(batchRows, evaluated, holdMs, steps > 1);
+    tickets.forEach(({ onBatch }, index) => {
+      // A listener must not harm the steps, whether it throws or rejects.
+      if (onBatch) new Promise((resolve) => resolve(onBatch(reports[index]))).catch(() => undefined);
+    });
   }
 }
 

@@ -1,7 +1,7 @@
 import type { ChunkState } from './engine';
 import { isLive, type Hold, type StatePool } from './state-pool';
 
-/** Checkpoints closer than this are not worth their memory, unless the sequence goes back a few rows at a time. */
+/** Checkpoints closer than this are not worth their memory, unless the sequence keeps missing them. */
 const CHECKPOINT_ROWS = 64;
 
 /**
@@ -12,7 +12,8 @@ export class StateTrail {
   private holds: Hold[] = [];
   /** The state that the chunk in flight writes. */
   private pending?: Hold;
-  private spacing = CHECKPOINT_ROWS;
+  /** How often it went back a few rows and found no state there, as a draft model does after every wrong guess. */
+  private nearMisses = 0;
 
   constructor(readonly pool: StatePool) {}
 
@@ -39,7 +40,7 @@ export class StateTrail {
       hold.last = Math.min(hold.last, length);
     }
     this.arrange(Infinity);
-    if (this.length < length && distance <= this.pool.journalRows) this.spacing = 1;
+    if (this.length < length && distance <= this.pool.journalRows) this.nearMisses++;
   }
 
   /** Goes on from a state in the prefix cache. */
@@ -76,7 +77,7 @@ export class StateTrail {
     for (const [index, hold] of [...holds.entries()].reverse()) {
       const isNeeded = next === Infinity || (next > committed && hold.state.first <= committed + pool.journalRows);
       const gap = next - (index > 0 ? holds[index - 1].last : 0);
-      if (!isNeeded && gap <= Math.max(this.spacing, end - next)) {
+      if (!isNeeded && gap <= Math.max(this.nearMisses > 1 ? 1 : CHECKPOINT_ROWS, end - next)) {
         pool.drop(hold);
       } else {
         pool.pin(hold, isNeeded);

@@ -107,9 +107,9 @@ export class StepJob {
     return this.end - this.outputs.length;
   }
 
-  /** Reuse stops before the first row whose output is still wanted, and always leaves one row to run. */
+  /** Reuse stops before the first row whose output is still wanted, or that is the head's, and leaves one row to run. */
   private get reuseLimit(): number {
-    return Math.min(this.firstOutput + this.results.length, this.end - 1);
+    return Math.min(this.firstOutput + this.results.length, this.request.headFrom, this.end - 1);
   }
 
   private readonly range: TokenRange = (first, end) => {

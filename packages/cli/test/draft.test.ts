@@ -1,0 +1,21 @@
+import { expect, test } from 'vitest';
+import { fixture } from '../../../test/support/sources';
+import { tokenstep } from './tokenstep';
+
+const run = (model: string, ...flags: string[]) =>
+  tokenstep(['run', fixture(`tiny/${model}`), 'Hello', '--raw', '--max-tokens', '12', '--json', ...flags]);
+
+test('--draft mtp drafts to its depth, and changes no token', () => {
+  const plain = JSON.parse(run('qwen35.gguf').stdout);
+  const { tokens, speculation } = JSON.parse(run('qwen35.gguf', '--draft', 'mtp', '--draft-depth', '1').stdout);
+  expect(tokens).toEqual(plain.tokens);
+  expect(speculation.byDepth).toHaveLength(1);
+});
+
+test.each([
+  [['--draft', 'mtp'], /prediction head/],
+  [['--draft-depth', '2'], /--draft must be 'mtp'/],
+])('%j is refused for a model without a head', (flags, message) => {
+  const { status, stderr } = run('llama.gguf', ...flags);
+  expect([status, stderr]).toEqual([1, expect.stringMatching(message)]);
+});

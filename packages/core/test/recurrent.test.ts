@@ -1,0 +1,203 @@
+import { generate, type Chunk, type Model, type SchedulerOptions, type Sequence } from '@tokenstep/core';
+import { scriptedBackend, type ScriptedOptions } from '@tokenstep/core/testing';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { expectError } from '../../../test/support/errors';
+
+const STATE_BYTES = 1024;
+const range = (length: number, first = 0) => Array.from({ length }, (_, index) => (first + index) % 200);
+const load = (options: ScriptedOptions = {}, scheduler?: SchedulerOptions) =>
+  scriptedBackend({ memory: 'hybrid', ...options }).load('any', { scheduler, mtp: 'head' in options });
+
+const plain = await load({ memory: 'attention' });
+async function fresh(tokens: readonly number[]) {
+  using sequence = plain.createSequence();
+  await sequence.step(tokens);
+  return sequence.logits();
+}
+
+async function extend(sequence: Sequence, tokens: number[], rowsPerStep = tokens.length) {
+  for (let first = 0; first < tokens.length; first += rowsPerStep) {
+    await sequence.step(tokens.slice(first, first + rowsPerStep));
+    sequence.commit();
+  }
+  return sequence;
+}
+
+/** Steps one more token, checks its logits, and gives how many other rows that took. */
+async function rowsAgain(model: Model, sequence: Sequence) {
+  const { rows } = model.counters();
+  await extend(sequence, [7]);
+  expect(sequence.logits()).toEqual(await fresh(sequence.tokens));
+  return model.counters().rows - rows - 1;
+}
+
+describe.each(['hybrid', 'recurrent'] as const)('a %s model', (memory) => {
+  test.each([64, 5])(
+    'keeps any part of a short step for nothing, with no checkpoints and batches of %i',
+    async (batchRows) => {
+      const model = await load({ memory }, { checkpointBytes: 0, batchRows });
+      const sequence = await extend(model.createSequence(), range(30));
+      for (let count = 0; count <= 16; count++) {
+        await sequence.step(range(16, count), { logits: 'all' });
+        sequence.commit(count);
+        using fork = sequence.fork();
+        expect([await rowsAgain(model, fork), await rowsAgain(model, sequence)]).toEqual([0, 0]);
+      }
+      expect(model.cacheUsage().checkpoints).toBe(0);
+    },
+  );
+
+  test('goes back no further than the start of a long step that is partly kept, or that fails', async () => {
+    const onBatch = ([chunk]: readonly Chunk[]) =>
+      chunk.tokens.includes(222) ? Promise.reject(new Error()) : undefined;
+    const model = await load({ memory, onBatch }, { checkpointBytes: 0 });
+    const sequence = await extend(model.createSequence(), range(30));
+    await sequence.step(range(150));
+    sequence.commit(9);
+    expect(await rowsAgain(model, sequence)).toBe(9);
+    await expectError(sequence.step([...range(150), 222]), 'BACKEND_FAILED');
+    expect(await rowsAgain(model, sequence)).toBe(0);
+  });
+
+  test('rewinds to a near checkpoint, of which it keeps few', async () => {
+    const model = await load({ memory });
+    const sequence = await extend(model.createSequence({ sharePrefix: false }), range(1500), 1);
+    expect(model.cacheUsage().checkpoints).toBeLessThan(10);
+    for (const distance of [1, 2, 30, 64, 100, 333, 700, 1499]) {
+      using fork = sequence.fork();
+      fork.rewind(1500 - distance);
+      expect(await rowsAgain(model, fork)).toBeLessThanOrEqual(Math.max(64, distance));
+    }
+  });
+
+  test('learns to keep close checkpoints when it keeps going back a few rows', async () => {
+    const model = await load({ memory });
+    const sequence = await extend(model.createSequence({ sharePrefix: false }), range(30));
+    const costs = [];
+    for (let round = 0; round < 12; round++) {
+      await extend(sequence, range(5, round), 1);
+      sequence.rewind(sequence.tokens.length - 3);
+      costs.push(await rowsAgain(model, sequence));
+    }
+    expect(Math.max(...costs.slice(2))).toBeLessThanOrEqual(3);
+  });
+
+  test('reuses a prompt, an answer, and from its third use a prefix that prompts share', async () => {
+    const model = await load({ memory });
+    const ask = (prompt: number[], maxTokens = 1) => generate(model, { prompt, maxTokens });
+    const { tokens } = await ask(range(90), 40);
+    const reused = [];
+    const partings = [1, 2].map((first) => [...range(45), ...range(30, first)]);
+    for (const prompt of [range(90), [...range(90), ...tokens], ...partings])
+      reused.push((await ask(prompt)).usage.reusedTokens);
+    expect(reused).toEqual([88, 128, 0, 44]);
+  });
+
+  test('evaluates a prompt once for requests that arrive together', async () => {
+    const model = await load({ memory });
+    await Promise.all(range(4).map((last) => generate(model, { prompt: [...range(101), last], maxTokens: 1 })));
+    expect(model.counters().rows).toBe(100 + 4 * 2);
+  });
+});
+
+test('without attention, a text goes on in a cache of constant size', async () => {
+  let pages = 0;
+  const model = await load(
+    { memory: 'recurrent', onBatch: ([chunk]) => void (pages = chunk.pages.length) },
+    { cacheBytes: 0, checkpointBytes: 2 * STATE_BYTES },
+  );
+  const sequence = await extend(model.createSequence(), range(1000), 10);
+  const before = { ...model.cacheUsage(), listed: pages };
+  await extend(sequence, range(5000), 10);
+  expect({ ...model.cacheUsage(), listed: pages }).toEqual(before);
+  expect([model.info.contextLength, before.bytes, before.stateBytes]).toEqual([Infinity, 0, 3 * STATE_BYTES]);
+});
+
+test('a state goes when the page that it ends is evicted', async () => {
+  const model = await load({}, { idleCacheBytes: 0 });
+  await generate(model, { prompt: range(90), maxTokens: 9 });
+  expect(model.cacheUsage().stateBytes).toBe(0);
+});
+
+test("a head's rows are batched with other heads', ahead of the model's, and never reach the prefix cache", async () => {
+  const batches: unknown[] = [];
+  const model = await load({ head: () => 5, onBatch: (batch) => void batches.push(batch.map(({ isHead }) => isHead)) });
+  const sequence = await extend(model.createSequence(), range(10));
+  const heads = range(2).map(() => sequence.forkHead?.() as Sequence);
+  await Promise.all([sequence.step([1]), ...heads.map((head) => head.step(range(3, 10)))]);
+  expect(batches.slice(1)).toEqual([[true, true], [true, true], [true, true], [false]]);
+  expect(heads[0].logits()[5]).toBe(100);
+  const again = await extend(model.createSequence(), range(14));
+  expect([again.reusedRows, again.logits()]).toEqual([8, await fresh(range(14))]);
+});
+
+test('a head that must first catch up with a rewound sequence spares the sequence that work', async () => {
+  const model = await load({ head: () => undefined });
+  const sequence = await extend(model.createSequence(), range(60));
+  sequence.rewind(50);
+  using head = sequence.forkHead?.() as Sequence;
+  await head.step([1]);
+  expect(await rowsAgain(model, sequence)).toBe(2);
+});
+
+test('any mix of steps, heads, commits, rewinds, forks and failures under any budget equals a fresh evaluation', async () => {
+  const move = fc.record({
+    before: fc.constantFrom('nothing', 'nothing', 'rewind', 'fork', 'new', 'head'),
+    amount: fc.nat(40),
+    rows: fc.oneof(fc.integer({ min: 1, max: 5 }), fc.integer({ min: 1, max: 40 })),
+    // Mostly the same text, so that prefixes are found.
+    text: fc.constantFrom(0, 0, 0, 1),
+    kept: fc.nat(60),
+  });
+  const setup = fc.record({
+    memory: fc.constantFrom('hybrid', 'recurrent'),
+    batchRows: fc.constantFrom(7, 64),
+    cacheBytes: fc.constantFrom(Infinity, 26 * 16),
+    idleCacheBytes: fc.constantFrom(0, 10 * 16, 1e6),
+    checkpoints: fc.constantFrom(0, 1, 3, 100),
+    failing: fc.array(fc.nat(60), { maxLength: 8 }),
+  });
+  const walks = fc.array(fc.array(move, { minLength: 6, maxLength: 12 }), { minLength: 3, maxLength: 3 });
+  const totals = { preemptions: 0, prefixHits: 0, failedSteps: 0 };
+  const property = fc.asyncProperty(setup, walks, async ({ memory, checkpoints, failing, ...limits }, lists) => {
+    let [batches, mostCheckpoints] = [0, 0];
+    const onBatch = () => {
+      mostCheckpoints = Math.max(mostCheckpoints, model.cacheUsage().checkpoints);
+      if (failing.includes(batches++)) throw new Error('injected');
+    };
+    const model: Model = await load(
+      { memory, head: () => undefined, onBatch },
+      { ...limits, checkpointBytes: checkpoints * STATE_BYTES },
+    );
+    const walk = async (moves: (typeof lists)[0]) => {
+      let sequence = model.createSequence();
+      for (const { before, amount, rows, text, kept } of moves) {
+        const old = sequence;
+        if (before === 'new' || old.tokens.length > 60) sequence = model.createSequence();
+ else if (before === 'fork') sequence = old.fork();
+        if (before === 'rewind') sequence.rewind(Math.max(0, sequence.tokens.length - amount));
+        if (old !== sequence) old.dispose();
+        using head = before === 'head' ? sequence.forkHead?.() : undefined;
+        const target = head ?? sequence;
+        if (head && amount < 10) head.rewind(Math.max(0, head.tokens.length - amount));
+        const tokens = range(head ? Math.min(rows, 6) : rows, target.tokens.length + text);
+        const failure = await target.step(tokens).catch((error: Error) => error.message);
+        if (failure) expect(failure).toContain('injected');
+        else expect(target.logits()).toEqual(await fresh([...target.tokens, ...tokens]));
+        if (!failure) target.commit(Math.min(kept, tokens.length));
+      }
+      sequence.dispose();
+    };
+    await Promise.all(lists.map(walk));
+    expect(model.cacheUsage()).toMatchObject({ pages: 0, states: 0 });
+    expect(mostCheckpoints).toBeLessThanOrEqual(checkpoints);
+    for (const key of ['preemptions', 'prefixHits', 'failedSteps'] as const) totals[key] += model.counters()[key];
+  });
+  await fc.assert(property, { numRuns: 300, endOnFailure: true });
+  expect(Math.min(...Object.values(totals)), JSON.stringify(totals)).toBeGreaterThan(0);
+});
+
+test.each([-1, NaN])('a checkpointBytes of %d is refused', (checkpointBytes) =>
+  expectError(load({}, { checkpointBytes }), 'INVALID_ARGUMENT', 'checkpointBytes'),
+);
