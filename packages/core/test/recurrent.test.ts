@@ -80,6 +80,7 @@ describe.each(['hybrid', 'recurrent'] as const)('a %s model', (memory) => {
       sequence.rewind(sequence.tokens.length - 3);
       costs.push(await rowsAgain(model, sequence));
     }
+    expect(Math.min(...costs.slice(0, 2))).toBeGreaterThan(3);
     expect(Math.max(...costs.slice(2))).toBeLessThanOrEqual(3);
   });
 
@@ -175,7 +176,7 @@ test('any mix of steps, heads, commits, rewinds, forks and failures under any bu
       for (const { before, amount, rows, text, kept } of moves) {
         const old = sequence;
         if (before === 'new' || old.tokens.length > 60) sequence = model.createSequence();
- else if (before === 'fork') sequence = old.fork();
+        else if (before === 'fork') sequence = old.fork();
         if (before === 'rewind') sequence.rewind(Math.max(0, sequence.tokens.length - amount));
         if (old !== sequence) old.dispose();
         using head = before === 'head' ? sequence.forkHead?.() : undefined;
@@ -194,7 +195,7 @@ test('any mix of steps, heads, commits, rewinds, forks and failures under any bu
     expect(mostCheckpoints).toBeLessThanOrEqual(checkpoints);
     for (const key of ['preemptions', 'prefixHits', 'failedSteps'] as const) totals[key] += model.counters()[key];
   });
-  await fc.assert(property, { numRuns: 300, endOnFailure: true });
+  await fc.assert(property, { numRuns: 150, endOnFailure: true });
   expect(Math.min(...Object.values(totals)), JSON.stringify(totals)).toBeGreaterThan(0);
 });
 

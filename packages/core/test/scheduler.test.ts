@@ -1,4 +1,4 @@
-import { generate, greedyToken, type Chunk, type Model, type SchedulerOptions } from '@tokenstep/core';
+import { generate, greedyToken, type Chunk, type Model, type SchedulerOptions, type Sequence } from '@tokenstep/core';
 import { scriptedBackend, type ScriptedOptions } from '@tokenstep/core/testing';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -116,6 +116,24 @@ test('whichever batches fail, forks in mid-page and late commits still give the 
     },
   );
   await fc.assert(property);
+});
+
+test('a fork that is made while a page is being copied does not depend on that copy', async () => {
+  let late: Sequence | undefined;
+  const { model } = await watched({
+    onBatch([{ tokens }]) {
+      if (tokens[0] !== 222) return;
+      late = sequence.fork();
+      throw new Error('injected');
+    },
+  });
+  const sequence = model.createSequence();
+  await sequence.step(range(6));
+  sequence.commit();
+  sequence.fork();
+  await expectError(sequence.step([222]), 'BACKEND_FAILED');
+  await late?.step([7]);
+  expect(late?.logits()).toEqual(await fresh([...range(6), 7]));
 });
 
 test('a sequence that is disposed in mid-batch frees its pages afterwards', async () => {

@@ -25,10 +25,11 @@ export class PageTable {
   /** The last batch in which it had rows. */
   lastBatch = -Infinity;
   readonly priority: number;
-
   private pages: number[] = [];
   /** The names of the prefixes of 0, 1, 2... full pages. Empty for a sequence that shares none. */
   private prefixes: string[];
+  /** The page that the chunk in flight copies. */
+  private copyFrom?: number;
   private trail?: StateTrail;
   /** Where its tokens leave those in the prefix cache, when no state was kept there. */
   private parting = 0;
@@ -57,6 +58,8 @@ export class PageTable {
     table.trail?.cutTo(length);
     table.length = table.trail?.length ?? Math.min(length, this.length);
     table.pages = this.pages.slice(0, this.pagesFor(table.length));
+    // A copy that is in flight may yet fail.
+    if (this.copyFrom !== undefined && table.pages.length > this.fullPages) table.pages[this.fullPages] = this.copyFrom;
     if (table.prefixes[0] === this.prefixes[0]) table.prefixes = this.prefixes.slice(0, table.fullPages + 1);
     this.pool.retain(table.pages);
     if (table.length > 0) this.pool.tables.add(table);
@@ -115,7 +118,7 @@ export class PageTable {
 
   /** Makes room to write `rows` more positions. The page to copy from stays held until `settle` or `abandon`. */
   reserve(rows: number, isHead: boolean): Pick<Chunk, 'position' | 'pages' | 'copyFrom' | 'state'> {
-    const copyFrom = this.sharedPartialPage;
+    const copyFrom = (this.copyFrom = this.sharedPartialPage);
     if (copyFrom !== undefined) this.pages.pop();
     // A page that was full before a rewind is about to hold other tokens.
     else if (this.pages.length > this.fullPages) this.pool.unlist(this.pages[this.fullPages]);
@@ -128,6 +131,7 @@ export class PageTable {
   /** Ends a reservation of which `rows` were written, and offers the pages that are now full to the prefix cache. */
   settle({ copyFrom, isHead }: Chunk, rows: number, tokens: TokenRange, step: StepExtent): void {
     if (copyFrom !== undefined) this.pool.release([copyFrom]);
+    this.copyFrom = undefined;
     const { fullPages } = this;
     this.length += rows;
     this.trail?.settle(step.committed);
@@ -143,6 +147,7 @@ export class PageTable {
   /** Ends a reservation whose chunk failed. Its copy may never have been made, so the original takes its place. */
   abandon({ copyFrom }: Chunk): void {
     if (copyFrom !== undefined) this.pool.release(this.pages.splice(this.fullPages, 1, copyFrom));
+    this.copyFrom = undefined;
     this.trail?.abandon();
     this.releaseRest();
   }

@@ -10,7 +10,7 @@ const RETRY_MS = 25;
 
 interface Ticket {
   readonly settle: (failure?: Failure) => void;
-  readonly onBatch?: (report: BatchReport) => void;
+  readonly onBatch?: (report: BatchReport) => unknown;
   /** When it was queued, or its last batch ended. */
   waitingSince: number;
   waitMs: number;

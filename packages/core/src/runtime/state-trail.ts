@@ -40,7 +40,7 @@ export class StateTrail {
       hold.last = Math.min(hold.last, length);
     }
     this.arrange(Infinity);
-    if (this.length < length && distance <= this.pool.journalRows) this.nearMisses++;
+    if (this.length < length && distance > 0 && distance <= this.pool.journalRows) this.nearMisses++;
   }
 
   /** Goes on from a state in the prefix cache. */

@@ -34,13 +34,14 @@ export function buildPlan({ operations, ropeTables = [], mtp }: PlanOutline, qua
       columns: tensor.rows * tensor.columns,
     });
 
-  // Four bits cost most in the tables that face the vocabulary, so those keep eight. A router is small, and stays.
+  // Four bits cost most in the tables that face the vocabulary, so those keep eight. Routers and one-row gates stay.
   const vocabularyFormat = quantize && 'q8_0';
   const scores = [...operations, ...(mtp?.operations ?? [])].flatMap((step) => (step.op === 'route' ? step.input : []));
 
   function numberProduct(product: Product<WeightSource>, { slabs = 1, choices }: Matmul<WeightSource>): Product {
     const { weight, bias, output } = product;
-    const target = output === 'logits' ? vocabularyFormat : scores.includes(output) ? undefined : quantize;
+    const stays = scores.includes(output) || weight.rows === 1;
+    const target = output === 'logits' ? vocabularyFormat : stays ? undefined : quantize;
     buffers[output] = (weight.rows / slabs) * (choices === undefined ? slabs : buffers[choices]);
     const gate = product.gate && matrix(product.gate, target);
     return { ...product, gate, weight: matrix(weight, target), bias: bias && vector(bias) };
