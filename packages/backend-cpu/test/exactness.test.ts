@@ -101,7 +101,19 @@ describe('logits equal the scalar build under any splits, companions, threads, i
 
 test('the bits are those that every machine gives', async () => {
   const hashes = [];
-  for (const name of ['llama', 'qwen2', 'qwen3', 'gpt2', 'qwen2-q8_0.gguf', 'qwen2-q4_0.gguf']) {
+  const plain = [
+    'llama',
+    'qwen2',
+    'qwen3',
+    'gpt2',
+    'qwen2-q8_0.gguf',
+    'qwen2-q4_0.gguf',
+    'mistral',
+    'phi3',
+    'gemma3',
+    'qwen3moe',
+  ];
+  for (const name of [...plain, 'qwen35', 'qwen35moe', 'qwen35moe-rotated.gguf', 'bdh', 'bdh-decay']) {
     await using model = await cpu().load(fixture(`tiny/${name}`));
     hashes.push(bitsOf((await allLogits(model, TOKENS))[TOKENS.length - 1]));
   }
@@ -114,6 +126,15 @@ test('the bits are those that every machine gives', async () => {
       "6fe5a25a42ce4baf",
       "37437871a2d2436c",
       "18881c289315fb3d",
+      "0220b06f2f614503",
+      "aac67d9b1b0c46d0",
+      "e28acc7d57662b59",
+      "1456e1b887702151",
+      "a119c96a97bb9c4d",
+      "807f064c3614b352",
+      "ad3c05e0ec5db328",
+      "0bfc5f014ad07a58",
+      "b549b36b16b5bade",
     ]
   `);
 });
