@@ -1,7 +1,14 @@
 // What AVX2 and AVX-512 share: the last steps of a reduction, from eight lanes down.
 #pragma once
 
+// GCC 12 warns of the vectors that its own intrinsics leave undefined on purpose.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 
 #include <cstdint>
 #include <cstring>
