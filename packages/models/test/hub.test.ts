@@ -213,3 +213,12 @@ test.each([':Q8_0', '/Q8_0/m-Q8_0-00002-of-00003.gguf'])('%s fetches every part 
   await openModel(source);
   expect(requests).toEqual([]);
 });
+
+test('a model that reads bytes needs no tokenizer', async () => {
+  const names = ['config.json', 'model.safetensors'];
+  await setUp(Object.fromEntries(names.map((name) => [name, readFileSync(fixture(`tiny/bdh/${name}`))])));
+  const path = await resolveModel('hf:owner/repo');
+  vi.stubEnv('HF_HUB_OFFLINE', '1');
+  expect(await resolveModel('hf:owner/repo')).toBe(path);
+  expect((await openModel(path)).tokenizer.encode('a')).toEqual([97]);
+});

@@ -73,8 +73,16 @@ async function findCached(snapshot: string, { file, tag }: HubReference): Promis
     );
     return picked && isWhole(picked) ? join(snapshot, picked) : undefined;
   }
-  return [FOLDER.config, FOLDER.tokenizer, ...(await weightFiles(snapshot))].every(has) ? snapshot : undefined;
+  if (![FOLDER.config, ...(await weightFiles(snapshot))].every(has)) return undefined;
+  return has(FOLDER.tokenizer) || readsBytes(await modelType(snapshot)) ? snapshot : undefined;
 }
+
+async function modelType(folder: string): Promise<string> {
+  return (await requireJson(folder, FOLDER.config)).text('model_type');
+}
+
+/** Whether the architecture needs no tokenizer. */
+const readsBytes = (type: string): boolean => type === 'bdh';
 
 /** One visit to the hub. Every file comes from the commit that the first one did. */
 class Fetch {
@@ -106,11 +114,12 @@ class Fetch {
   /** The optional files come before the last that is needed, so a snapshot that has all it needs has those too. */
   private async getFolder(): Promise<void> {
     if (!(await this.get(FOLDER.config))) await this.explainMissing(FOLDER.config);
+    const type = await modelType(this.snapshot);
     // Before gigabytes are fetched for nothing.
-    findArchitecture(`hf:${this.reference.repo}`, (await requireJson(this.snapshot, FOLDER.config)).text('model_type'));
+    findArchitecture(`hf:${this.reference.repo}`, type);
     for (const name of [FOLDER.generationConfig, FOLDER.tokenizerConfig, FOLDER.specialTokens, FOLDER.chatTemplate])
       await this.get(name);
-    if (!(await this.get(FOLDER.tokenizer))) await this.explainMissing(FOLDER.tokenizer);
+    if (!(await this.get(FOLDER.tokenizer)) && !readsBytes(type)) await this.explainMissing(FOLDER.tokenizer);
     if (await this.get(FOLDER.weights)) return;
     await this.get(FOLDER.weightIndex);
     await this.getAll(await weightFiles(this.snapshot));
