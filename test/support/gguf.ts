@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { GGML_TYPES, readGguf } from '../../packages/models/src/files/gguf';
-import { byteSize, type WeightFormat } from '../../packages/models/src/files/tensor';
+import { byteSize, elementCount, type WeightFormat } from '../../packages/models/src/files/tensor';
 import { fixture } from './sources';
 
 const typeId = (type: string) => Number(Object.entries(GGML_TYPES).find(([, name]) => name === type)?.[0]);
@@ -64,10 +64,7 @@ export async function tinyGguf(architecture: string): Promise<Gguf> {
   return {
     metadata: { ...metadata.values },
     tensors: tensors.map(({ name, type, shape, offset }) => {
-      const size = byteSize(
-        type as WeightFormat,
-        shape.reduce((a, b) => a * b),
-      );
+      const size = byteSize(type as WeightFormat, elementCount(shape));
       return { name, type: type as WeightFormat, shape, bytes: file.subarray(offset, offset + size) };
     }),
   };

@@ -1,5 +1,10 @@
 import { InvalidArgumentError } from 'commander';
 
+export const MODEL_ARGUMENT = [
+  '<model>',
+  'a .gguf file, a Hugging Face model folder, or hf:owner/repo[/file.gguf|:Q4_K_M]',
+] as const;
+
 /** Parses a flag whose value is a whole number of at least `min`. */
 export function integer(min: number): (text: string) => number {
   return (text) => {

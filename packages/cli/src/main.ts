@@ -3,6 +3,9 @@ import { Command } from 'commander';
 import { version } from '../package.json';
 import { benchCommand } from './bench';
 import { chatCommand } from './chat';
+import { inspectCommand } from './inspect';
+import { perplexityCommand } from './perplexity';
+import { quantizeCommand } from './quantize';
 import { runCommand } from './run';
 
 // A reader such as `head` may leave early, which is no failure.
@@ -18,6 +21,9 @@ try {
     .addCommand(runCommand())
     .addCommand(chatCommand())
     .addCommand(benchCommand())
+    .addCommand(inspectCommand())
+    .addCommand(quantizeCommand())
+    .addCommand(perplexityCommand())
     .parseAsync();
 } catch (error) {
   if (!(error instanceof TokenstepError)) throw error;

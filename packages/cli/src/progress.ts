@@ -7,7 +7,11 @@ const CLEAR_LINE = '\r\x1b[K';
 export class ProgressBar {
   private drawn?: string;
 
-  constructor(private readonly output: Pick<NodeJS.WriteStream, 'write' | 'isTTY' | 'columns'>) {}
+  /** @param work - What follows any download. */
+  constructor(
+    private readonly output: Pick<NodeJS.WriteStream, 'write' | 'isTTY' | 'columns'>,
+    private readonly work = 'Loading',
+  ) {}
 
   show({ stage, name, bytes, totalBytes }: LoadProgress): void {
     const { isTTY, columns } = this.output;
@@ -18,7 +22,7 @@ export class ProgressBar {
     this.drawn = state;
 
     const bar = '#'.repeat(Math.floor((percent * BAR_WIDTH) / 100)).padEnd(BAR_WIDTH, '-');
-    const action = stage === 'download' ? `Downloading ${name}` : 'Loading';
+    const action = stage === 'download' ? `Downloading ${name}` : this.work;
     const line = `[${bar}] ${String(percent).padStart(3)}% of ${(totalBytes / 1e6).toFixed(1)} MB  ${action}`;
     this.output.write(isTTY ? CLEAR_LINE + line.slice(0, (columns || 80) - 1) : `${line}\n`);
   }
@@ -26,4 +30,9 @@ export class ProgressBar {
   clear(): void {
     if (this.output.isTTY && this.drawn !== undefined) this.output.write(CLEAR_LINE);
   }
+}
+
+export function formatBytes(bytes: number): string {
+  const [unit, size] = bytes >= 1e9 ? ['GB', 1e9] : bytes >= 1e6 ? ['MB', 1e6] : ['kB', 1e3];
+  return `${(bytes / size).toFixed(unit === 'GB' ? 2 : 1)} ${unit}`;
 }

@@ -49,3 +49,5 @@ export type {
   WeightSource,
 } from './plan/plan';
 export type { PredictionHead } from './plan/prediction-head';
+export { quantizeModel, type QuantizeOptions } from './quantize/quantize-model';
+export { readChatTemplate } from './tokenizer/read-template';

@@ -59,6 +59,10 @@ export function fitsFormat(format: WeightFormat, columns: number): boolean {
   return columns % BLOCKS[format].inputs === 0;
 }
 
+export function elementCount(shape: readonly number[]): number {
+  return shape.reduce((product, length) => product * length, 1);
+}
+
 export function byteSize(format: WeightFormat, elements: number): number {
   return (elements / BLOCKS[format].inputs) * BLOCKS[format].bytes;
 }
@@ -67,10 +71,7 @@ export function byteSize(format: WeightFormat, elements: number): number {
 export function checkedSize({ name, path, offset, type, shape }: StoredTensor, fileSize: number): number | undefined {
   if (!isWeightFormat(type)) return undefined;
   if (!fitsFormat(type, shape.at(-1) ?? 1)) throw invalidModel(path, `has rows in ${name} that are not whole blocks`);
-  const size = byteSize(
-    type,
-    shape.reduce((product, length) => product * length, 1),
-  );
+  const size = byteSize(type, elementCount(shape));
   if (offset + size <= fileSize) return size;
   throw invalidModel(path, `is truncated (${name} ends at byte ${offset + size}, and the file has ${fileSize})`);
 }

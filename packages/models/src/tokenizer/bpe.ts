@@ -55,7 +55,7 @@ export function createBpe(path: string, pipeline: Pipeline): Bpe {
  * The library's built-in patterns use JavaScript's `\s` and `\d`, which differ from the reference's on U+FEFF, U+0085
  * and numerals outside ASCII. It translates a pattern that is spelled out correctly, so spell them out.
  */
-function withExplicitPatterns(step: unknown): unknown {
+export function withExplicitPatterns(step: unknown): unknown {
   if (!isObject(step)) return step;
   if (Array.isArray(step.pretokenizers))
     return { ...step, pretokenizers: step.pretokenizers.map(withExplicitPatterns) };

@@ -49,7 +49,7 @@ export async function tokenizerFromFolder(folder: string, modelConfig: Settings)
       ...[modelConfig, await optional(FOLDER.generationConfig)].flatMap((settings) => settings.get('eos_token_id')),
       ...namings.map((settings) => tokenOf(spelling(settings, 'eos_token'))),
     ].filter(isIndex),
-    chatTemplates: chatTemplates(config, await readText(join(folder, FOLDER.chatTemplate))),
+    chatTemplates: await folderTemplates(folder),
     namedTokens,
   };
 }
@@ -81,8 +81,10 @@ function readAddedTokens(json: Settings, config: Settings): AddedToken[] {
   });
 }
 
-function chatTemplates(config: Settings, file: string | undefined): Record<string, string> {
+export async function folderTemplates(folder: string): Promise<TokenizerDefinition['chatTemplates']> {
+  const file = await readText(join(folder, FOLDER.chatTemplate));
   if (file !== undefined) return { default: file };
+  const config = (await readJson(join(folder, FOLDER.tokenizerConfig))) ?? new Settings(folder, {});
   const listed = config.get('chat_template');
   if (isText(listed)) return { default: listed };
   return Object.fromEntries(

@@ -1,0 +1,110 @@
+import type { LoadOptions } from '@tokenstep/core';
+import { openModel, readChatTemplate, weightBytes, type Operation, type Plan } from '@tokenstep/models';
+import { Command, Option } from 'commander';
+import { MODEL_ARGUMENT } from './flags';
+import { formatBytes, ProgressBar } from './progress';
+
+interface InspectFlags extends Pick<LoadOptions, 'quantize'> {
+  template?: boolean;
+  json?: boolean;
+}
+
+const JOURNAL_ROWS = 16;
+
+export function inspectCommand(): Command {
+  return new Command('inspect')
+    .description("show a model's sizes, formats, template and memory, without loading its weights")
+    .argument(...MODEL_ARGUMENT)
+    .addOption(new Option('--quantize <format>', 'as it would be if converted at load').choices(['q8_0', 'q4_0']))
+    .option('--template', 'print the whole chat template, and nothing else')
+    .option('--json', 'print one JSON object')
+    .action(inspect);
+}
+
+async function inspect(source: string, { quantize, template, json }: InspectFlags): Promise<void> {
+  const bar = new ProgressBar(process.stderr);
+  const opening = openModel(source, { quantize, onProgress: (progress) => bar.show(progress) });
+  const { plan, info, tokenizer } = await opening.finally(() => bar.clear());
+  const chatTemplate = await readChatTemplate(source);
+  const { operations } = plan.entries.main;
+  const count = (...names: Operation['op'][]): number => operations.filter(({ op }) => names.includes(op)).length;
+  const sum = (size: (plan: Plan, operation: Operation) => number): number =>
+    operations.reduce((total, operation) => total + size(plan, operation), 0);
+  const report = {
+    ...info,
+    hiddenSize: plan.buffers[operations.find((step) => step.op === 'embed')?.output ?? ''],
+    attentionLayers: count('attention'),
+    recurrentLayers: count('delta', 'hebbian'),
+    formats: formatsOf(plan),
+    cacheBytesPerToken: sum(cacheBytes),
+    stateBytes: sum(stateBytes),
+    chatTemplate: chatTemplate ?? null,
+  };
+  if (json || template) {
+    process.stdout.write(json ? `${JSON.stringify(report)}\n` : (chatTemplate ?? ''));
+    return;
+  }
+
+  const { contextLength } = info;
+  const { attentionLayers, recurrentLayers, cacheBytesPerToken, formats } = report;
+  const quoted = (tokens: readonly number[]): string =>
+    tokens.map((token) => JSON.stringify(tokenizer.decode([token]))).join(', ');
+  const memoryAt = (tokens: number): string =>
+    `${formatBytes(info.weightBytes + report.stateBytes + tokens * cacheBytesPerToken)} with ${tokens} tokens`;
+  const lengths = [...new Set([Math.min(4096, contextLength), contextLength])].filter(Number.isFinite);
+  const rows = {
+    architecture: info.architecture,
+    parameters: info.parameters.toLocaleString('en-US'),
+    layers: `${attentionLayers} with attention, ${recurrentLayers} recurrent; ${report.hiddenSize} wide`,
+    vocabulary: `${info.vocabSize} tokens`,
+    context: Number.isFinite(contextLength) ? `${contextLength} tokens` : 'unlimited',
+    'stop tokens': quoted(info.stopTokens) || 'none',
+    template: chatTemplate
+      ? `${JSON.stringify(chatTemplate.slice(0, 60))}, ${chatTemplate.length} characters in all`
+      : 'none',
+    formats: Object.entries(formats)
+      .map(([format, bytes]) => `${format.toUpperCase()} ${formatBytes(bytes)}`)
+      .join(', '),
+    weights: formatBytes(info.weightBytes),
+    cache: cacheBytesPerToken > 0 ? `${formatBytes(cacheBytesPerToken)} for each token` : 'none',
+    ...(report.stateBytes > 0 && { state: `${formatBytes(report.stateBytes)} for each sequence and each checkpoint` }),
+    memory: lengths.map(memoryAt).join(', '),
+  };
+  for (const [name, value] of Object.entries(rows)) console.log(`${name.padEnd(14)}${value}`);
+}
+
+/** The bytes in each format, most first. */
+function formatsOf({ weights }: Plan): Record<string, number> {
+  const bytes = new Map<string, number>();
+  for (const weight of weights) {
+    const format = weight.loadAs ?? weight.format;
+    bytes.set(format, (bytes.get(format) ?? 0) + weightBytes(weight));
+  }
+  return Object.fromEntries([...bytes].sort((a, b) => b[1] - a[1]));
+}
+
+/** Keys and values are kept as float16. */
+function cacheBytes({ buffers }: Plan, operation: Operation): number {
+  return operation.op === 'attention' ? 2 * (buffers[operation.key] + buffers[operation.value]) : 0;
+}
+
+/** A state is float32. It also has room for the inputs of a short step, so that part of one can be committed. */
+function stateBytes({ buffers, weights }: Plan, operation: Operation): number {
+  const withJournal = (memory: number, row: number): number => 4 * (memory + JOURNAL_ROWS * row);
+  switch (operation.op) {
+    case 'convolve':
+      return withJournal(weights[operation.taps].columns - buffers[operation.input], buffers[operation.input]);
+    case 'delta':
+      return withJournal(
+        operation.keySize * buffers[operation.output],
+        buffers[operation.input] + 2 * buffers[operation.alpha],
+      );
+    case 'hebbian':
+      return withJournal(
+        buffers[operation.key] * buffers[operation.value],
+        buffers[operation.key] + buffers[operation.value],
+      );
+    default:
+      return 0;
+  }
+}
