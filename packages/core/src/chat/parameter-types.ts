@@ -1,0 +1,53 @@
+import { isRecord } from './reply';
+
+type Types = readonly string[];
+
+const ANY: Types = ['string', 'number', 'boolean', 'null', 'array', 'object'];
+
+/** Bounds the walk of a schema that refers to itself. */
+const MAX_VISITS = 256;
+
+export function typeOf(value: unknown): string {
+  return value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
+}
+
+/** The JSON types that a tool's schema leaves open for one parameter. An integer counts as a number. */
+export function parameterTypes(root: unknown, key: string): Types {
+  let visits = 0;
+
+  /** Combines what `own` says of a schema and of those that it is made of. */
+  function walk(schema: unknown, own: (schema: Record<string, unknown>) => Types[]): Types {
+    if (schema === false) return [];
+    if (!isRecord(schema) || ++visits > MAX_VISITS) return ANY;
+    const parts = [resolve(root, schema.$ref), ...listed(schema.allOf)].map((part) => walk(part, own));
+    const unions = [schema.anyOf, schema.oneOf]
+      .filter((branches) => branches !== undefined)
+      .map((branches) => listed(branches).flatMap((branch) => walk(branch, own)));
+    const limits = [...own(schema), ...parts, ...unions];
+    return ANY.filter((type) => limits.every((types) => types.includes(type)));
+  }
+
+  const types = walk(root, ({ properties, additionalProperties }) => [
+    walk(isRecord(properties) && Object.hasOwn(properties, key) ? properties[key] : additionalProperties, ownTypes),
+  ]);
+  return types.length > 0 ? types : ANY;
+}
+
+function ownTypes(schema: Record<string, unknown>): Types[] {
+  const { type = ANY } = schema;
+  return [
+    [type].flat().map((name) => (name === 'integer' ? 'number' : (name as string))),
+    Array.isArray(schema.enum) ? schema.enum.map(typeOf) : ANY,
+    'const' in schema ? [typeOf(schema.const)] : ANY,
+  ];
+}
+
+function resolve(root: unknown, reference: unknown): unknown {
+  if (typeof reference !== 'string') return undefined;
+  const [, ...keys] = reference.split('/').map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+  return keys.reduce((schema, key) => (schema as Record<string, unknown> | undefined)?.[key], root);
+}
+
+function listed(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : [];
+}
