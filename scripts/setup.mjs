@@ -1,4 +1,5 @@
 // Takes a fresh clone to a built one, and does little when it already is. It prints to standard error only.
+// With --emulator it also builds what the tests of the CUDA backend run on.
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -25,3 +26,8 @@ if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== lock) {
 
 console.error('Building (the first time takes a minute or two)...');
 npm('run', '--silent', 'build');
+
+if (process.argv.includes('--emulator') && process.platform === 'linux') {
+  console.error('Building the GPU emulator...');
+  npm('run', '--silent', 'build:emulator', '--workspace', 'packages/backend-cuda');
+}

@@ -11,9 +11,14 @@ namespace {
 // What the programs of one GPU share.
 struct Gpu {
   explicit Gpu(int index)
-      : stream(select(index)), loaders(int(std::clamp(std::thread::hardware_concurrency(), 1u, 8u))) {
+      : index(index), stream(select(index)), loaders(int(std::clamp(std::thread::hardware_concurrency(), 1u, 8u))) {
     check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, index));
   }
+
+  ~Gpu() { selectToFree(); }
+
+  // Things may be freed on the JavaScript thread, where the runtime would otherwise open GPU 0.
+  void selectToFree() const { cudaSetDevice(index); }
 
   // The worker thread serves this GPU alone, so it is selected once.
   static bool select(int index) {
@@ -21,6 +26,7 @@ struct Gpu {
     return kernelsOverlap();
   }
 
+  int index;
   Stream stream;
   ThreadPool loaders;
   int multiprocessors;
@@ -39,6 +45,8 @@ class CudaProgram : public Program {
         transfers_(plan, gpu.stream) {
     for (const auto& [name, entry] : plan.entries) schedules_[&entry] = fuse(plan, entry);
   }
+
+  ~CudaProgram() override { gpu_.selectToFree(); }
 
   uint64_t loadWeight(WeightId weight) override { return weights_.load(weight, gpu_.loaders, gpu_.stream); }
 

@@ -33,4 +33,7 @@ struct PieceLayout {
   }
 };
 
+// By a format's id.
+constexpr auto PieceBytes = AllFormats::table([]<class Format>(Format) { return PieceLayout<Format>::Bytes; });
+
 }  // namespace tokenstep::cuda

@@ -32,15 +32,10 @@ void pack(const uint8_t* bytes, int rows, int blocks, std::byte* panel) {
   }
 }
 
-struct PanelFormat {
-  size_t pieceBytes;
-  void (*pack)(const uint8_t* bytes, int rows, int blocks, std::byte* panel);
-};
-
-constexpr auto PanelFormats = AllFormats::table([]<class F>(F) { return PanelFormat{PieceLayout<F>::Bytes, pack<F>}; });
+constexpr auto Packers = AllFormats::table([]<class F>(F) { return pack<F>; });
 
 size_t panelBytes(const Weight& weight) {
-  return ceilDiv(weight.columns, PieceInputs) * PanelFormats[weight.loaded->id].pieceBytes;
+  return size_t(ceilDiv(weight.columns, PieceInputs)) * PieceBytes[weight.loaded->id];
 }
 
 size_t slabBytes(const Weight& weight) {
@@ -68,8 +63,8 @@ uint64_t stage(const Weight& weight, int firstRow, int rows, std::byte* to) {
     return read.checksum;
   }
   for (int row = 0; row < rows; row += PanelRows, to += panelBytes(weight)) {
-    PanelFormats[weight.loaded->id].pack(&read.bytes[row * weight.loaded->rowBytes(weight.columns)], rows - row,
-                                         weight.columns / weight.loaded->blockInputs, to);
+    Packers[weight.loaded->id](&read.bytes[row * weight.loaded->rowBytes(weight.columns)], rows - row,
+                               weight.columns / weight.loaded->blockInputs, to);
   }
   return read.checksum;
 }

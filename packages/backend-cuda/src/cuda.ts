@@ -3,6 +3,7 @@ import { loadModel } from '@tokenstep/native';
 import { loadAddon } from './addon';
 import type { CudaDevice } from './device';
 import { probeCuda, type CudaOptions } from './probe';
+import { selfChecking } from './self-check';
 
 /** The CUDA backend. Its models share one stream and one host thread, which exist while any of them is loaded. */
 export interface CudaBackend extends Backend {
@@ -10,11 +11,14 @@ export interface CudaBackend extends Backend {
   readonly device: CudaDevice;
 }
 
-/** Makes a CUDA backend. Throws `BACKEND_UNAVAILABLE` without a driver, with an old one, or without such a GPU. */
+/**
+ * Makes a CUDA backend. Throws `BACKEND_UNAVAILABLE` without a driver, with an old one, or without such a GPU. A load
+ * first checks the kernels that are new to it, and rejects with `BACKEND_MISMATCH` if the GPU gets one wrong.
+ */
 export function cuda(options: CudaOptions = {}): CudaBackend {
   const { error, devices } = probeCuda(options);
   if (error) throw error;
   const device = devices[options.device ?? 0];
-  const native = loadAddon().createDevice(device.index);
+  const native = selfChecking(loadAddon().createDevice(device.index), device.name);
   return { name: 'cuda', device, load: (source, how) => loadModel(native, source, how) };
 }

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { greedyToken, type Model } from '@tokenstep/core';
+import type { CpuBackend } from '@tokenstep/backend-cpu';
+import { greedyToken, type Backend, type Model } from '@tokenstep/core';
 import type { Command } from 'commander';
 import { integer } from './flags';
 import { Loader, modelCommand, type ModelFlags } from './model';
@@ -43,17 +44,17 @@ async function bench(source: string, flags: BenchFlags): Promise<void> {
   const bandwidth = (decode * stepBytes) / 1e9;
   // Runs that disagreed would show as more than one hash.
   const logitsHash = [...new Set(runs.map((run) => run.logitsHash))].join(' ');
-  const { isa, threads } = loader.backend;
+  const { name: backend, isa, threads } = loader.backend as Backend & Partial<CpuBackend>;
 
   const lines = [
     `model      ${architecture}, ${(weightBytes / 1e6).toFixed(0)} MB of weights`,
-    `backend    cpu, ${isa}, ${threads} ${threads === 1 ? 'thread' : 'threads'}`,
+    `backend    ${loader.description}`,
     `prefill    ${prefill.toFixed(1)} tokens/s (${prefillTokens} tokens)`,
     `decode     ${decode.toFixed(1)} tokens/s (${decodeTokens} tokens)`,
     `bandwidth  ${bandwidth.toFixed(1)} GB/s of weights while decoding`,
     `logits     ${logitsHash}`,
   ];
-  const report = { isa, threads, prefillTokens, decodeTokens, prefill, decode, bandwidth, logitsHash };
+  const report = { backend, isa, threads, prefillTokens, decodeTokens, prefill, decode, bandwidth, logitsHash };
   console.log(flags.json ? JSON.stringify(report) : lines.join('\n'));
 }
 

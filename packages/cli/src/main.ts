@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { version } from '../package.json';
 import { benchCommand } from './bench';
 import { chatCommand } from './chat';
+import { doctorCommand } from './doctor';
 import { inspectCommand } from './inspect';
 import { perplexityCommand } from './perplexity';
 import { quantizeCommand } from './quantize';
@@ -24,6 +25,7 @@ try {
     .addCommand(inspectCommand())
     .addCommand(quantizeCommand())
     .addCommand(perplexityCommand())
+    .addCommand(doctorCommand())
     .parseAsync();
 } catch (error) {
   if (!(error instanceof TokenstepError)) throw error;

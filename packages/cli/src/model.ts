@@ -1,36 +1,41 @@
-import { cpu, type CpuBackend } from '@tokenstep/backend-cpu';
-import type { LoadOptions, Model } from '@tokenstep/core';
+import type { Backend, LoadOptions, Model } from '@tokenstep/core';
 import { Command, Option } from 'commander';
-import { integer } from './flags';
+import { backendOptions, chooseBackend, type BackendFlags } from './backend';
+import { integer, MODEL_ARGUMENT } from './flags';
 import { ProgressBar } from './progress';
 
-export interface ModelFlags {
-  threads?: number;
+export interface ModelFlags extends BackendFlags {
   quantize?: LoadOptions['quantize'];
+  contextLength?: number;
 }
 
 /** A command whose first argument is a model, with the flags that say how to load it. */
 export function modelCommand(name: string): Command {
-  return new Command(name)
-    .argument('<model>', 'a .gguf file, a Hugging Face model folder, or hf:owner/repo[/file.gguf]')
-    .option('--threads <n>', 'threads to compute on (default: every processor allowed)', integer(1))
+  const command = new Command(name)
+    .argument(...MODEL_ARGUMENT)
+    .option('--context-length <n>', "the most tokens in a sequence (default: the model's own)", integer(1))
     .addOption(new Option('--quantize <format>', 'convert the weights as they load').choices(['q8_0', 'q4_0']));
+  for (const option of backendOptions()) command.addOption(option);
+  return command;
 }
 
 /** Loads models onto one backend, with a progress bar, and disposes of them all. */
 export class Loader implements AsyncDisposable {
-  readonly backend: CpuBackend;
+  readonly backend: Backend;
+  /** A few words on the backend. */
+  readonly description: string;
   private readonly models: Model[] = [];
 
   constructor(private readonly flags: ModelFlags) {
-    this.backend = cpu({ threads: flags.threads });
+    ({ backend: this.backend, description: this.description } = chooseBackend(flags));
   }
 
   async load(source: string, options: Pick<LoadOptions, 'mtp'> = {}): Promise<Model> {
     const bar = new ProgressBar(process.stderr);
     try {
       const model = await this.backend.load(source, {
-        ...options,
+        ...options, // A draft model, which comes second, keeps its own.
+        contextLength: this.models.length === 0 ? this.flags.contextLength : undefined,
         quantize: this.flags.quantize,
         onProgress: (progress) => bar.show(progress),
       });

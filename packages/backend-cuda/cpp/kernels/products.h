@@ -50,7 +50,7 @@ struct Slabbing {
 struct MatmulArguments {
   static constexpr int MaxProducts = 4;
   DeviceProduct products[MaxProducts];
-  int productCount, units, format, rows, rowsPerBlock;
+  int productCount, units, format, pieceBytes, rows, rowsPerBlock;
   Slabbing slabbing;
   int sharers;  // how many neighbouring rows have the same input
   Input input;

@@ -58,11 +58,9 @@ TS_DEVICE void sumPiece(const std::byte* piece, int lane, const FloatPiece* inpu
 // prepares the input itself, and may have slabs.
 //
 //   shared memory   | if alone, the input's pieces | sums: [item][row][lane], or before them a NormScratch |
-template <class Format, bool IsAlone>
+template <class Piece, bool IsAlone>
 __global__ __launch_bounds__(RowThreads,
                              IsAlone ? 2 : 1) void multiplyRows(const __grid_constant__ MatmulArguments arguments) {
-  using Piece = PieceFor<Format>;
-  constexpr int PieceBytes = PieceLayout<Format>::Bytes;
   allowNextKernel();
   if (arguments.header->hasStopped) return awaitEarlierKernels();
 
@@ -81,10 +79,11 @@ __global__ __launch_bounds__(RowThreads,
     const DeviceProduct& product = arguments.productOf(panel);
     const size_t piece =
         product.panelStart(slab, panel - product.firstUnit, pieces) + (index < pieces ? index : index - pieces);
-    return (index < pieces ? product.weights : product.gateWeights) + piece * PieceBytes;
+    return (index < pieces ? product.weights : product.gateWeights) + piece * arguments.pieceBytes;
   };
-  const int ahead = arguments.ahead / PieceBytes;
-  for (int item = threadIdx.x; item < lesser(items, ahead); item += RowThreads) prefetch(weightsOf(item), PieceBytes);
+  const int ahead = arguments.ahead / arguments.pieceBytes;
+  for (int item = threadIdx.x; item < lesser(items, ahead); item += RowThreads)
+    prefetch(weightsOf(item), arguments.pieceBytes);
   awaitEarlierKernels();
 
   Piece* own = sharedMemory<Piece>();
@@ -97,8 +96,14 @@ __global__ __launch_bounds__(RowThreads,
   }
   const Piece* input = IsAlone ? own : static_cast<const Piece*>(arguments.prepared) + size_t(firstRow) * pieces;
   for (int item = slot; item < items; item += RowSlots) {
-    if (lane == 0 && arguments.keepsAhead && item + ahead < items) prefetch(weightsOf(item + ahead), PieceBytes);
-    sumPiece<Format>(weightsOf(item), lane, input + item % pieces, pieces, rows, sumOf(item, 0));
+    if (lane == 0 && arguments.keepsAhead && item + ahead < items)
+      prefetch(weightsOf(item + ahead), arguments.pieceBytes);
+    const std::byte* weights = weightsOf(item);
+    const Piece* first = input + item % pieces;
+    float* sum = sumOf(item, 0);
+    withFormat(AllFormats{}, arguments.format, [&]<class Format>(Format) {
+      if constexpr (std::is_same_v<PieceFor<Format>, Piece>) sumPiece<Format>(weights, lane, first, pieces, rows, sum);
+    });
   }
   __syncthreads();
 

@@ -98,6 +98,7 @@ class Launcher {
   void append(const DeviceProduct& product, int format) {
     if (format != pending_.format || pending_.productCount == MatmulArguments::MaxProducts) flush();
     pending_.format = format;
+    pending_.pieceBytes = PieceBytes[format];
     pending_.products[pending_.productCount++] = product;
   }
 
@@ -147,8 +148,8 @@ class Launcher {
     const int blocks = std::min(pending_.units, roundUp(ceilDiv(pending_.units, mostPanels), wave));
     const size_t rest =
         std::max(ceilDiv(pending_.units, blocks) * panelBytes, isAlone ? NormScratch::bytes(pending_.input.norm) : 0);
-    context_.stream.launch(isAlone ? oneRowKernel(pending_.format) : fewRowsKernel(pending_.format),
-                           {dim3(blocks, runs), RowThreads, own + rest}, pending_);
+    context_.stream.launch(rowKernel(IsFloat[pending_.format], isAlone), {dim3(blocks, runs), RowThreads, own + rest},
+                           pending_);
   }
 
   void launchTiles() {

@@ -1,4 +1,4 @@
-// The matrix kernels of each format. They take long to compile, so each family has a file of its own.
+// The matrix kernels. They take long to compile, so each family has a file of its own.
 #pragma once
 
 #include "kernels/products.h"
@@ -7,8 +7,7 @@ namespace tokenstep::cuda {
 
 using MatmulKernel = void (*)(MatmulArguments);
 
-MatmulKernel oneRowKernel(int format);
-MatmulKernel fewRowsKernel(int format);
+MatmulKernel rowKernel(bool isFloat, bool isAlone);
 
 struct TileKernel {
   MatmulKernel kernel;

@@ -15,14 +15,11 @@ target_link_libraries(emulator PUBLIC tokenstep-native Threads::Threads)
 target_compile_options(emulator PRIVATE -U_FORTIFY_SOURCE -fcf-protection=none)
 target_link_options(emulator INTERFACE LINKER:--wrap=memcpy,--wrap=memmove)
 
-# The compiler calls a function before each load and store, as for a sanitizer. memory.cpp defines those functions.
+# The compiler calls a function before each load and store, as for ThreadSanitizer. memory.cpp defines those functions.
+set(watched -O1 -fno-strict-aliasing -Wno-unknown-pragmas -fsanitize=thread,alignment)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set(option --param=)
-else()
-  set(option "SHELL:-mllvm -")
+  list(APPEND watched --param=tsan-instrument-func-entry-exit=0)
 endif()
-set(watched -O1 -fno-strict-aliasing -Wno-unknown-pragmas -fsanitize=kernel-address,alignment ${option}asan-stack=0
-            ${option}asan-globals=0 ${option}asan-instrumentation-with-call-threshold=0)
 
 file(GLOB kernels CONFIGURE_DEPENDS ../../cpp/operations/*.cu)
 file(GLOB sources CONFIGURE_DEPENDS ../../cpp/*.cpp ../../cpp/system/*.cpp)

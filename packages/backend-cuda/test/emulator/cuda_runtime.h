@@ -136,7 +136,7 @@ struct Launch {
   void (*kernel)(Arguments);
   Arguments arguments;
 
-  __attribute__((no_sanitize("kernel-address"))) static void run(const void* self) {
+  __attribute__((no_sanitize("thread"))) static void run(const void* self) {
     static_cast<const Launch*>(self)->kernel(static_cast<const Launch*>(self)->arguments);
   }
 };

@@ -201,21 +201,37 @@ cudaError_t cudaFreeHost(void* memory) {
 }
 
 // What the compiler and the linker call.
-#define CHECKED_SIZE(bytes)                                                                      \
-  void __asan_load##bytes##_noabort(const void* address) { checkAccess(address, bytes, false); } \
-  void __asan_store##bytes##_noabort(const void* address) { checkAccess(address, bytes, true); }
+#define ACCESSES(bytes)                                                                          \
+  void __tsan_read##bytes(const void* address) { checkAccess(address, bytes, false); }           \
+  void __tsan_write##bytes(const void* address) { checkAccess(address, bytes, true); }           \
+  void __tsan_unaligned_read##bytes(const void* address) { checkAccess(address, bytes, false); } \
+  void __tsan_unaligned_write##bytes(const void* address) { checkAccess(address, bytes, true); }
+#define ATOMICS(bits)                                                                             \
+  uint##bits##_t __tsan_atomic##bits##_load(const uint##bits##_t* at, int) {                      \
+    return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                                 \
+  }                                                                                               \
+  uint##bits##_t __tsan_atomic##bits##_fetch_add(uint##bits##_t* at, uint##bits##_t value, int) { \
+    return __atomic_fetch_add(at, value, __ATOMIC_SEQ_CST);                                       \
+  }
 
 extern "C" {
-CHECKED_SIZE(1)
-CHECKED_SIZE(2)
-CHECKED_SIZE(4)
-CHECKED_SIZE(8)
-CHECKED_SIZE(16)
-void __asan_loadN_noabort(const void* address, size_t bytes) { checkAccess(address, bytes, false); }
-void __asan_storeN_noabort(const void* address, size_t bytes) { checkAccess(address, bytes, true); }
-void __asan_handle_no_return() {}
-void __asan_before_dynamic_init(const char*) {}
-void __asan_after_dynamic_init() {}
+// clang-format off
+ACCESSES(1) ACCESSES(2) ACCESSES(4) ACCESSES(8) ACCESSES(16) ATOMICS(8) ATOMICS(32) ATOMICS(64)
+    // clang-format on
+    void __tsan_read_range(const void* address, size_t bytes) {
+  checkAccess(address, bytes, false);
+}
+void __tsan_write_range(const void* address, size_t bytes) { checkAccess(address, bytes, true); }
+void __tsan_init() {}
+void __tsan_func_entry(void*) {}
+void __tsan_func_exit() {}
+void __tsan_vptr_read(void*) {}
+void __tsan_vptr_update(void*, void*) {}
+void* __tsan_memcpy(void* to, const void* from, size_t bytes) { return std::memcpy(to, from, bytes); }
+void* __tsan_memmove(void* to, const void* from, size_t bytes) { return std::memmove(to, from, bytes); }
+void* __tsan_memset(void* to, int byte, size_t bytes) {
+  return checkAccess(to, bytes, true), std::memset(to, byte, bytes);
+}
 void __ubsan_handle_type_mismatch_v1(void*, void*) { fault("an access is misaligned"); }
 void* __wrap_memcpy(void* to, const void* from, size_t bytes) {
   return checkCopy(to, from, bytes), __real_memcpy(to, from, bytes);

@@ -3,21 +3,46 @@ import assert from 'node:assert/strict';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { cpu } from '@tokenstep/backend-cpu';
-import type { Backend, LoadOptions, Model } from '@tokenstep/core';
+import { cpu, supportedIsas } from '@tokenstep/backend-cpu';
+import { cuda } from '@tokenstep/backend-cuda';
+import { crossCheck, type LoadOptions, type Model } from '@tokenstep/core';
 import { conformanceSuite, type ConformanceCheck } from '@tokenstep/core/testing';
 import { FORMATS, randomLlama, type RandomShape } from '../../../../test/support/random-model';
 import { ARCHITECTURES, fixture } from '../../../../test/support/sources';
-import { assertSameRows, tokensFor } from './same-rows';
+import { loadAddon as loadCpuAddon } from '../../../backend-cpu/src/addon';
+import { loadAddon } from '../../src/addon';
+import { OPERATION_NAMES } from '../../src/self-check/probes';
+import { runProbes } from '../../src/self-check/run-probes';
+import scalarHashes from '../../src/self-check/scalar-hashes.json';
+import * as loops from './loops';
+import { assertScans, loadPlan, PLANS } from './plans';
+import { assertSameRows } from './same-rows';
 
+const mixed = { hidden: 256, feedForward: 256, heads: 4, keyHeads: 2, headSize: 64 };
 const SHAPES: Record<string, RandomShape> = {
-  'floats in odd sizes': { hidden: 261, feedForward: 77, heads: 7, keyHeads: 1, headSize: 10, formats: ['f32', 'f16', 'bf16'] },
-  'rows that are not whole pieces': { hidden: 288, feedForward: 96, heads: 2, keyHeads: 2, headSize: 80, formats: ['q8_0', 'q4_0', 'q4_1'] },
+  'floats in odd sizes': {
+    hidden: 261,
+    feedForward: 77,
+    heads: 7,
+    keyHeads: 1,
+    headSize: 10,
+    formats: ['f32', 'f16', 'bf16'],
+  },
+  'rows that are not whole pieces': {
+    hidden: 288,
+    feedForward: 96,
+    heads: 2,
+    keyHeads: 2,
+    headSize: 80,
+    formats: ['q8_0', 'q4_0', 'q4_1'],
+  },
   'wide heads': { hidden: 32, feedForward: 32, heads: 2, keyHeads: 1, headSize: 288, formats: ['q8_0'] },
   'many query heads': { hidden: 32, feedForward: 32, heads: 20, keyHeads: 2, headSize: 8, formats: ['q4_0'] },
-  'the first formats at once': { hidden: 256, feedForward: 512, heads: 4, keyHeads: 2, headSize: 64, formats: FORMATS.slice(0, 11) },
-  'the other formats at once': { hidden: 256, feedForward: 512, heads: 4, keyHeads: 2, headSize: 64, formats: FORMATS.slice(11) },
+  'the first formats at once': { ...mixed, formats: FORMATS.slice(0, 11) },
+  'the other formats at once': { ...mixed, formats: FORMATS.slice(11) },
 };
+
+type Comparison = (model: Model, reference: Model) => Promise<void>;
 
 async function withFile(bytes: Uint8Array, use: (path: string) => Promise<void>) {
   const folder = mkdtempSync(join(tmpdir(), 'tokenstep-'));
@@ -29,17 +54,43 @@ async function withFile(bytes: Uint8Array, use: (path: string) => Promise<void>)
   }
 }
 
-export function gpuSuite(gpu: Backend): ConformanceCheck[] {
-  const onBoth = async (source: string, use: (model: Model, reference: Model) => Promise<void>, options?: LoadOptions) => {
-    await using model = await gpu.load(source, options);
-    await using reference = await cpu({ threads: 2 }).load(source, options);
-    assert.deepEqual(model.info, reference.info);
-    await use(model, reference);
-  };
-  const quantized = (index: number) => ({ quantize: ([undefined, 'q8_0', 'q4_0'] as const)[index % 3] });
+const quantized = (index: number) => ({ quantize: ([undefined, 'q8_0', 'q4_0'] as const)[index % 3] });
+const named = (checks: Record<string, () => Promise<void>>) =>
+  Object.entries(checks).map(([name, run]) => ({ name, run }));
 
+/** Kernels on their own, in plans made by hand. */
+export function kernelChecks(): ConformanceCheck[] {
+  const gpu = loadAddon().createDevice(0);
+  const reference = loadCpuAddon().createDevice(supportedIsas().length - 1, 1);
   return [
-    ...ARCHITECTURES.map((name, index) => ({
+    ...named({
+      'every probe of the self-check passes': async () =>
+        assert.deepEqual((await runProbes(gpu, [...OPERATION_NAMES, ...FORMATS])).hashes, scalarHashes),
+      "reductions are core's": () => assertScans(gpu),
+    }),
+    ...Object.entries(PLANS).map(([name, operations]) => ({
+      name: `${name} has the CPU's bits`,
+      async run() {
+        await using model = await loadPlan(gpu, operations);
+        await using other = await loadPlan(reference, operations);
+        await assertSameRows(model, other);
+      },
+    })),
+  ];
+}
+
+/** Whole models, beside the CPU backend. */
+export function modelChecks(): ConformanceCheck[] {
+  const gpu = cuda();
+  const onBoth = async (source: string, compare: Comparison, options?: LoadOptions) => {
+    await using model = await gpu.load(source, options);
+    await using reference = await cpu({ threads: 1 }).load(source, options);
+    assert.deepEqual(model.info, reference.info);
+    await compare(model, reference);
+  };
+  const onLlama = (compare: Comparison) => () => onBoth(fixture('tiny/llama'), compare, { quantize: 'q8_0' });
+  return [
+    ...[...ARCHITECTURES, 'bdh-decay', 'qwen35moe-rotated.gguf'].map((name, index) => ({
       name: `${name} has the CPU's bits`,
       run: () => onBoth(fixture(`tiny/${name}`), assertSameRows, quantized(index + 1)),
     })),
@@ -47,11 +98,25 @@ export function gpuSuite(gpu: Backend): ConformanceCheck[] {
       name: `a model of ${name} has the CPU's bits`,
       run: async () => withFile(await randomLlama(shape), (path) => onBoth(path, assertSameRows)),
     })),
-    ...ARCHITECTURES.flatMap((name, index) =>
-      conformanceSuite(() => gpu.load(fixture(`tiny/${name}`), quantized(index)), index).map((check) => ({
-        ...check,
-        name: `${name}: ${check.name}`,
-      })),
-    ),
+    ...named({
+      "generations have the CPU's tokens": onLlama(loops.assertSameTokens),
+      'greedy and top-k decoding copy no vocabulary row': onLlama(loops.assertNoRowIsCopied),
+      'a greedy chunk waits for the device once': onLlama(loops.assertGreedyChunks),
+      'operations can be timed': onLlama(loops.assertOperationsAreTimed),
+      "a prediction head's drafts have the CPU's bits": async () => {
+        await using model = await crossCheck(gpu, cpu({ threads: 1 })).load(fixture('tiny/qwen35'), { mtp: true });
+        await loops.assertHeadDrafts(model);
+      },
+    }),
   ];
+}
+
+export function conformanceChecks(architectures = ARCHITECTURES): ConformanceCheck[] {
+  const gpu = cuda();
+  return architectures.flatMap((name, index) =>
+    conformanceSuite(() => gpu.load(fixture(`tiny/${name}`), quantized(index)), index).map((check) => ({
+      ...check,
+      name: `${name}: ${check.name}`,
+    })),
+  );
 }

@@ -1,0 +1,4 @@
+import { testEmulated } from './emulated';
+import { conformanceChecks } from './suite';
+
+testEmulated(conformanceChecks);

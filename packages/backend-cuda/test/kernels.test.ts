@@ -1,0 +1,4 @@
+import { testEmulated } from './emulated';
+import { kernelChecks } from './suite';
+
+testEmulated(kernelChecks);

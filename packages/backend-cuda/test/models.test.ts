@@ -1,0 +1,4 @@
+import { testEmulated } from './emulated';
+import { modelChecks } from './suite';
+
+testEmulated(modelChecks);
