@@ -1,5 +1,5 @@
 import { createSession, generate, generateMany, stream } from '@tokenstep/core';
-import type { Chunk, Drafter, Hook, TokenEvent } from '@tokenstep/core';
+import type { Chunk, Drafter, GenerateResult, Hook, TokenEvent } from '@tokenstep/core';
 import { reply, scriptedBackend, type Script, type ScriptedOptions } from '@tokenstep/core/testing';
 import { createSampler } from '@tokenstep/sampler';
 import { onDrift, onUncertainStart, type DriftOptions } from '@tokenstep/telemetry';
@@ -159,7 +159,7 @@ describe('for any request', async () => {
       const chunks = await collect(stream(model, options));
       const received = chunks.slice(0, Math.min(cut, chunks.length - 1));
       const rest = await collect(stream(model, { ...options, resume: received.flatMap(({ tokens }) => tokens) }));
-      const [whole, resumed] = [chunks, rest].map((each) => each.at(-1)!.result!);
+      const [whole, resumed] = [chunks, rest].map((each) => each.at(-1)?.result as GenerateResult);
       expect([...received, ...rest].map(({ text }) => text).join('')).toBe(whole.text);
       expect([outcome(resumed), resumed.signals]).toEqual([outcome(whole), whole.signals]);
     });

@@ -1,6 +1,7 @@
 import { createSession, generate, generateMany, stream, streamMany, type GenerateOptions } from '@tokenstep/core';
 import { scriptedBackend } from '@tokenstep/core/testing';
 import { createTelemetry, createTrace, formatProfile, type Observer } from '@tokenstep/telemetry';
+import type { Spread, TracedGeneration } from '@tokenstep/telemetry';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { expectError } from '../../../test/support/errors';
@@ -250,12 +251,12 @@ describe('observers', () => {
       const telemetry = createTelemetry({ observers: [trace], clock: () => now++ });
       const result = await generate(model, { ...options, telemetry });
       expect(result).toEqual(await generate(model, options));
-      const [{ slices, tokens, profile }] = trace.generations;
+      const { slices, tokens, profile } = trace.generations[0] as Required<TracedGeneration>;
       expect(slices.every(({ startMs }, index) => startMs >= (slices[index - 1]?.endMs ?? 0))).toBe(true);
       const inSlices = slices.reduce((ms, { startMs, endMs }) => ms + endMs - startMs, 0);
-      expect(Object.values(profile!.phases).reduce((ms, phase) => ms + phase.ms, 0)).toBeCloseTo(inSlices);
-      expect(inSlices + profile!.otherMs).toBeCloseTo(profile!.totalMs);
-      expect([tokens.length, profile!.emittedTokens]).toEqual([result.tokens.length, result.tokens.length]);
+      expect(Object.values(profile.phases).reduce((ms, phase) => ms + phase.ms, 0)).toBeCloseTo(inSlices);
+      expect(inSlices + profile.otherMs).toBeCloseTo(profile.totalMs);
+      expect([tokens.length, profile.emittedTokens]).toEqual([result.tokens.length, result.tokens.length]);
     });
     await fc.assert(property, { numRuns: 60 });
   });
@@ -263,11 +264,11 @@ describe('observers', () => {
   test('that throw, reject or scribble harm neither the generation nor each other', async () => {
     const errors: unknown[] = [];
     const throwing: Observer = { onStart: fail, onPhase: fail, onToken: fail, onProfile: async () => fail() };
-    const scribbling: Observer = { onToken: ({ signals }) => Object.assign(signals!.window, { repeats: 99 }) };
+    const scribbling: Observer = { onToken: ({ signals }) => Object.assign(signals?.window ?? {}, { repeats: 99 }) };
     const onError = (error: unknown) => (errors.push(error), fail());
     const { model, trace, profiles, telemetry } = await rig({ observers: [throwing, scribbling], onError });
     const { text, signals } = await generate(model, { prompt, telemetry, signals: true });
-    expect([text, signals![4].window.repeats, profiles.length]).toEqual(['hello', 1, 1]);
+    expect([text, signals?.[4].window.repeats, profiles.length]).toEqual(['hello', 1, 1]);
     expect(errors).toHaveLength(1 + trace.generations[0].slices.length + 5 + 1);
     function fail(): never {
       throw new Error('observer');
@@ -352,7 +353,7 @@ test('a percentile is one of the durations, and at most 5% above the true one', 
     const sketch = new SpreadSketch();
     for (const ms of all) sketch.add(ms);
     const sorted = all.toSorted((a, b) => a - b);
-    const { min, p50, p90, p99, max } = sketch.spread!;
+    const { min, p50, p90, p99, max } = sketch.spread as Spread;
     expect([min, max]).toEqual([sorted[0], sorted.at(-1)]);
     for (const [percent, value] of [
       [50, p50],

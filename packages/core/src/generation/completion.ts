@@ -127,7 +127,8 @@ export class Completion<State> {
     if (!this.transcript.ending && this.room > 0) {
       for (const choice of await this.choose(forced)) {
         if (forced) this.replay(choice);
-        else if ((!this.hooks.isEmpty && this.obey(await this.ask(choice))) || !this.accept(choice)) break;
+        else if (!this.hooks.isEmpty && this.obey(await this.ask(choice))) break;
+        else if (!this.accept(choice)) break;
       }
       this.tape.forgetBefore(this.finalLength);
     }

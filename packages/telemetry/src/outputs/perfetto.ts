@@ -26,7 +26,7 @@ function eventsOf({ generation, slices, tokens, profile }: TracedGeneration): ob
     slice('generation', 0, profile?.totalMs ?? slices.at(-1)?.endMs ?? 0, profile ?? { generation }),
     ...slices.map(({ phase, startMs, endMs }) => slice(phase, startMs, endMs)),
     ...tokens.flatMap((token) => [
-      { ph: 'i', s: 't', tid: TOKENS, name: token.origin, ts: at(token.endMs), args: token },
+      { ph: 'i', s: 't', tid: TOKENS, name: 'token', ts: at(token.endMs), args: token },
       ...(token.signals
         ? [{ ph: 'C', name: 'entropy', ts: at(token.endMs), args: { nats: token.signals.entropy } }]
         : []),

@@ -32,7 +32,9 @@ export function createPrometheusObserver(): PrometheusObserver {
     },
     watch(modelName, model) {
       models.set(modelName, model);
-      return () => void (models.get(modelName) === model && models.delete(modelName));
+      return () => {
+        if (models.get(modelName) === model) models.delete(modelName);
+      };
     },
   };
 }

@@ -24,7 +24,7 @@ export interface TracedGeneration {
 
 /** How much a trace keeps. */
 export interface TraceOptions {
-  /** The most generations, slices and tokens, all told. A token makes about seven. Default: 500,000. */
+  /** The most generations, slices and tokens, all told. A token makes about eight. Default: 500,000. */
   maxRecords?: number;
 }
 
