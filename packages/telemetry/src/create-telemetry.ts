@@ -1,6 +1,7 @@
 import { invalidArgument, type GenerationSetup, type Model, type Telemetry } from '@tokenstep/core';
 import type { GenerationInfo, Observer, SpeculationSettings } from './observer';
-import { ProfileRecorder, type Notify } from './recording/profile-recorder';
+import { combineObservers } from './recording/combine-observers';
+import { ProfileRecorder } from './recording/profile-recorder';
 
 /** Who hears of generations, and what they are told. */
 export interface TelemetryOptions {
@@ -26,38 +27,15 @@ export interface TelemetryOptions {
  */
 export function createTelemetry(options: TelemetryOptions): Telemetry {
   const { includeContent = false, clock = (): number => performance.now(), onError } = options;
-  const observers = checkObservers(options.observers);
+  const observer = combineObservers(options.observers, onError);
   if (typeof clock !== 'function') throw invalidArgument('clock', 'a function', clock);
-  const report = (error: unknown): void => contain(() => onError?.(error));
-  const notify: Notify = (tell) => {
-    for (const observer of observers) contain(() => tell(observer), report);
-  };
   return {
     start(model, setup = {}) {
       const generation = describe(model, setup, options, clock());
-      notify((observer) => observer.onStart?.(generation));
-      return new ProfileRecorder(generation, clock, notify, includeContent ? model.tokenizer : undefined);
+      observer.onStart?.(generation);
+      return new ProfileRecorder(generation, clock, observer, includeContent ? model.tokenizer : undefined);
     },
   };
-}
-
-function checkObservers(observers: unknown): Observer[] {
-  if (!Array.isArray(observers)) throw invalidArgument('observers', 'an array', observers);
-  return observers.map((observer: Observer | null | undefined, index) => {
-    const methods = (['onStart', 'onPhase', 'onToken', 'onProfile'] as const).map((name) => typeof observer?.[name]);
-    if (observer && methods.includes('function')) return observer;
-    throw invalidArgument(`observers[${index}]`, 'an object with onStart, onPhase, onToken or onProfile', observer);
-  });
-}
-
-/** Lets neither a throw nor a rejection escape. */
-function contain(call: () => unknown, report: (error: unknown) => void = () => undefined): void {
-  try {
-    const result = call();
-    if (result !== undefined) Promise.resolve(result).catch(report);
-  } catch (error) {
-    report(error);
-  }
 }
 
 function describe(model: Model, setup: GenerationSetup, options: TelemetryOptions, startedAt: number): GenerationInfo {

@@ -337,7 +337,9 @@ describe('a loop of your own', () => {
   test('meets the errors and the capabilities of the sequence itself', async () => {
     const { model, telemetry } = await rig({ greedyChunks: false });
     const sequence = telemetry.start(model).watch(model.createSequence());
-    expect(sequence.stepGreedy).toBeUndefined();
+    expect([sequence.stepGreedy, sequence.forkHead]).toEqual([undefined, undefined]);
+    const headed = await scriptedBackend({ head: () => 7 }).load('any', { mtp: true });
+    expect(telemetry.start(headed).watch(headed.createSequence()).forkHead).toBeTypeOf('function');
     await expectError(sequence.step(undefined as never), 'INVALID_ARGUMENT');
     await expectError(sequence.step([999]), 'INVALID_TOKEN');
   });

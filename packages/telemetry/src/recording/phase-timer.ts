@@ -22,7 +22,7 @@ export class PhaseTimer {
   /** @param now - The time since the generation began. */
   constructor(
     readonly now: () => number,
-    private readonly onSlice: (slice: PhaseSlice) => void,
+    private readonly onSlice?: (slice: PhaseSlice) => void,
   ) {}
 
   begin(call: Call): Call {
@@ -35,7 +35,8 @@ export class PhaseTimer {
     const index = this.open.lastIndexOf(call);
     if (index < 0) return;
     this.catchUp();
-    this.open.splice(index, 1);
+    if (index === this.open.length - 1) this.open.pop();
+    else this.open.splice(index, 1);
     this.count(call.phase, isCompleted, tokens);
   }
 
@@ -66,7 +67,7 @@ export class PhaseTimer {
     this.cursor = endMs;
     if (phase) {
       this.totals(phase).ms += endMs - startMs;
-      this.onSlice({ phase, startMs, endMs });
+      this.onSlice?.({ phase, startMs, endMs });
     } else {
       this.otherMs += endMs - startMs;
     }

@@ -3,12 +3,10 @@ import type { GenerationOutcome, Phase, Recorder, Sequence, Tokenizer, TokenSign
 import type { GenerationInfo, Observer, SignalRecord, TokenRecord } from '../observer';
 import type { Profile } from '../profile';
 import { Content } from './content';
-import { PhaseTimer } from './phase-timer';
+import { PhaseTimer, type Call } from './phase-timer';
 import { SpreadSketch } from './spread';
 import { StepWatcher } from './step-watcher';
-
-/** Calls `tell` with each observer, and never throws. */
-export type Notify = (tell: (observer: Observer) => unknown) => void;
+import { WatchedSequence } from './watched-sequence';
 
 const ENGINE_PHASES = ['prefillState', 'prefillLogits', 'decode', 'verify'] as const;
 
@@ -23,17 +21,20 @@ export class ProfileRecorder implements Recorder {
   private emittedTokens = 0;
   private isFinished = false;
 
-  /** @param tokenizer - Given only if records may hold content. */
+  /**
+   * @param observer - It never throws. Records are made only for the methods that it has.
+   * @param tokenizer - Given only if records may hold content.
+   */
   constructor(
     private readonly generation: GenerationInfo,
     clock: () => number,
-    private readonly notify: Notify,
+    private readonly observer: Observer,
     tokenizer?: Tokenizer,
   ) {
     const { startedAt } = generation;
     this.timer = new PhaseTimer(
       () => clock() - startedAt,
-      (slice) => notify((observer) => observer.onPhase?.(slice, generation)),
+      observer.onPhase && ((slice) => observer.onPhase?.(slice, generation)),
     );
     this.steps = new StepWatcher(this.timer);
     this.content = tokenizer && new Content(tokenizer);
@@ -41,19 +42,15 @@ export class ProfileRecorder implements Recorder {
 
   time<T>(phase: Phase, tokens: number | ((result: Awaited<T>) => number), work: () => T): T {
     const call = this.timer.begin({ phase, tokens: typeof tokens === 'number' ? tokens : undefined });
-    const complete = (result: Awaited<T>): Awaited<T> => {
-      this.timer.end(call, true, typeof tokens === 'number' ? tokens : tokens(result));
-      return result;
-    };
-    const fail = (error: unknown): never => {
-      this.timer.end(call, false);
-      throw error;
-    };
     try {
       const result = work();
-      return (isThenable(result) ? Promise.resolve(result).then(complete, fail) : complete(result as Awaited<T>)) as T;
+      if (!isThenable(result)) return this.complete(call, tokens, result as Awaited<T>);
+      return Promise.resolve(result).then(
+        (value) => this.complete(call, tokens, value),
+        (error: unknown) => this.fail(call, error),
+      ) as T;
     } catch (error) {
-      return fail(error);
+      return this.fail(call, error);
     }
   }
 
@@ -63,7 +60,7 @@ export class ProfileRecorder implements Recorder {
   }
 
   watch(sequence: Sequence): Sequence {
-    return this.steps.watch(sequence);
+    return new WatchedSequence(sequence, this.steps);
   }
 
   token(choice: Parameters<Recorder['token']>[0], index = (this.lastToken?.index ?? -1) + 1): void {
@@ -73,22 +70,34 @@ export class ProfileRecorder implements Recorder {
     this.firstTokenMs ??= endMs;
     this.lastToken = { index, endMs };
     this.emittedTokens++;
+    const content = this.content?.ofToken(choice);
+    if (!this.observer.onToken) return;
     const record: TokenRecord = {
       index,
       origin: choice.origin ?? 'plain',
       endMs,
       ...this.steps.latest,
       signals: choice.signals && withoutTokens(choice.signals),
-      content: this.content?.ofToken(choice),
+      content,
     };
-    this.notify((observer) => observer.onToken?.(record, this.generation));
+    this.observer.onToken(record, this.generation);
   }
 
   finish(outcome: GenerationOutcome): void {
     if (this.isFinished) return;
     this.isFinished = true;
     const profile = this.profile(outcome, this.timer.close());
-    this.notify((observer) => observer.onProfile?.(profile));
+    this.observer.onProfile?.(profile);
+  }
+
+  private complete<T>(call: Call, tokens: number | ((result: T) => number), result: T): T {
+    this.timer.end(call, true, typeof tokens === 'number' ? tokens : tokens(result));
+    return result;
+  }
+
+  private fail(call: Call, error: unknown): never {
+    this.timer.end(call, false);
+    throw error;
   }
 
   private profile(outcome: GenerationOutcome, totalMs: number): Profile {

@@ -1,4 +1,4 @@
-import type { BatchReport, Phase, Sequence, StepOptions } from '@tokenstep/core';
+import type { BatchReport, Phase, StepOptions } from '@tokenstep/core';
 import type { Call, PhaseTimer } from './phase-timer';
 
 type OnBatch = StepOptions['onBatch'];
@@ -12,40 +12,16 @@ export class StepWatcher {
 
   constructor(private readonly timer: PhaseTimer) {}
 
-  /** A proxy, so that whatever else a backend's sequences can do stays within reach. */
-  watch(sequence: Sequence): Sequence {
-    const { stepGreedy } = sequence;
-    const watched: Partial<Sequence> = {
-      step: (tokens, options = {}) =>
-        this.record(sequence, this.phaseOf(tokens, options), tokens, options.onBatch, (onBatch) =>
-          sequence.step(tokens, { ...options, onBatch }),
-        ),
-      stepGreedy:
-        stepGreedy &&
-        ((token, count, options = {}) =>
-          this.record(sequence, 'decode', { length: count }, options.onBatch, (onBatch) =>
-            stepGreedy.call(sequence, token, count, { ...options, onBatch }),
-          )),
-      fork: (options) => this.watch(sequence.fork(options)),
-    };
-    return new Proxy(sequence, {
-      get(_, key: keyof Sequence): unknown {
-        const value: unknown = Object.hasOwn(watched, key) ? Reflect.get(watched, key) : Reflect.get(sequence, key);
-        return typeof value === 'function' ? value.bind(sequence) : value;
-      },
-    });
-  }
-
   /** The phase of a step's batches that give outputs. */
-  private phaseOf(tokens: ArrayLike<unknown> | undefined, { logits, reductions }: StepOptions): Phase {
-    if (tokens?.length === 1) return this.hasLogits ? 'decode' : 'prefillLogits';
+  phaseOf(rows: number, { logits, reductions }: StepOptions): Phase {
+    if (rows === 1) return this.hasLogits ? 'decode' : 'prefillLogits';
     return logits === 'all' || reductions?.rows === 'all' ? 'verify' : 'prefillLogits';
   }
 
-  private async record<T>(
-    sequence: Sequence,
+  /** @param end - The position after the step's last row. */
+  async record<T>(
     phase: Phase,
-    rows: { readonly length: number },
+    end: number,
     callersOnBatch: OnBatch,
     step: (onBatch: OnBatch) => Promise<T>,
   ): Promise<T> {
@@ -65,7 +41,7 @@ export class StepWatcher {
       });
     } catch (error) {
       // Unless its last batch failed or finished it, the step was waiting for another.
-      const wasWaiting = !last || (last.succeeded && last.position + last.rows < sequence.tokens.length + rows.length);
+      const wasWaiting = !last || (last.succeeded && last.position + last.rows < end);
       if (wasWaiting) timer.add(WAIT, false, timer.now());
       throw error;
     }

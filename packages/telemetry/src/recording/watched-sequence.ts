@@ -1,0 +1,68 @@
+import type { Reductions, Sequence, SequenceOptions, StepOptions, Token } from '@tokenstep/core';
+import type { StepWatcher } from './step-watcher';
+
+/** A sequence that tells a watcher of its steps. The `Record` makes a new optional capability an error until it is here. */
+export class WatchedSequence implements Sequence, Record<keyof Sequence, unknown> {
+  readonly stepGreedy: Sequence['stepGreedy'];
+  /** A head's steps are drafting, so they are not watched. */
+  readonly forkHead: Sequence['forkHead'];
+
+  constructor(
+    private readonly inner: Sequence,
+    private readonly watcher: StepWatcher,
+  ) {
+    const stepGreedy = inner.stepGreedy?.bind(inner);
+    this.forkHead = inner.forkHead?.bind(inner);
+    this.stepGreedy =
+      stepGreedy &&
+      ((token, count, options = {}) =>
+        watcher.record('decode', inner.tokens.length + count, options.onBatch, (onBatch) =>
+          stepGreedy(token, count, { ...options, onBatch }),
+        ));
+  }
+
+  get tokens(): readonly Token[] {
+    return this.inner.tokens;
+  }
+
+  get reusedRows(): number {
+    return this.inner.reusedRows;
+  }
+
+  step(tokens: ArrayLike<Token>, options: StepOptions = {}): Promise<void> {
+    const { inner, watcher } = this;
+    // What is not a list of tokens is for the sequence itself to refuse.
+    const rows = (tokens as ArrayLike<Token> | undefined)?.length ?? 0;
+    return watcher.record(watcher.phaseOf(rows, options), inner.tokens.length + rows, options.onBatch, (onBatch) =>
+      inner.step(tokens, { ...options, onBatch }),
+    );
+  }
+
+  logits(row?: number, into?: Float32Array): Float32Array {
+    return this.inner.logits(row, into);
+  }
+
+  reductions(row?: number): Reductions {
+    return this.inner.reductions(row);
+  }
+
+  commit(count?: number): void {
+    this.inner.commit(count);
+  }
+
+  rewind(length: number): void {
+    this.inner.rewind(length);
+  }
+
+  fork(options?: SequenceOptions): Sequence {
+    return new WatchedSequence(this.inner.fork(options), this.watcher);
+  }
+
+  dispose(): void {
+    this.inner.dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+}
