@@ -25,6 +25,7 @@ export type { CacheUsage, Capacity, SchedulerOptions, SequenceOptions } from './
 export type { GreedyOptions, Sequence, StepOptions } from './contract/sequence';
 export { checkTokens, type Token } from './contract/token';
 export type { DecodeOptions, EncodeOptions, Tokenizer } from './contract/tokenizer';
+export { crossCheck } from './cross-check/cross-check';
 export { acceptDraft } from './decoding/accept-draft';
 export { adaptiveLength } from './decoding/adaptive-length';
 export { createDecoder } from './decoding/decoder';
