@@ -13,6 +13,9 @@
  *
  * @module @tokenstep/core
  */
+export { detectReplyFormat, REPLY_MARKERS, type ReplyFormat, type ToolFormat } from './chat/format';
+export type { Reply, ReplyCall, ReplyEvent } from './chat/reply';
+export { createReplyParser, type ReplyOptions, type ReplyParser } from './chat/reply-parser';
 export type { Backend, LoadOptions, LoadProgress } from './contract/backend';
 export type { ChatOptions, FunctionTool, Message, Tool, ToolCall } from './contract/chat';
 export type { BatchReport, Counters, Durations, OperationTime, Transfers } from './contract/counters';

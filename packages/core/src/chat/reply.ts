@@ -79,9 +79,10 @@ export class ReplyWriter {
   }
 
   /** Joins a piece to the last event, if that is of its type. */
-  private add(event: ReplyEvent & { text: string }): void {
+  private add(event: Extract<ReplyEvent, { text: string }>): void {
     const last = this.events.at(-1);
-    if (last?.type === event.type) this.events[this.events.length - 1] = { ...event, text: last.text + event.text };
+    if (last?.type === event.type && 'text' in last)
+      this.events[this.events.length - 1] = { ...event, text: last.text + event.text };
     else this.events.push(event);
   }
 }

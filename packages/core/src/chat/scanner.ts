@@ -27,10 +27,14 @@ export class Scanner {
     return this.rest.slice(0, 1);
   }
 
+  *isNext(literal: string): Reading<boolean> {
+    while (this.rest.length < literal.length && literal.startsWith(this.rest) && !this.hasEnded) yield;
+    return this.rest.startsWith(literal);
+  }
+
   /** Consumes `literal`, if it comes next. */
   *accept(literal: string): Reading<boolean> {
-    while (this.rest.length < literal.length && literal.startsWith(this.rest) && !this.hasEnded) yield;
-    return this.rest.startsWith(literal) && this.take(literal.length) !== '';
+    return (yield* this.isNext(literal)) && this.take(literal.length) !== '';
   }
 
   /** Consumes all of `literals` and any white space before each, or nothing. */
