@@ -85,6 +85,6 @@ struct Kernels {
   void (*sumMass)(const float* logits, int count, RowScan& scan);
 };
 
-extern const Kernels ScalarKernels, Avx2Kernels, Avx512Kernels;
+extern const Kernels ScalarKernels, Avx2Kernels, Avx512Kernels, NeonKernels;
 
 }  // namespace tokenstep::cpu

@@ -9,26 +9,6 @@
 namespace tokenstep::cpu {
 namespace {
 
-// Interleaves `rows` rows, as a file has them, into a panel. The last row also fills any lanes that are left over.
-template <class F>
-void pack(const uint8_t* bytes, int rows, int blocks, std::byte* panel) {
-  for (int index = 0; index < blocks; index++) {
-    auto& block = reinterpret_cast<PanelBlock<F>*>(panel)[index];
-    for (int lane = 0; lane < Lanes; lane++) {
-      const uint8_t* stored = bytes + (size_t(std::min(lane, rows - 1)) * blocks + index) * F::Bytes;
-      if constexpr (FloatFormat<F>) {
-        std::memcpy(&block.elements[lane], stored, F::Bytes);
-      } else {
-        uint32_t words[F::Words];
-        Half halves[F::Halves];
-        F::split(stored, words, halves);
-        for (int word = 0; word < F::Words; word++) block.words[word][lane] = words[word];
-        for (int half = 0; half < F::Halves; half++) block.halves[half][lane] = halves[half];
-      }
-    }
-  }
-}
-
 template <class F>
 void decodeLane(const std::byte* panel, int lane, int blocks, float* values) {
   for (int index = 0; index < blocks; index++) {
@@ -50,7 +30,7 @@ struct PanelFormat {
 };
 
 constexpr auto PanelFormats =
-    AllFormats::table([]<class F>(F) { return PanelFormat{sizeof(PanelBlock<F>), pack<F>, decodeLane<F>}; });
+    AllFormats::table([]<class F>(F) { return PanelFormat{sizeof(PanelBlock<F>), packPanel<F>, decodeLane<F>}; });
 
 const PanelFormat& panelFormat(const Weight& weight) { return PanelFormats[weight.loaded->id]; }
 int blocksInRow(const Weight& weight) { return weight.columns / weight.loaded->blockInputs; }

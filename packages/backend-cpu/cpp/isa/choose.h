@@ -4,12 +4,31 @@
 
 #include "kernels.h"
 
+#if defined(TOKENSTEP_ARM) && defined(__APPLE__)
+#include <sys/sysctl.h>
+#elif defined(TOKENSTEP_ARM)
+#include <sys/auxv.h>
+#endif
+
 namespace tokenstep::cpu {
 
 struct Isa {
   const char* name;
   const Kernels* kernels;
 };
+
+#ifdef TOKENSTEP_ARM
+inline bool hasDotProduct() {
+#ifdef __APPLE__
+  int has = 0;
+  size_t size = sizeof(has);
+  // Every Mac has them, but macOS 11 does not know the name.
+  return sysctlbyname("hw.optional.arm.FEAT_DotProd", &has, &size, nullptr, 0) != 0 || has;
+#else
+  return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#endif
+}
+#endif
 
 // The builds that this processor can run, slowest first.
 inline std::vector<Isa> supportedIsas() {
@@ -22,6 +41,8 @@ inline std::vector<Isa> supportedIsas() {
       __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni")) {
     isas.push_back({"avx512", &Avx512Kernels});
   }
+#elif defined(TOKENSTEP_ARM)
+  if (hasDotProduct()) isas.push_back({"neon", &NeonKernels});
 #endif
   return isas;
 }

@@ -1,0 +1,309 @@
+// Runs every kernel of every build that this processor has on the same random inputs, and prints a line for each:
+//
+//   build  kernel  digest of its results
+//
+// It needs no Node, so that scripts/check-arm.mjs can run it in an emulator.
+#include <cinttypes>
+#include <cmath>
+#include <cstdio>
+#include <random>
+#include <stdexcept>
+#include <string>
+
+#include "format.h"
+#include "isa/choose.h"
+#include "panels.h"
+#include "recipe/route.h"
+
+namespace tokenstep::cpu {
+namespace {
+
+using Row = std::vector<float>;
+constexpr Activation Activations[] = {Activation::None, Activation::Silu, Activation::Gelu, Activation::Relu,
+                                      Activation::Sigmoid};
+// Less than a vector, whole vectors, and some with a short last one.
+constexpr int Widths[] = {5, 64, 87};
+
+// One kernel's inputs and results. The standard fixes what mt19937 gives.
+class Trial {
+ public:
+  uint32_t below(uint32_t limit) { return random_() % limit; }
+
+  Row row(size_t size, float largest = 2) {
+    Row values(size);
+    for (float& value : values) value = (float(below(1 << 24)) * 0x1p-23f - 1) * largest;
+    return values;
+  }
+
+  // With the values on which processors like to differ.
+  Row awkwardRow(size_t size) {
+    constexpr float Awkward[] = {0.0f, -0.0f, 1e-42f, -100, 100, 65520, 3e-8f, 1.00048828125f, INFINITY, -INFINITY, NAN};
+    Row values = row(size);
+    for (size_t index = 0; index < size; index += 3) values[index] = Awkward[below(std::size(Awkward))];
+    return values;
+  }
+
+  // Which NaN a kernel gives is not defined.
+  void add(std::span<const float> results) {
+    for (float result : results) {
+      digest_ = (digest_ ^ (std::isnan(result) ? 1 : toBits(result))) * 0x100000001b3;
+      digest_ ^= digest_ >> 32;
+      balance_ += std::isfinite(result) ? 1 : -1;
+    }
+  }
+
+  uint64_t digest() const {
+    if (balance_ <= 0) throw std::logic_error("Too few results are finite for their digest to show anything");
+    return digest_;
+  }
+
+ private:
+  std::mt19937 random_;
+  uint64_t digest_ = 0;
+  int64_t balance_ = 0;
+};
+
+// Random bytes, drawn again until their weights are small. The first blocks are mostly the extreme codes.
+std::vector<uint8_t> randomBlocks(Trial& trial, const Format& format, int count) {
+  std::vector<uint8_t> bytes(size_t(count) * format.blockBytes);
+  Row weights(format.blockInputs);
+  for (int index = 0; index < count; index++) {
+    const std::span<uint8_t> block(&bytes[index * format.blockBytes], format.blockBytes);
+    constexpr uint8_t Extremes[] = {0, 0xff, 0x80, 0x7f};
+    do {
+      for (uint8_t& byte : block) byte = index < 8 && trial.below(8) ? Extremes[index % 4] : trial.below(256);
+      format.decode(block.data(), format.blockInputs, weights.data());
+    } while (!std::ranges::all_of(weights, [](float weight) { return std::abs(weight) < 4096; }));
+  }
+  return bytes;
+}
+
+template <class F>
+void multiply(const Kernels& all, Trial& trial) {
+  constexpr int Panels = TileOutputs / Lanes, Rows = 7, Columns = 2 * PieceInputs + F::Inputs;
+  constexpr int Blocks = Columns / F::Inputs;
+  const Format& format = findFormat(F::Name);
+  const FormatKernels& kernels = all.formats[format.id];
+  std::vector<PanelBlock<F>> panels(Panels * Blocks);
+  for (int panel = 0; panel < Panels; panel++) {
+    packPanel<F>(randomBlocks(trial, format, Lanes * Blocks).data(), Lanes, Blocks,
+                 reinterpret_cast<std::byte*>(&panels[panel * Blocks]));
+  }
+  std::vector<Row> rows{Row(Columns, 1), Row(Columns, -1), trial.row(Columns, 1e-35f)}, quantized(Rows);
+  while (rows.size() < Rows - 1) rows.push_back(trial.row(Columns));
+  rows.push_back(trial.awkwardRow(Columns));
+  const void* inputs[Rows];
+  for (int row = 0; row < Rows; row++) {
+    inputs[row] = rows[row].data();
+    if (!kernels.quantize) continue;
+    quantized[row].resize(kernels.quantizedBytes(Columns) / sizeof(float));
+    kernels.quantize(rows[row].data(), Columns, quantized[row].data());
+    inputs[row] = quantized[row].data();
+  }
+  for (int count = 1; count <= Rows; count++) {
+    for (int panelCount = 1; panelCount <= Panels; panelCount++) {
+      Tile tile;
+      kernels.multiply(reinterpret_cast<std::byte*>(panels.data()), panelCount, Columns, inputs, count, tile);
+      for (int row = 0; row < count; row++) trial.add({tile[row], size_t(panelCount * Lanes)});
+    }
+  }
+}
+
+void finishTile(const Kernels& kernels, Trial& trial) {
+  for (Activation activation : Activations) {
+    for (bool isFull : {false, true}) {
+      Tile values, gates;
+      std::ranges::copy(trial.awkwardRow(TileOutputs), values[0]);
+      std::ranges::copy(trial.row(TileOutputs, 100), gates[0]);
+      Row bias = trial.row(60), output = trial.row(60);
+      float* outputs = output.data();
+      kernels.finishTile(
+          {&values, isFull ? &gates : nullptr, isFull ? bias.data() : nullptr, activation, isFull, &outputs, 1, 3, 57});
+      trial.add(output);
+    }
+  }
+}
+
+void norm(const Kernels& kernels, Trial& trial) {
+  for (int size : Widths) {
+    for (bool isFull : {false, true}) {
+      Row input = trial.row(size), weight = trial.row(size), bias = trial.row(size), output = trial.row(size);
+      kernels.norm({0, 0, {}, {}, isFull, isFull, 1e-5f, size}, input.data(), weight.data(),
+                   isFull ? bias.data() : nullptr, output.data());
+      trial.add(output);
+    }
+  }
+}
+
+void rope(const Kernels& kernels, Trial& trial) {
+  for (int pairs : Widths) {
+    for (bool adjacentPairs : {false, true}) {
+      Row row = trial.row(4 * pairs), rotations(2 * pairs);
+      for (int pair = 0; pair < pairs; pair++) {
+        const Rotation turn = rotation(trial.below(1 << 24) / 100.0);
+        rotations[pair] = turn.cos, rotations[pairs + pair] = turn.sin;
+      }
+      kernels.rope({0, 0, 2 * pairs, adjacentPairs, 1.1f}, rotations.data(), pairs, row.data(), 4 * pairs);
+      trial.add(row);
+    }
+  }
+}
+
+HeadPlace placeOf(int size) { return {0, size_t(size) * PageTokens, size, roundUp(size, Lanes)}; }
+
+void storeHead(const Kernels& kernels, Trial& trial) {
+  for (int size : Widths) {
+    const HeadPlace head = placeOf(size);
+    std::vector<Half> page((head.size + head.paddedSize) * PageTokens);
+    for (int slot = 0; slot < PageTokens; slot++) {
+      const Row key = trial.awkwardRow(size), value = trial.row(size, 1e-4f);
+      kernels.storeHead(head, key.data(), value.data(), page.data(), slot);
+    }
+    for (Half half : page) trial.add(Row{widen(half)});
+  }
+}
+
+void attend(const Kernels& kernels, Trial& trial) {
+  constexpr int Positions = 9 * PageTokens;
+  for (int size : Widths) {
+    const HeadPlace head = placeOf(size);
+    std::vector<std::vector<Half>> memory(Positions / PageTokens);
+    std::vector<Half*> pages;
+    for (std::vector<Half>& page : memory) {
+      for (float value : trial.row((head.size + head.paddedSize) * PageTokens)) page.push_back(toHalf(value));
+      pages.push_back(page.data());
+    }
+    for (int count = 1; count <= 8; count++) {
+      Row inputs = trial.row(count * size), outputs(count * size);
+      std::vector<Query> queries;
+      for (int index = 0, first = trial.below(Positions - count); index < count; index++) {
+        queries.push_back({&inputs[index * size], &outputs[index * size], first + index});
+      }
+      for (int window : {INT32_MAX, 150, 3}) {
+        kernels.attend(head, pages.data(), queries, {0, 0, 0, 0, size, 0.3f, window, false, ""});
+        trial.add(outputs);
+      }
+    }
+  }
+}
+
+void gate(const Kernels& kernels, Trial& trial) {
+  for (Activation activation : Activations) {
+    for (bool isShared : {false, true}) {
+      Row input = trial.row(87), gates = trial.awkwardRow(87), output = trial.row(87);
+      kernels.gate({0, 0, 0, activation, isShared}, input.data(), &gates[1], isShared, 86, output.data());
+      trial.add(output);
+    }
+  }
+}
+
+void hadamard(const Kernels& kernels, Trial& trial) {
+  for (int size : {2, 16, 256}) {
+    for (bool signsAfter : {false, true}) {
+      Row input = trial.row(size), signs = trial.row(size), output(size);
+      kernels.hadamard({0, 0, 0, size, signsAfter}, input.data(), signs.data(), output.data());
+      trial.add(output);
+    }
+  }
+}
+
+// With the weights that a router gives.
+void mix(const Kernels& kernels, Trial& trial) {
+  for (int width : Widths) {
+    Row input = trial.row(3 * width), scores = trial.row(8), choices{5, 0, 2}, weights(3), output = trial.row(width);
+    weighChoices(scores.data(), 8, choices.data(), 3, width == 64, weights.data());
+    kernels.mix({0, 0, 0, width == 87}, input.data(), weights, width, output.data());
+    trial.add(output);
+  }
+}
+
+void convolve(const Kernels& kernels, Trial& trial) {
+  for (int width : Widths) {
+    Row taps = trial.row(4 * width), rows = trial.row(5 * width), output(2 * width);
+    const float* inputs[] = {&rows[0], &rows[width], &rows[2 * width], &rows[3 * width], &rows[4 * width]};
+    float* outputs[] = {&output[0], &output[width]};
+    kernels.convolve({0, 0, 0, Activation::Silu, 4}, taps.data(), inputs, {outputs, 2}, 1, width);
+    trial.add(output);
+  }
+}
+
+// A build lays out a head's matrix in its own way, so the matrix shows only through the rows that follow it.
+void recur(Trial& trial, int keySize, int valueSize, const auto& advance) {
+  Row before(keySize * roundUp(valueSize, Lanes)), after(before.size());
+  for (int chunk = 0; chunk < 3; chunk++, std::swap(before, after)) {
+    Row keys = trial.row(6 * keySize), values = trial.row(3 * valueSize), gates = trial.row(6), outputs(3 * valueSize);
+    std::vector<RecurrentRow> rows;
+    for (int row = 0; row < 3; row++) {
+      rows.push_back({&keys[row * keySize], &keys[(3 + row) * keySize], &values[row * valueSize], gates[row],
+                      gates[3 + row], &outputs[row * valueSize]});
+    }
+    advance(RecurrentHead{chunk ? before.data() : nullptr, after.data(), rows, 3 - chunk});
+    trial.add(outputs);
+  }
+}
+
+void delta(const Kernels& kernels, Trial& trial) {
+  for (int size : Widths) {
+    const Delta op{0, 0, 0, 0, 0, 0, 1, size + 2, false, 1e-6f, 1, size};
+    recur(trial, op.keySize, size, [&](const RecurrentHead& head) { kernels.delta(op, head, -0.5f, 0.25f); });
+  }
+}
+
+void hebbian(const Kernels& kernels, Trial& trial) {
+  for (int size : Widths) {
+    const Hebbian op{0, 0, 0, 0, 1, PieceInputs + size, size};
+    recur(trial, op.keySize, size,
+          [&](const RecurrentHead& head) { kernels.hebbian(op, head, 0.9f, 0, ceilDiv(size, Lanes)); });
+  }
+}
+
+void findAbove(const Kernels& kernels, Trial& trial) {
+  for (int place = 0; place < 40; place++) {
+    for (float planted : {3.0f, 2.0f, NAN}) {
+      Row logits = trial.row(40);
+      logits[place] = planted;
+      trial.add(Row{float(kernels.findAbove(logits.data(), 1, 40, 2))});
+    }
+  }
+}
+
+void sumMass(const Kernels& kernels, Trial& trial) {
+  for (int count : {5, 64, 1001}) {
+    Row logits = trial.row(count, 50);
+    logits[1] = -INFINITY;
+    RowScan scan{{{0, 50}}};
+    kernels.sumMass(logits.data(), count, scan);
+    trial.add(Row{float(scan.mass), float(scan.moment)});
+  }
+}
+
+struct Check {
+  const char* name;
+  void (*run)(const Kernels& kernels, Trial& trial);
+};
+
+constexpr auto FormatChecks = AllFormats::table([]<class F>(F) { return Check{F::Name, multiply<F>}; });
+constexpr Check OtherChecks[] = {{"finishTile", finishTile}, {"norm", norm}, {"rope", rope}, {"storeHead", storeHead},
+  {"attend", attend}, {"gate", gate}, {"hadamard", hadamard}, {"mix", mix}, {"convolve", convolve}, {"delta", delta},
+  {"hebbian", hebbian}, {"findAbove", findAbove}, {"sumMass", sumMass}};
+static_assert(sizeof(Kernels) == sizeof(Kernels::formats) + std::size(OtherChecks) * sizeof(Kernels::norm),
+              "Every kernel needs a check");
+
+void print(const Isa& isa, std::span<const Check> checks) {
+  for (const Check& check : checks) {
+    Trial trial;
+    check.run(*isa.kernels, trial);
+    std::printf("%s %s %016" PRIx64 "\n", isa.name, check.name, trial.digest());
+  }
+}
+
+}  // namespace
+}  // namespace tokenstep::cpu
+
+int main() {
+  using namespace tokenstep::cpu;
+  for (const Isa& isa : supportedIsas()) {
+    print(isa, FormatChecks);
+    print(isa, OtherChecks);
+  }
+}
