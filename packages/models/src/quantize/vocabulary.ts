@@ -3,7 +3,7 @@ import { unsupportedModel } from '../errors';
 import { isIndex, Settings } from '../files/settings';
 import { withExplicitPatterns } from '../tokenizer/bpe';
 import type { Pipeline, SentencePiece, TokenizerDefinition } from '../tokenizer/definition';
-import { readMerges } from '../tokenizer/folder-pieces';
+import { readMerges } from '../tokenizer/merge';
 import { TOKEN_TYPES } from '../tokenizer/from-gguf';
 import { byteOfPiece } from '../tokenizer/sentence-piece';
 import { steps } from '../tokenizer/steps';

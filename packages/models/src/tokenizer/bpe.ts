@@ -1,8 +1,9 @@
 import { Tokenizer as LibraryTokenizer } from '@huggingface/tokenizers';
 import type { Token } from '@tokenstep/core';
 import { invalidModel } from '../errors';
-import { isObject } from '../files/settings';
+import { isIndex, isObject, Settings } from '../files/settings';
 import type { Pipeline } from './definition';
+import { mergePieces, readMerges } from './merge';
 import { GPT2_WORDS, splitOn } from './word-splits';
 
 /** Plain text to tokens and back. It does not look for added tokens. */
@@ -23,32 +24,77 @@ for (let byte = 0, free = 0x100; byte < 256; byte++) {
   BYTE_OF_CHARACTER.set(String.fromCharCode(isPrintable ? byte : free++), byte);
 }
 
+/** Words recur, so the tokens of this many are kept, if they are no longer than this. */
+const [CACHED_WORDS, CACHED_LENGTH] = [10_000, 64];
+
 export function createBpe(path: string, pipeline: Pipeline): Bpe {
-  let library: LibraryTokenizer;
-  try {
-    const parts = { ...pipeline, pre_tokenizer: withExplicitPatterns(pipeline.pre_tokenizer) };
-    library = new LibraryTokenizer({ ...parts, added_tokens: [], post_processor: null, decoder: null }, {});
-  } catch (error) {
-    throw invalidModel(path, `has a tokenizer that cannot be built (${(error as Error).message})`, error);
+  const model = new Settings(path, pipeline.model);
+  const vocabulary = model.section('vocab');
+  const [splitWords, mergeWord] = [createSplitter(path, pipeline), createMerger(model, vocabulary)];
+  const cache = new Map<string, Token[]>();
+  let spellings: string[] | undefined;
+
+  function tokensOf(word: string): Token[] {
+    let tokens = cache.get(word);
+    if (tokens) return tokens;
+    tokens = mergeWord(word);
+    if (cache.size === CACHED_WORDS) cache.clear();
+    if (word.length <= CACHED_LENGTH) cache.set(word, tokens);
+    return tokens;
   }
-  const { normalizer, pre_tokenizer: preTokenizer, model } = library;
-  // The reference drops a byte that the vocabulary lacks before it merges, and the library only afterwards.
-  const lacking = new Set([...BYTE_OF_CHARACTER.keys()].filter((byte) => library.token_to_id(byte) === undefined));
-  const dropLacking = (word: string): string => Array.from(word, (byte) => (lacking.has(byte) ? '' : byte)).join('');
+
   return {
-    encode(text) {
-      const normalized = normalizer?.normalize(text) ?? text;
-      const words = preTokenizer?.pre_tokenize(normalized) ?? [normalized];
-      const merged = model?.encode(lacking.size > 0 && !model.unk_token ? words.map(dropLacking) : words) ?? [];
-      return merged.flatMap((spelling) => library.token_to_id(spelling) ?? []);
-    },
+    encode: (text) => splitWords(text).flatMap(tokensOf),
     bytesOf(token, added) {
       if (added !== undefined) return new TextEncoder().encode(added);
-      const spelling = library.id_to_token(token) ?? '';
+      const spelling = (spellings ??= byToken(vocabulary)).at(token) ?? '';
       const bytes = Array.from(spelling, (character) => BYTE_OF_CHARACTER.get(character));
       return bytes.every((byte) => byte !== undefined) ? Uint8Array.from(bytes) : new TextEncoder().encode(spelling);
     },
   };
+}
+
+/** The library is given no vocabulary, since it takes a second to index a large one. */
+function createSplitter(path: string, pipeline: Pipeline): (text: string) => string[] {
+  let library: LibraryTokenizer;
+  try {
+    const parts = { ...pipeline, pre_tokenizer: withExplicitPatterns(pipeline.pre_tokenizer) };
+    const model = { type: 'BPE', vocab: {}, merges: [] };
+    library = new LibraryTokenizer({ ...parts, model, added_tokens: [], post_processor: null, decoder: null }, {});
+  } catch (error) {
+    throw invalidModel(path, `has a tokenizer that cannot be built (${(error as Error).message})`, error);
+  }
+  return (text) => {
+    const normalized = library.normalizer?.normalize(text) ?? text;
+    return library.pre_tokenizer?.pre_tokenize(normalized) ?? [normalized];
+  };
+}
+
+function createMerger(model: Settings, vocabulary: Settings): (word: string) => Token[] {
+  model.allowOnly('end_of_word_suffix', '');
+  const ranks = new Map<string, number>();
+  readMerges(model).forEach((merge, rank) => ranks.set(merge, rank));
+  const tokenOf = (piece: string): Token | undefined => [vocabulary.get(piece)].find(isIndex);
+  const unknown = model.has('unk_token') ? tokenOf(model.text('unk_token')) : undefined;
+  const takesWholeWords = model.flag('ignore_merges', false);
+
+  return (word) => {
+    const whole = takesWholeWords ? tokenOf(word) : undefined;
+    if (whole !== undefined) return [whole];
+    // The reference drops a byte that it has no token for before it merges.
+    const kept = Array.from(word, (byte) => ((tokenOf(byte) ?? unknown) === undefined ? '' : byte)).join('');
+    const pieces = mergePieces(kept, (left, right) => ranks.get(`${left} ${right}`));
+    return pieces.flatMap((piece) => tokenOf(piece) ?? unknown ?? []);
+  };
+}
+
+function byToken({ values }: Settings): string[] {
+  const spellings: string[] = [];
+  for (const spelling of Object.keys(values)) {
+    const token = values[spelling];
+    if (isIndex(token)) spellings[token] = spelling;
+  }
+  return spellings;
 }
 
 /**

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { invalidModel, unsupportedModel } from '../errors';
-import { isIndex, isText, type Settings } from '../files/settings';
+import { isIndex, type Settings } from '../files/settings';
 import type { AddedToken, SentencePiece } from './definition';
+import { readMerges } from './merge';
 import { SPACE } from './sentence-piece';
 import { steps } from './steps';
 
@@ -25,13 +26,6 @@ export function piecesFromJson(json: Settings, addedTokens: readonly AddedToken[
   }
   const unknown = [vocab.get(model.text('unk_token', ''))].find(isIndex);
   return { pieces, order: { merges: readMerges(model) }, ...readSpacing(json), unknown };
-}
-
-/** Each as two pieces with a space between. Newer files have pairs. */
-export function readMerges(model: Settings): string[] {
-  const isMerge = (item: unknown): item is string | string[] =>
-    isText(item) || (Array.isArray(item) && item.length === 2 && item.every(isText));
-  return model.list('merges', isMerge).map((merge) => (isText(merge) ? merge : merge.join(' ')));
 }
 
 function readSpacing(json: Settings): Pick<SentencePiece, 'prefix' | 'splits'> {

@@ -1,3 +1,5 @@
+import { isText, type Settings } from '../files/settings';
+
 /** Where two neighbours come in the order of merges, lowest first, or undefined if they do not merge. */
 export type MergeRank = (left: string, right: string) => number | undefined;
 
@@ -7,6 +9,13 @@ interface Candidate {
   readonly start: number;
   /** Where the right piece ended when the pair was seen. */
   readonly end: number;
+}
+
+/** Each as two pieces with a space between. Newer files have pairs. */
+export function readMerges(model: Settings): string[] {
+  const isMerge = (item: unknown): item is string | string[] =>
+    isText(item) || (Array.isArray(item) && item.length === 2 && item.every(isText));
+  return model.list('merges', isMerge).map((merge) => (isText(merge) ? merge : merge.join(' ')));
 }
 
 /** Starts from the characters of `text`, and joins the pair of lowest rank, the leftmost on a tie, until none merges. */
