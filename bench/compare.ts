@@ -1,94 +1,77 @@
-// npm run bench -- <model.gguf>... [--threads n] [--rounds n] [--llama-bench path]
-// Times us and llama.cpp in turns, on the same file and threads, in tokens a second.
-import { readFileSync } from 'node:fs';
+// npm run bench -- [model.gguf...] [--work name,...] [--threads n] [--rounds n] [--llama-bench path] [--write]
+// Times us and llama.cpp in turns, on the same file and threads. By default: all work, on the files in bench/models.
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { cpus } from 'node:os';
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { cpu } from '@tokenstep/backend-cpu';
-import { greedyToken, type Model } from '@tokenstep/core';
-import { llamaBench, loadPeer, type Contender } from './llama-cpp';
-import { printTable, seconds, spread } from './statistics';
+import { ours, type Contender } from './contender';
+import { limitMeter } from './limits';
+import { LlamaBench, loadPeer } from './llama-cpp';
+import { describe, publish, type Result } from './results';
+import { WORKS } from './works';
 
-const { values, positionals: files } = parseArgs({
+const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { threads: { type: 'string' }, 'llama-bench': { type: 'string' }, rounds: { type: 'string', default: '7' } },
+  options: {
+    work: { type: 'string', default: Object.keys(WORKS).join() },
+    threads: { type: 'string' },
+    rounds: { type: 'string', default: '5' },
+    'llama-bench': { type: 'string' },
+    write: { type: 'boolean' },
+  },
 });
-if (files.length === 0) {
-  console.error('Give a GGUF file: npm run bench -- model.gguf. bench/make-gguf.sh makes some.');
+
+function fail(message: string): never {
+  console.error(message);
   process.exit(1);
 }
 
-/** A hand-written loop that reads every row of logits, which is the slower of our ways. */
-function ours(model: Model): Contender {
-  const logits = new Float32Array(model.info.vocabSize);
-  return {
-    encode: (text) => model.tokenizer.encode(text, { bos: false }),
-    async generate(prompt, count) {
-      using sequence = model.createSequence({ sharePrefix: false });
-      const tokens: number[] = [];
-      while (tokens.length < count) {
-        await sequence.step(tokens.length === 0 ? prompt : tokens.slice(-1));
-        sequence.commit();
-        tokens.push(greedyToken(sequence.logits(undefined, logits)));
-      }
-      return tokens;
-    },
-  };
+function madeFiles(): string[] {
+  const folder = fileURLToPath(new URL('models', import.meta.url));
+  const names = existsSync(folder) ? readdirSync(folder) : [];
+  return names.filter((name) => name.endsWith('.gguf') && !name.includes('F16')).map((name) => join(folder, name));
 }
 
-/** Tokens a second. */
-type Timer = (prompt: number[], count: number) => Promise<number> | number;
-
-const timerOf =
-  (contender: Contender): Timer =>
-  async (prompt, count) =>
-    (prompt.length + count - 1) / (await seconds(() => contender.generate(prompt, count)));
-
-/** The speed of each in each round. Who goes first rotates. */
-async function race(timers: Timer[], prompt: number[], count: number): Promise<number[][]> {
-  const speeds = timers.map((): number[] => []);
-  for (let round = 0; round < Number(values.rounds); round++) {
-    for (let turn = 0; turn < timers.length; turn++) {
-      const index = (round + turn) % timers.length;
-      speeds[index].push(await timers[index](prompt, count));
-    }
+/** Shows that the two do the same work. They round differently, so their texts part at some point. */
+async function countAgreed(contenders: readonly Contender[], prompt: readonly number[]): Promise<number> {
+  const answers: number[][] = [];
+  for (const contender of contenders) {
+    await using context = await contender.open(1, 64);
+    answers.push(await context.streams[0].greedy(prompt, 8));
   }
-  return speeds;
+  return [...answers[0], NaN].findIndex((token, index) => token !== answers[1][index]);
 }
+
+const files = positionals.length > 0 ? positionals : madeFiles();
+const [works, rounds] = [values.work.split(','), Number(values.rounds)];
+if (files.length === 0) fail('Give a GGUF file: npm run bench -- model.gguf. bench/make-gguf.sh makes some.');
+if (!works.every((work) => Object.hasOwn(WORKS, work))) fail(`--work takes some of ${Object.keys(WORKS).join()}.`);
+if (!Number.isInteger(rounds) || rounds < 1) fail('--rounds takes a positive integer.');
 
 const backend = cpu({ threads: values.threads ? Number(values.threads) : undefined });
-const native = values['llama-bench'];
-const text = readFileSync(new URL('../LICENSE', import.meta.url), 'utf8').repeat(4);
-const rows: string[][] = [];
-console.log(`${cpus()[0].model}, ${backend.isa}, ${backend.threads} threads, ${values.rounds} rounds`);
+const { threads } = backend;
+const machine = `${cpus()[0].model.trim()}, ${backend.isa}, ${threads} threads`;
+const measureLimits = limitMeter(threads);
+const text = readFileSync(new URL('../LICENSE', import.meta.url), 'utf8').repeat(24);
+const results: Result[] = [];
 
 for (const file of files) {
-  await using model = await backend.load(file);
-  const contenders = [ours(model), await loadPeer(file, backend.threads)];
-  const [tokens, peerTokens] = contenders.map((contender) => contender.encode(text));
-  if (tokens.join() !== peerTokens.join()) throw new Error(`The two tokenizers disagree on ${file}.`);
+  const [name, limits] = [basename(file, '.gguf').replace('-Instruct', ''), measureLimits()];
+  const model = await backend.load(file);
+  await using mine = ours(model);
+  await using peer = await loadPeer(file, threads);
+  const [contenders, tokens] = [[mine, peer], mine.encode(text)];
+  if (tokens.join() !== peer.encode(text).join()) fail(`The two tokenizers disagree on ${file}.`);
+  console.error(`${name}: the first ${await countAgreed(contenders, tokens.slice(0, 16))} of 8 greedy tokens are the same`);
 
-  // Warms both up, and shows that they do the same work.
-  const answer = await contenders[0].generate(tokens.slice(0, 64), 32);
-  const peerAnswer = await contenders[1].generate(tokens.slice(0, 64), 32);
-  const agreed = answer.findIndex((token, index) => token !== peerAnswer[index]);
-  console.log(`${basename(file)}: the first ${agreed < 0 ? 32 : agreed} of 32 greedy tokens are the same`);
-
-  const timers = contenders.map(timerOf);
-  if (native) timers.push((prompt, count) => llamaBench(native, file, backend.threads, prompt.length, count));
-  for (const [work, length, count] of [
-    ['Prefill 512', 512, 1],
-    ['Decode 128', 1, 128],
-  ] as const) {
-    const [mine, ...peers] = await race(timers, tokens.slice(0, length), count);
-    const against = (theirs: number[]): string[] => [
-      spread(theirs, 1),
-      spread(
-        mine.map((speed, round) => speed / theirs[round]),
-        2,
-      ),
-    ];
-    rows.push([basename(file), work, spread(mine, 1), ...peers.flatMap(against)]);
+  const native = values['llama-bench'] ? new LlamaBench(values['llama-bench'], file, threads) : undefined;
+  const arena = { file, threads, rounds, model, contenders, native, tokens };
+  for (const work of works) {
+    const figures = await WORKS[work].measure(arena);
+    results.push({ work, file: name, machine, limits, figures, ceiling: await WORKS[work].ceiling?.(arena, limits) });
+    if (values.write) await publish(results);
   }
 }
-printTable(['File', 'Work', 'tokenstep', 'node-llama-cpp', 'Ratio', ...(native ? ['llama-bench', 'Ratio'] : [])], rows);
+console.log(describe(results));

@@ -1,13 +1,12 @@
-import { execFileSync } from 'node:child_process';
+// The two peers: node-llama-cpp in this process, and a native llama-bench.
+import { execFileSync, spawn } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { setTimeout } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
+import type { Contender, Stream } from './contender';
 
-/** An engine with one empty sequence. */
-export interface Contender {
-  /** Evaluates a prompt from nothing, and chooses `count` tokens greedily. */
-  generate(prompt: readonly number[], count: number): Promise<number[]>;
-  encode(text: string): number[];
-}
+export const [NODE_PEER, NATIVE_PEER] = ['node-llama-cpp', 'llama-bench'];
 
 /** The little of node-llama-cpp that we call. It lives in peer/, so that the workspace never installs it. */
 interface PeerModule {
@@ -16,12 +15,45 @@ interface PeerModule {
 
 interface PeerModel {
   tokenize(text: string): number[];
-  createContext(options: object): Promise<{ getSequence(): PeerSequence }>;
+  createContext(options: object): Promise<{ getSequence(): PeerSequence; dispose(): Promise<void> }>;
+  dispose(): Promise<void>;
 }
 
 interface PeerSequence {
+  readonly nextTokenIndex: number;
   clearHistory(): Promise<void>;
+  eraseContextTokenRanges(ranges: { start: number; end: number }[]): Promise<void>;
   evaluate(tokens: number[], options: object): AsyncIterable<number>;
+  controlledEvaluate(input: [number, object][]): Promise<{ next: { probabilities: Map<number, number> } }[]>;
+}
+
+function peerStream(sequence: PeerSequence): Stream {
+  return {
+    rewind: (start) =>
+      start === 0 ? sequence.clearHistory() : sequence.eraseContextTokenRanges([{ start, end: sequence.nextTokenIndex }]),
+    async greedy(prompt, count) {
+      const tokens: number[] = [];
+      for await (const token of sequence.evaluate([...prompt], { temperature: 0, yieldEogToken: true })) {
+        if (tokens.push(token) === count) break;
+      }
+      return tokens;
+    },
+    // Its quickest way: the logits stay in native code, which gives each row's best token.
+    async stepAll(tokens) {
+      await sequence.controlledEvaluate(tokens.map((token) => [token, { generateNext: { token: true } }]));
+    },
+    async draw(token, count) {
+      const generateNext = { probabilities: true, options: { temperature: 1, topK: 0, topP: 1 } };
+      for (let drawn = 0; drawn < count; drawn++) {
+        const [{ next }] = await sequence.controlledEvaluate([[token, { generateNext }]]);
+        let left = Math.random();
+        for (const [candidate, probability] of next.probabilities) {
+          token = candidate;
+          if ((left -= probability) < 0) break;
+        }
+      }
+    },
+  };
 }
 
 export async function loadPeer(modelPath: string, threads: number): Promise<Contender> {
@@ -29,31 +61,41 @@ export async function loadPeer(modelPath: string, threads: number): Promise<Cont
   const peer = (await import(pathToFileURL(entry).href)) as PeerModule;
   const llama = await peer.getLlama({ gpu: false, build: 'never', maxThreads: threads, logLevel: 'error' });
   const model = await llama.loadModel({ modelPath });
-  const context = await model.createContext({ contextSize: 1024, batchSize: 512, threads, flashAttention: true });
-  const sequence = context.getSequence();
   return {
+    name: NODE_PEER,
     encode: (text) => model.tokenize(text),
-    async generate(prompt, count) {
-      await sequence.clearHistory();
-      const tokens: number[] = [];
-      for await (const token of sequence.evaluate([...prompt], { temperature: 0, yieldEogToken: true })) {
-        if (tokens.push(token) === count) break;
-      }
-      return tokens;
+    async open(sequences, contextSize) {
+      const context = await model.createContext({ sequences, contextSize, batchSize: 512, threads, flashAttention: true });
+      const streams = Array.from({ length: sequences }, () => peerStream(context.getSequence()));
+      return { streams, [Symbol.asyncDispose]: () => context.dispose() };
     },
+    [Symbol.asyncDispose]: () => model.dispose(),
   };
 }
 
-/** Tokens a second from a native llama-bench, which does not sample: of the prefill, or of a decode of `count` tokens. */
-export function llamaBench(
-  program: string,
-  file: string,
-  threads: number,
-  promptLength: number,
-  count: number,
-): number {
-  const work = count === 1 ? ['-p', promptLength, '-n', 0] : ['-p', 0, '-n', count];
-  const flags = ['-m', file, '-t', threads, '-fa', 1, '-r', 1, '-o', 'json', ...work].map(String);
-  return (JSON.parse(execFileSync(program, flags, { encoding: 'utf8', stdio: 'pipe' })) as { avg_ts: number }[])[0]
-    .avg_ts;
+/** It never samples, and computes the logits of a step's last row only. */
+export class LlamaBench {
+  private readonly flags: string[];
+
+  constructor(private readonly program: string, file: string, threads: number) {
+    this.flags = ['-m', file, '-t', String(threads), '-fa', '1', '--no-warmup', '-o', 'json'];
+  }
+
+  /** Tokens a second in each repetition. A short prompt comes first, in place of a warm-up as long as the work. */
+  speeds({ rows = 0, decoded = 0, depth = 0, repetitions = 1 }): number[] {
+    const prompts = depth > 0 ? '0' : `2,${rows}`;
+    const work = ['-p', prompts, '-n', decoded, '-d', depth, '-r', repetitions].map(String);
+    const output = execFileSync(this.program, [...this.flags, ...work], { encoding: 'utf8', stdio: 'pipe' });
+    return (JSON.parse(output) as { samples_ts: number[] }[]).slice(-1)[0].samples_ts;
+  }
+
+  /** Its peak resident MiB on a short prompt, from Linux's /proc. It needs least when it does not map the file. */
+  async peakMemory(): Promise<number> {
+    const child = spawn(this.program, [...this.flags, '--mmap', '0', '-p', '16', '-n', '0', '-r', '1'], { stdio: 'ignore' });
+    let peak = 0;
+    for (; child.exitCode === null && child.signalCode === null; await setTimeout(5))
+      peak = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1] ?? peak);
+    if (child.exitCode !== 0) throw new Error(`${this.program} failed.`);
+    return peak / 1024;
+  }
 }

@@ -13,6 +13,6 @@ folder=$(python3 -c "
 from huggingface_hub import snapshot_download
 print(snapshot_download('HuggingFaceTB/$name', allow_patterns=['*.json', 'merges.txt', 'model.safetensors'], ignore_patterns=['*/*']))")
 python3 "$LLAMA_CPP/convert_hf_to_gguf.py" "$folder" --outtype f16 --outfile "$out/$name-F16.gguf"
-for type in Q8_0 Q4_0; do
+for type in Q8_0 Q4_0 Q4_K_M; do
   "$LLAMA_CPP/build/bin/llama-quantize" "$out/$name-F16.gguf" "$out/$name-$type.gguf" "$type"
 done
