@@ -1,7 +1,9 @@
 // The kernels of one instruction set. Each works on the thread that calls it, and every set gives the same bits.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <optional>
 #include <span>
 
 #include "batch.h"
@@ -45,6 +47,11 @@ struct Query {
   int position;
 };
 
+// What one span gives one query, before it is merged: | mixed values, padded to whole vectors | peak | mass |
+TS_INLINE size_t partialFloats(const HeadPlace& head) { return head.paddedSize + Lanes; }
+
+TS_INLINE int firstInSight(int position, const Attention& op) { return std::max(0, position + 1 - op.window); }
+
 // One row of a recurrence, for one head.
 struct RecurrentRow {
   const float *query, *key, *value;
@@ -68,7 +75,11 @@ struct Kernels {
   void (*rope)(const Rope& op, const float* rotations, int pairs, float* row, int width);
   void (*storeHead)(const HeadPlace& head, const float* key, const float* value, Half* page, int slot);
   // The queries belong to one sequence and one key head, and come in the order of their positions.
-  void (*attend)(const HeadPlace& head, Half* const* pages, std::span<const Query> queries, const Attention& op);
+  // With `span`, which they must all have in sight, their outputs are that span's partials.
+  void (*attend)(const HeadPlace& head, Half* const* pages, std::span<const Query> queries, const Attention& op,
+                 std::optional<int> span);
+  // The partials of `count` spans, end to end, give what `attend` gives in one go. The first is overwritten.
+  void (*mergePartials)(const HeadPlace& head, float* partials, int count, float* output);
   void (*gate)(const Gate& op, const float* input, const float* gate, bool isShared, int width, float* output);
   // One block.
   void (*hadamard)(const Hadamard& op, const float* input, const float* signs, float* output);

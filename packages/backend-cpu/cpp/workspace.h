@@ -46,6 +46,8 @@ class Workspace {
   std::vector<ChunkMemory> chunks;
   // Activations quantised for each weight format, by its id.
   std::vector<Memory> quantized;
+  // What the spans of an attention give, where threads take them apart.
+  Memory partials;
 
  private:
   struct Buffer {

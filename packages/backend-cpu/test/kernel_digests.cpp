@@ -37,7 +37,8 @@ class Trial {
 
   // With the values on which processors like to differ.
   Row awkwardRow(size_t size) {
-    constexpr float Awkward[] = {0.0f, -0.0f, 1e-42f, -100, 100, 65520, 3e-8f, 1.00048828125f, INFINITY, -INFINITY, NAN};
+    constexpr float Awkward[] = {0.0f,  -0.0f,          1e-42f,   -100,      100, 65520,
+                                 3e-8f, 1.00048828125f, INFINITY, -INFINITY, NAN};
     Row values = row(size);
     for (size_t index = 0; index < size; index += 3) values[index] = Awkward[below(std::size(Awkward))];
     return values;
@@ -80,7 +81,7 @@ std::vector<uint8_t> randomBlocks(Trial& trial, const Format& format, int count)
 
 template <class F>
 void multiply(const Kernels& all, Trial& trial) {
-  constexpr int Panels = TileOutputs / Lanes, Rows = 7, Columns = 2 * PieceInputs + F::Inputs;
+  constexpr int Panels = TileOutputs / Lanes, Rows = 37, Columns = 2 * PieceInputs + F::Inputs;
   constexpr int Blocks = Columns / F::Inputs;
   const Format& format = findFormat(F::Name);
   const FormatKernels& kernels = all.formats[format.id];
@@ -90,8 +91,7 @@ void multiply(const Kernels& all, Trial& trial) {
                  reinterpret_cast<std::byte*>(&panels[panel * Blocks]));
   }
   std::vector<Row> rows{Row(Columns, 1), Row(Columns, -1), trial.row(Columns, 1e-35f)}, quantized(Rows);
-  while (rows.size() < Rows - 1) rows.push_back(trial.row(Columns));
-  rows.push_back(trial.awkwardRow(Columns));
+  while (rows.size() < Rows) rows.push_back(rows.size() == 6 ? trial.awkwardRow(Columns) : trial.row(Columns));
   const void* inputs[Rows];
   for (int row = 0; row < Rows; row++) {
     inputs[row] = rows[row].data();
@@ -100,8 +100,8 @@ void multiply(const Kernels& all, Trial& trial) {
     kernels.quantize(rows[row].data(), Columns, quantized[row].data());
     inputs[row] = quantized[row].data();
   }
-  for (int count = 1; count <= Rows; count++) {
-    for (int panelCount = 1; panelCount <= Panels; panelCount++) {
+  for (int count : {1, 2, 3, 4, 5, 6, 7, Rows}) {
+    for (int panelCount : {1 + count % 3, Panels}) {
       Tile tile;
       kernels.multiply(reinterpret_cast<std::byte*>(panels.data()), panelCount, Columns, inputs, count, tile);
       for (int row = 0; row < count; row++) trial.add({tile[row], size_t(panelCount * Lanes)});
@@ -163,16 +163,36 @@ void storeHead(const Kernels& kernels, Trial& trial) {
   }
 }
 
-void attend(const Kernels& kernels, Trial& trial) {
-  constexpr int Positions = 9 * PageTokens;
+constexpr int Spans = 3, Positions = Spans * SpanTokens;
+
+std::vector<Half*> randomPages(Trial& trial, const HeadPlace& head, std::vector<Half>& memory) {
+  const int stride = head.size + head.paddedSize;
+  for (float value : trial.row(Positions * stride)) memory.push_back(toHalf(value));
+  std::vector<Half*> pages;
+  for (int position = 0; position < Positions; position += PageTokens) pages.push_back(&memory[position * stride]);
+  return pages;
+}
+
+void mergePartials(const Kernels& kernels, Trial& trial) {
   for (int size : Widths) {
     const HeadPlace head = placeOf(size);
-    std::vector<std::vector<Half>> memory(Positions / PageTokens);
-    std::vector<Half*> pages;
-    for (std::vector<Half>& page : memory) {
-      for (float value : trial.row((head.size + head.paddedSize) * PageTokens)) page.push_back(toHalf(value));
-      pages.push_back(page.data());
+    std::vector<Half> memory;
+    const std::vector<Half*> pages = randomPages(trial, head, memory);
+    Row input = trial.row(size), partials(Spans * partialFloats(head)), output(size);
+    for (int span = 0; span < Spans; span++) {
+      const Query query{input.data(), &partials[span * partialFloats(head)], Positions - 9};
+      kernels.attend(head, pages.data(), {&query, 1}, {0, 0, 0, 0, size, 0.3f, 300, false, ""}, span);
     }
+    kernels.mergePartials(head, partials.data(), Spans, output.data());
+    trial.add(output);
+  }
+}
+
+void attend(const Kernels& kernels, Trial& trial) {
+  for (int size : Widths) {
+    const HeadPlace head = placeOf(size);
+    std::vector<Half> memory;
+    const std::vector<Half*> pages = randomPages(trial, head, memory);
     for (int count = 1; count <= 8; count++) {
       Row inputs = trial.row(count * size), outputs(count * size);
       std::vector<Query> queries;
@@ -180,7 +200,7 @@ void attend(const Kernels& kernels, Trial& trial) {
         queries.push_back({&inputs[index * size], &outputs[index * size], first + index});
       }
       for (int window : {INT32_MAX, 150, 3}) {
-        kernels.attend(head, pages.data(), queries, {0, 0, 0, 0, size, 0.3f, window, false, ""});
+        kernels.attend(head, pages.data(), queries, {0, 0, 0, 0, size, 0.3f, window, false, ""}, {});
         trial.add(outputs);
       }
     }
@@ -283,9 +303,20 @@ struct Check {
 };
 
 constexpr auto FormatChecks = AllFormats::table([]<class F>(F) { return Check{F::Name, multiply<F>}; });
-constexpr Check OtherChecks[] = {{"finishTile", finishTile}, {"norm", norm}, {"rope", rope}, {"storeHead", storeHead},
-  {"attend", attend}, {"gate", gate}, {"hadamard", hadamard}, {"mix", mix}, {"convolve", convolve}, {"delta", delta},
-  {"hebbian", hebbian}, {"findAbove", findAbove}, {"sumMass", sumMass}};
+constexpr Check OtherChecks[] = {{"finishTile", finishTile},
+                                 {"norm", norm},
+                                 {"rope", rope},
+                                 {"storeHead", storeHead},
+                                 {"attend", attend},
+                                 {"mergePartials", mergePartials},
+                                 {"gate", gate},
+                                 {"hadamard", hadamard},
+                                 {"mix", mix},
+                                 {"convolve", convolve},
+                                 {"delta", delta},
+                                 {"hebbian", hebbian},
+                                 {"findAbove", findAbove},
+                                 {"sumMass", sumMass}};
 static_assert(sizeof(Kernels) == sizeof(Kernels::formats) + std::size(OtherChecks) * sizeof(Kernels::norm),
               "Every kernel needs a check");
 

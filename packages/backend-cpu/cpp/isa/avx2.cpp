@@ -161,7 +161,7 @@ struct Avx2 {
   using W = Words;
   template <class Format>
   using DotOf = Dot<Format>;
-  static constexpr int FloatSums = 6, QuantizedRows = 4, QuantizedPanels = 1;
+  static constexpr int FloatSums = 6, QuantizedRows = 4, QuantizedPanels = 1, UnpackFromRows = 32;
 };
 
 }  // namespace

@@ -39,9 +39,7 @@ struct Words {
   TS_INLINE uint32x4_t operator[](int part) const { return parts[part]; }
 };
 
-TS_INLINE void store(float* to, Floats a) {
-  TS_UNROLL for (int i = 0; i < 4; i++) vst1q_f32(to + 4 * i, a[i]);
-}
+TS_INLINE void store(float* to, Floats a) { TS_UNROLL for (int i = 0; i < 4; i++) vst1q_f32(to + 4 * i, a[i]); }
 TS_INLINE void store(Half* to, Floats a) {
   TS_UNROLL for (int i = 0; i < 4; i++) {
     vst1_u16(reinterpret_cast<uint16_t*>(to + 4 * i), vreinterpret_u16_f16(vcvt_f16_f32(a[i])));
@@ -99,7 +97,8 @@ TS_INLINE Floats signedByte(Words a, int index) {
 }
 TS_INLINE Words lookUp(Words indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
   const uint8x16_t table = vreinterpretq_u8_u32(uint32x4_t{a, b, c, d});
-  return eachPart<Words>([&](int i) { return vreinterpretq_u32_u8(vqtbl1q_u8(table, vreinterpretq_u8_u32(indices[i]))); });
+  return eachPart<Words>(
+      [&](int i) { return vreinterpretq_u32_u8(vqtbl1q_u8(table, vreinterpretq_u8_u32(indices[i]))); });
 }
 // A halving addition gives 3/4 of each byte without overflow, and the digit is its top two bits.
 TS_INLINE Words leadingDigits(Words a, uint32_t power) {
@@ -150,7 +149,7 @@ struct Neon {
   template <class Format>
   using DotOf = Dot<Format>;
   // The largest tiles that fit in 32 registers.
-  static constexpr int FloatSums = 4, QuantizedRows = 3, QuantizedPanels = 1;
+  static constexpr int FloatSums = 4, QuantizedRows = 3, QuantizedPanels = 1, UnpackFromRows = 0;
 };
 
 }  // namespace

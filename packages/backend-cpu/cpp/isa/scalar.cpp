@@ -137,9 +137,9 @@ struct Scalar {
   using W = Words;
   template <class Format>
   using DotOf = Dot<Format>;
-  // Tile shapes, which change the speed and never the result: the float sums that fit in registers, and the rows
-  // and panels of a quantised tile.
-  static constexpr int FloatSums = 2, QuantizedRows = 2, QuantizedPanels = 1;
+  // Tile shapes, which change the speed and never the result: the float sums that fit in registers, the rows and
+  // panels of a quantised tile, and the fewest rows for which weights are unpacked first (0 for never).
+  static constexpr int FloatSums = 2, QuantizedRows = 2, QuantizedPanels = 1, UnpackFromRows = 0;
 };
 
 }  // namespace

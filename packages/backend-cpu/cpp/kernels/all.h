@@ -24,7 +24,7 @@ constexpr Kernels makeKernels() {
       return FormatKernels{quantizedBytes<V, Format>, quantize<V, Format>, multiplyQuantized<V, Format>};
     }
   });
-  return {formats,     finishTile<V>, norm<V>,     rope<V>,  storeHead<V>, attend<V>,    gate<V>,
+  return {formats,     finishTile<V>, norm<V>,     rope<V>,  storeHead<V>, attend<V>,    mergePartials<V>, gate<V>,
           hadamard<V>, mix<V>,        convolve<V>, delta<V>, hebbian<V>,   findAbove<V>, sumMass<V>};
 }
 

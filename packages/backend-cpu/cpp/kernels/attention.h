@@ -94,24 +94,25 @@ TS_INLINE void mergeSpan(Softmax& total, float* totalMixed, Softmax span, const 
   }
 }
 
-TS_INLINE int firstInSight(const Query& query, const Attention& op) {
-  return std::max(0, query.position + 1 - op.window);
+template <class F>
+TS_INLINE void finishQuery(const float* mixed, Softmax total, int size, float* output) {
+  forEachSlice<F>(size, [&](Slice<F> slice) { slice.put(output, F::load(mixed + slice.first) / F(total.mass)); });
 }
 
 // R queries whose positions all lie in one span, whose windows start in one span, and which all see the first's
 // position.
 template <class V, int R>
 __attribute__((flatten, noinline)) void attendTile(const HeadPlace& head, Half* const* pages, const Query* queries,
-                                                   const Attention& op) {
+                                                   const Attention& op, std::optional<int> only) {
   using F = typename V::F;
   alignas(CacheLine) float scores[R * SpanTokens], mixed[R][MaxHeadSize], totalMixed[R][MaxHeadSize];
   const float *inputs[R], *weights[R];
   Softmax totals[R] = {}, spans[R] = {};
   for (int r = 0; r < R; r++) inputs[r] = queries[r].values, weights[r] = scores + r * SpanTokens;
 
-  const int start = firstInSight(queries[0], op) / SpanTokens * SpanTokens;
-  for (int first = start; first <= queries[0].position; first += SpanTokens) {
-    const auto begin = [&](int r) { return std::max(0, firstInSight(queries[r], op) - first); };
+  const int start = only.value_or(firstInSight(queries[0].position, op) / SpanTokens) * SpanTokens;
+  for (int first = start; first <= (only ? start : queries[0].position); first += SpanTokens) {
+    const auto begin = [&](int r) { return std::max(0, firstInSight(queries[r].position, op) - first); };
     const auto end = [&](int r) { return std::min(SpanTokens, queries[r].position + 1 - first); };
     Half* const* span = pages + first / PageTokens;
     auto* into = first == start ? totalMixed : mixed;
@@ -130,23 +131,42 @@ __attribute__((flatten, noinline)) void attendTile(const HeadPlace& head, Half* 
     }
   }
   for (int r = 0; r < R; r++) {
-    forEachSlice<F>(head.size, [&](Slice<F> slice) {
-      slice.put(queries[r].output, F::load(totalMixed[r] + slice.first) / F(totals[r].mass));
-    });
+    float* output = queries[r].output;
+    if (only) {
+      for (int first = 0; first < head.size; first += Lanes) store(output + first, F::load(totalMixed[r] + first));
+      std::memcpy(output + head.paddedSize, &totals[r], sizeof(Softmax));
+    } else {
+      finishQuery<F>(totalMixed[r], totals[r], head.size, output);
+    }
   }
 }
 
 template <class V>
-void attend(const HeadPlace& head, Half* const* pages, std::span<const Query> queries, const Attention& op) {
-  const auto shareTile = [&](const Query& a, const Query& b) {
-    return a.position / SpanTokens == b.position / SpanTokens &&
-           firstInSight(a, op) / SpanTokens == firstInSight(b, op) / SpanTokens && firstInSight(b, op) <= a.position;
+void attend(const HeadPlace& head, Half* const* pages, std::span<const Query> queries, const Attention& op,
+            std::optional<int> span) {
+  const auto shareTile = [&](int a, int b) {
+    return a / SpanTokens == b / SpanTokens && firstInSight(a, op) / SpanTokens == firstInSight(b, op) / SpanTokens &&
+           firstInSight(b, op) <= a;
   };
   for (int first = 0, end = 0; first < int(queries.size()); first = end) {
-    while (end < int(queries.size()) && shareTile(queries[first], queries[end])) end++;
+    while (end < int(queries.size()) && shareTile(queries[first].position, queries[end].position)) end++;
     forEachTile<std::min(FloatRows, V::FloatSums)>(
-        first, end, [&]<int R>(int query) { attendTile<V, R>(head, pages, &queries[query], op); });
+        first, end, [&]<int R>(int query) { attendTile<V, R>(head, pages, &queries[query], op, span); });
   }
+}
+
+template <class V>
+__attribute__((flatten)) void mergePartials(const HeadPlace& head, float* partials, int count, float* output) {
+  using F = typename V::F;
+  const auto softmaxOf = [&](const float* mixed) {
+    return Softmax{mixed[head.paddedSize], mixed[head.paddedSize + 1]};
+  };
+  Softmax total = softmaxOf(partials);
+  for (int span = 1; span < count; span++) {
+    const float* mixed = partials + span * partialFloats(head);
+    mergeSpan<F>(total, partials, softmaxOf(mixed), mixed, head.size);
+  }
+  finishQuery<F>(partials, total, head.size, output);
 }
 
 }  // namespace tokenstep::cpu

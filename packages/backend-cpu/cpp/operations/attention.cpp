@@ -20,6 +20,91 @@ std::vector<RowRun> findRuns(const std::vector<Row>& rows) {
   return runs;
 }
 
+class Attender {
+ public:
+  Attender(const Context& context, const Attention& op)
+      : context_(context),
+        op_(op),
+        heads_(context.pages.heads(op.cache)),
+        rows_(context.workspace.rows),
+        runs_(findRuns(rows_)),
+        queryHeads_(context.width(op.query) / op.headSize) {
+    for (int row = 0; row < context.rows(); row++)
+      partials_.push_back(partials_.back() + size_t(queryHeads_) * spanCount(row));
+  }
+
+  // A few rows far into a text have too few heads to share out, and little to do but read the cache.
+  bool suitsSpans() const {
+    constexpr size_t MaxRows = 16, MaxBytes = 32 << 20;
+    return !rows_.empty() && rows_.size() <= MaxRows && partials_.back() > rows_.size() * queryHeads_ &&
+           partialBytes() <= MaxBytes;
+  }
+
+  void byHeads() const {
+    const int runs = int(runs_.size());
+    context_.pool.forEach(int(heads_.size()) * runs, [&](int task) {
+      attend(runs_[task % runs], task / runs, {}, [&](int row, int query) { return output(row, query); });
+    });
+  }
+
+  // Neighbouring tasks are the heads of one span, which are neighbours in its pages.
+  void bySpans() const {
+    std::vector<std::pair<RowRun, int>> spans;
+    for (RowRun run : runs_) {
+      for (int span = firstSpan(run.first); span <= lastSpan(run.first + run.count - 1); span++)
+        spans.emplace_back(run, span);
+    }
+    context_.workspace.partials.reserve(partialBytes());
+    const int heads = int(heads_.size());
+    context_.pool.forEach(int(spans.size()) * heads, [&](int task) {
+      const int span = spans[task / heads].second;
+      attend(spans[task / heads].first, task % heads, span, [&](int row, int query) {
+        return span < firstSpan(row) || span > lastSpan(row) ? nullptr : partial(row, query, span);
+      });
+    });
+    context_.pool.forEach(context_.rows() * queryHeads_, [&](int task) {
+      const int row = task / queryHeads_, query = task % queryHeads_;
+      context_.kernels.mergePartials(heads_[0], partial(row, query, firstSpan(row)), spanCount(row),
+                                     output(row, query));
+    });
+  }
+
+ private:
+  // Leaves out the queries that `outputOf` has no place for.
+  void attend(RowRun run, int head, std::optional<int> span, const auto& outputOf) const {
+    const int queriesPerHead = queryHeads_ / int(heads_.size());
+    std::vector<Query> queries;
+    queries.reserve(run.count * queriesPerHead);
+    for (int row = run.first; row < run.first + run.count; row++) {
+      for (int query = head * queriesPerHead; query < (head + 1) * queriesPerHead; query++) {
+        const float* values = context_.workspace.buffer(op_.query)[row] + query * op_.headSize;
+        if (float* output = outputOf(row, query)) queries.push_back({values, output, rows_[row].position});
+      }
+    }
+    context_.kernels.attend(heads_[head], rows_[run.first].pages, queries, op_, span);
+  }
+
+  int firstSpan(int row) const { return firstInSight(rows_[row].position, op_) / SpanTokens; }
+  int lastSpan(int row) const { return rows_[row].position / SpanTokens; }
+  int spanCount(int row) const { return lastSpan(row) + 1 - firstSpan(row); }
+  size_t partialBytes() const { return partials_.back() * partialFloats(heads_[0]) * sizeof(float); }
+
+  float* output(int row, int query) const { return context_.workspace.buffer(op_.output)[row] + query * op_.headSize; }
+
+  float* partial(int row, int query, int span) const {
+    const size_t index = partials_[row] + size_t(query) * spanCount(row) + (span - firstSpan(row));
+    return context_.workspace.partials.as<float>() + index * partialFloats(heads_[0]);
+  }
+
+  const Context& context_;
+  const Attention& op_;
+  const std::span<const HeadPlace> heads_;
+  const std::vector<Row>& rows_;
+  const std::vector<RowRun> runs_;
+  const int queryHeads_;
+  std::vector<size_t> partials_{0};  // how many the rows before each have
+};
+
 }  // namespace
 
 void storeKeysAndValues(const Context& context, const Attention& op) {
@@ -37,24 +122,8 @@ void storeKeysAndValues(const Context& context, const Attention& op) {
 
 void execute(const Context& context, const Attention& op) {
   if (op.storeOnly) return;
-  const std::span<const HeadPlace> heads = context.pages.heads(op.cache);
-  const std::vector<Row>& rows = context.workspace.rows;
-  const std::vector<RowRun> runs = findRuns(rows);
-  const int queriesPerHead = context.width(op.query) / context.width(op.key);
-  float *const *inputs = context.workspace.buffer(op.query), *const *outputs = context.workspace.buffer(op.output);
-
-  context.pool.forEach(int(heads.size() * runs.size()), [&](int task) {
-    const int head = task / int(runs.size());
-    const RowRun run = runs[task % runs.size()];
-    std::vector<Query> queries;
-    queries.reserve(run.count * queriesPerHead);
-    for (int row = run.first; row < run.first + run.count; row++) {
-      for (int query = head * queriesPerHead; query < (head + 1) * queriesPerHead; query++) {
-        queries.push_back({inputs[row] + query * op.headSize, outputs[row] + query * op.headSize, rows[row].position});
-      }
-    }
-    context.kernels.attend(heads[head], rows[run.first].pages, queries, op);
-  });
+  const Attender attender(context, op);
+  attender.suitsSpans() ? attender.bySpans() : attender.byHeads();
 }
 
 }  // namespace tokenstep::cpu
