@@ -25,11 +25,16 @@ export function drawChart(rows: readonly ChartRow[]): string {
   for (const { title, target, points: bars } of rows) {
     const height = Math.max(bars.length, 1) * BAR;
     parts.push(text(LEFT - 10, y + height / 2 + 4, title, 'end'));
-    parts.push(...bars.map(({ label, ratio }, index) => box(LEFT, y + index * BAR, x(ratio) - LEFT, BAR - 1, colour(label))));
+    parts.push(
+      ...bars.map(({ label, ratio }, index) => box(LEFT, y + index * BAR, x(ratio) - LEFT, BAR - 1, colour(label))),
+    );
     parts.push(box(x(target) - 1, y - 3, 2, height + 5, '#000'));
     y += height + GAP;
   }
-  const grid = Array.from({ length: most + 1 }, (_, ratio) => box(x(ratio), TOP - 8, 1, y - TOP + 4, '#ccc') + text(x(ratio), y + 12, `${ratio}x`, 'middle'));
+  const grid = Array.from(
+    { length: most + 1 },
+    (_, ratio) => box(x(ratio), TOP - 8, 1, y - TOP + 4, '#ccc') + text(x(ratio), y + 12, `${ratio}x`, 'middle'),
+  );
   const legend = labels.map((label, index) => {
     const [left, top] = [LEFT + (index % 3) * 180, y + 28 + Math.floor(index / 3) * 18];
     return box(left, top, 10, 10, colour(label)) + text(left + 15, top + 10, label);

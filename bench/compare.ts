@@ -64,7 +64,9 @@ for (const file of files) {
   await using peer = await loadPeer(file, threads);
   const [contenders, tokens] = [[mine, peer], mine.encode(text)];
   if (tokens.join() !== peer.encode(text).join()) fail(`The two tokenizers disagree on ${file}.`);
-  console.error(`${name}: the first ${await countAgreed(contenders, tokens.slice(0, 16))} of 8 greedy tokens are the same`);
+  console.error(
+    `${name}: the first ${await countAgreed(contenders, tokens.slice(0, 16))} of 8 greedy tokens are the same`,
+  );
 
   const native = values['llama-bench'] ? new LlamaBench(values['llama-bench'], file, threads) : undefined;
   const arena = { file, threads, rounds, model, contenders, native, tokens };

@@ -30,7 +30,9 @@ interface PeerSequence {
 function peerStream(sequence: PeerSequence): Stream {
   return {
     rewind: (start) =>
-      start === 0 ? sequence.clearHistory() : sequence.eraseContextTokenRanges([{ start, end: sequence.nextTokenIndex }]),
+      start === 0
+        ? sequence.clearHistory()
+        : sequence.eraseContextTokenRanges([{ start, end: sequence.nextTokenIndex }]),
     async greedy(prompt, count) {
       const tokens: number[] = [];
       for await (const token of sequence.evaluate([...prompt], { temperature: 0, yieldEogToken: true })) {
@@ -65,7 +67,13 @@ export async function loadPeer(modelPath: string, threads: number): Promise<Cont
     name: NODE_PEER,
     encode: (text) => model.tokenize(text),
     async open(sequences, contextSize) {
-      const context = await model.createContext({ sequences, contextSize, batchSize: 512, threads, flashAttention: true });
+      const context = await model.createContext({
+        sequences,
+        contextSize,
+        batchSize: 512,
+        threads,
+        flashAttention: true,
+      });
       const streams = Array.from({ length: sequences }, () => peerStream(context.getSequence()));
       return { streams, [Symbol.asyncDispose]: () => context.dispose() };
     },
@@ -77,7 +85,11 @@ export async function loadPeer(modelPath: string, threads: number): Promise<Cont
 export class LlamaBench {
   private readonly flags: string[];
 
-  constructor(private readonly program: string, file: string, threads: number) {
+  constructor(
+    private readonly program: string,
+    file: string,
+    threads: number,
+  ) {
     this.flags = ['-m', file, '-t', String(threads), '-fa', '1', '--no-warmup', '-o', 'json'];
   }
 
@@ -91,7 +103,9 @@ export class LlamaBench {
 
   /** Its peak resident MiB on a short prompt, from Linux's /proc. It needs least when it does not map the file. */
   async peakMemory(): Promise<number> {
-    const child = spawn(this.program, [...this.flags, '--mmap', '0', '-p', '16', '-n', '0', '-r', '1'], { stdio: 'ignore' });
+    const child = spawn(this.program, [...this.flags, '--mmap', '0', '-p', '16', '-n', '0', '-r', '1'], {
+      stdio: 'ignore',
+    });
     let peak = 0;
     for (; child.exitCode === null && child.signalCode === null; await setTimeout(5))
       peak = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1] ?? peak);

@@ -124,16 +124,32 @@ async function write(label: string, design: Design, format: WeightFormat): Promi
     // The rate of a decay is negative.
     const constant = Buffer.from(Float32Array.of(stem === 'ssm_a' ? -0.1 : 1).buffer);
     const fill = shape.length === 1 ? constant : type === 'f32' ? floats : quantized;
-    return { name, format: type, shape, chunks: () => Readable.from(Buffer.alloc(byteSize(type, elementCount(shape)), fill)) };
+    return {
+      name,
+      format: type,
+      shape,
+      chunks: () => Readable.from(Buffer.alloc(byteSize(type, elementCount(shape)), fill)),
+    };
   }
-  const tensors = Object.entries({ token_embd: [vocabulary, hidden], output_norm: [hidden] }).map((entry) => tensor('', entry));
+  const tensors = Object.entries({ token_embd: [vocabulary, hidden], output_norm: [hidden] }).map((entry) =>
+    tensor('', entry),
+  );
   for (let index = 0; index < layers; index++)
-    tensors.push(...Object.entries({ attn_norm: [hidden], ...design.layer(index) }).map((entry) => tensor(`blk.${index}.`, entry)));
+    tensors.push(
+      ...Object.entries({ attn_norm: [hidden], ...design.layer(index) }).map((entry) => tensor(`blk.${index}.`, entry)),
+    );
 
   const tiny = await readGguf(fixture(`tiny/${architecture}.gguf`));
   const metadata = new Map(tiny.encoded);
-  const settings = { ...design.settings, block_count: layers, embedding_length: hidden, context_length: 32_768, vocab_size: vocabulary };
-  for (const [key, value] of Object.entries(settings)) metadata.set(`${architecture}.${key}`, Array.isArray(value) ? typed.integers(value) : typed.count(value));
+  const settings = {
+    ...design.settings,
+    block_count: layers,
+    embedding_length: hidden,
+    context_length: 32_768,
+    vocab_size: vocabulary,
+  };
+  for (const [key, value] of Object.entries(settings))
+    metadata.set(`${architecture}.${key}`, Array.isArray(value) ? typed.integers(value) : typed.count(value));
   const [tokens, types] = [tiny.metadata.list(TOKENS, isText), tiny.metadata.list(TYPES, isIndex)];
   while (tokens.length < vocabulary) types[tokens.push(`<${tokens.length}>`) - 1] = TOKEN_TYPES.normal;
   metadata.set(TOKENS, typed.texts(tokens)).set(TYPES, typed.integers(types));

@@ -43,7 +43,8 @@ function table(work: string, results: Result[]): string {
   const rows = results.map((result) => {
     const { file, figures, ceiling } = result;
     const digits = unit === 'seconds' ? 2 : Number(median(figures[US]) < 100);
-    const cell = (values: number[], places: number): string => (values.length > 1 ? spread(values, places) : values[0].toFixed(places));
+    const cell = (values: number[], places: number): string =>
+      values.length > 1 ? spread(values, places) : values[0].toFixed(places);
     const mark = median(ratios(result)) < targetOf(result) ? '**' : '';
     return [
       file,
@@ -60,7 +61,8 @@ function table(work: string, results: Result[]): string {
 export function describe(results: readonly Result[]): string {
   const machines = [...new Set(results.map(({ machine }) => machine))].map((machine) => {
     const limits = results.filter((result) => result.machine === machine).map((result) => result.limits);
-    const range = (key: keyof Limits, digits: number): string => spread([...new Set(limits.map((limit) => limit[key] / 1e9))], digits);
+    const range = (key: keyof Limits, digits: number): string =>
+      spread([...new Set(limits.map((limit) => limit[key] / 1e9))], digits);
     return `${machine}: reads ${range('bandwidth', 1)} GB/s, and peaks at ${range('integerPeak', 0)} billion 8-bit products a second.`;
   });
   return [...machines, ...byWork(results).map(([work, found]) => table(work, found))].join('\n\n');
@@ -77,12 +79,17 @@ export async function publish(fresh: readonly Result[]): Promise<void> {
   const write = async (filepath: string, text: string): Promise<void> =>
     writeFileSync(filepath, await format(text, { ...(await resolveConfig(filepath)), filepath }));
 
-  await write(store, JSON.stringify(results, (_, value: unknown) => (typeof value === 'number' ? Number(value.toPrecision(4)) : value)));
+  await write(
+    store,
+    JSON.stringify(results, (_, value: unknown) => (typeof value === 'number' ? Number(value.toPrecision(4)) : value)),
+  );
   const marked = /(?<=<!-- bench -->)[^]*(?=<!-- \/bench -->)/;
   await write(page, readFileSync(page, 'utf8').replace(marked, `\n\n${describe(results)}\n\n`));
   const rows = byWork(results).map(([work, found]) => ({
     ...WORKS[work],
-    points: found.filter(({ file }) => !file.startsWith('random-')).map((result) => ({ label: result.file, ratio: median(ratios(result)) })),
+    points: found
+      .filter(({ file }) => !file.startsWith('random-'))
+      .map((result) => ({ label: result.file, ratio: median(ratios(result)) })),
   }));
   writeFileSync(chart, drawChart(rows));
 }

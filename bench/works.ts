@@ -109,7 +109,8 @@ function step(rows: number): Work {
         arena,
         { count: STEPS * rows },
         async (stream) => {
-          for (let first = 0; first < STEPS * rows; first += rows) await stream.stepAll(arena.tokens.slice(first, first + rows));
+          for (let first = 0; first < STEPS * rows; first += rows)
+            await stream.stepAll(arena.tokens.slice(first, first + rows));
         },
         nativeSide(arena, { rows, repetitions: STEPS }),
       ),
@@ -119,8 +120,11 @@ function step(rows: number): Work {
 
 function firstToken({ file, threads }: Arena, figure: 'seconds' | 'memory'): Record<string, Turn> {
   const script = fileURLToPath(new URL('first-token.mjs', import.meta.url));
-  const run = (engine: string): string => execFileSync(process.execPath, [script, engine, file, String(threads)], { encoding: 'utf8' });
-  return Object.fromEntries([US, NODE_PEER].map((engine) => [engine, () => (JSON.parse(run(engine)) as Record<string, number>)[figure]]));
+  const run = (engine: string): string =>
+    execFileSync(process.execPath, [script, engine, file, String(threads)], { encoding: 'utf8' });
+  return Object.fromEntries(
+    [US, NODE_PEER].map((engine) => [engine, () => (JSON.parse(run(engine)) as Record<string, number>)[figure]]),
+  );
 }
 
 export const WORKS: Record<string, Work> = {
@@ -129,7 +133,12 @@ export const WORKS: Record<string, Work> = {
     unit: 'tokens a second',
     target: 1.2,
     measure: (arena) =>
-      raceStreams(arena, { count: DECODED }, (stream) => stream.greedy([arena.tokens[0]], DECODED), nativeSide(arena, { decoded: DECODED })),
+      raceStreams(
+        arena,
+        { count: DECODED },
+        (stream) => stream.greedy([arena.tokens[0]], DECODED),
+        nativeSide(arena, { decoded: DECODED }),
+      ),
     ceiling: batchCeiling(1),
   },
   prefill: {
@@ -137,7 +146,12 @@ export const WORKS: Record<string, Work> = {
     unit: 'tokens a second',
     target: 1.7,
     measure: (arena) =>
-      raceStreams(arena, { count: 512 }, (stream) => stream.greedy(arena.tokens.slice(0, 512), 1), nativeSide(arena, { rows: 512 })),
+      raceStreams(
+        arena,
+        { count: 512 },
+        (stream) => stream.greedy(arena.tokens.slice(0, 512), 1),
+        nativeSide(arena, { rows: 512 }),
+      ),
     ceiling: async (arena, { integerPeak }) => integerPeak / (await products(arena, false)),
   },
   step4: step(4),
@@ -147,7 +161,9 @@ export const WORKS: Record<string, Work> = {
     unit: 'tokens a second',
     target: 1.3,
     async measure(arena) {
-      const figures = await raceStreams(arena, { count: DECODED, depth: DEPTH }, (stream) => stream.greedy([arena.tokens[DEPTH]], DECODED));
+      const figures = await raceStreams(arena, { count: DECODED, depth: DEPTH }, (stream) =>
+        stream.greedy([arena.tokens[DEPTH]], DECODED),
+      );
       // It would fill its cache again for every turn, so it runs all its rounds afterwards.
       const speeds = arena.native?.speeds({ decoded: DECODED, depth: DEPTH, repetitions: arena.rounds });
       return { ...figures, ...(speeds && { [NATIVE_PEER]: speeds }) };
@@ -162,7 +178,8 @@ export const WORKS: Record<string, Work> = {
     title: '8 streams, in total',
     unit: 'tokens a second',
     target: 2,
-    measure: (arena) => raceStreams(arena, { count: 8, streams: STREAMS }, (stream, index) => stream.greedy([arena.tokens[index]], 8)),
+    measure: (arena) =>
+      raceStreams(arena, { count: 8, streams: STREAMS }, (stream, index) => stream.greedy([arena.tokens[index]], 8)),
     ceiling: batchCeiling(STREAMS),
   },
   'own-loop': {

@@ -93,7 +93,6 @@ export async function readCheckpoint(path: string): Promise<Checkpoint> {
     return new Checkpoint('folder', path, config, (await readFolderTensors(path)).map(textTensor));
   }
   const { metadata, tensors } = await readGguf(path);
-  
 
   return new Checkpoint('gguf', path, metadata, tensors);
 }
