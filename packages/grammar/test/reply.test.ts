@@ -1,0 +1,154 @@
+import { cpu } from '@tokenstep/backend-cpu';
+import { createReplyParser, decodeTokens, detectReplyFormat, REPLY_MARKERS } from '@tokenstep/core';
+import type { ChatOptions, Model, ReplyFormat, Tokenizer, ToolFormat } from '@tokenstep/core';
+import { describe, expect, test } from 'vitest';
+import { expectError } from '../../../test/support/errors';
+import { editedFolder } from '../../../test/support/scratch';
+import { fixture } from '../../../test/support/sources';
+import { TOOL_TEMPLATES } from '../../../test/support/tool-templates';
+import { compileGrammar, compileReplyGrammar, type ReplyGrammarOptions } from '../src';
+import { object, SCHEMAS, validator } from './schemas';
+import { accepts, allowed, bytes, walk } from './walk';
+
+const FORMATS = Object.keys(TOOL_TEMPLATES) as ToolFormat[];
+
+const parameters = object(
+  {
+    city: { type: 'string' },
+    code: { type: ['string', 'null'], maxLength: 3 },
+    days: { anyOf: [{ type: 'integer', minimum: 10 }, { enum: ['all', '1'] }] },
+    near: { type: 'array', items: { type: 'string' }, maxItems: 1 },
+  },
+  { required: ['city'] },
+);
+const tools = [{ name: 'weather', parameters }, { name: 'time' }];
+
+/** Bytes, and then special tokens: the markers, and one that is none. */
+const SPECIAL = [...Object.values(REPLY_MARKERS), '<|other|>'];
+const tokenizer: Tokenizer = {
+  ...bytes.tokenizer,
+  decode: (tokens, options) => decodeTokens(tokenizer, tokens, options),
+  tokenBytes: (token, options) =>
+    token < 257
+      ? bytes.tokenizer.tokenBytes(token, options)
+      : Buffer.from(options?.skipSpecial ? '' : SPECIAL[token - 257]),
+};
+const marking = { tokenizer, info: { ...bytes.info, vocabSize: 257 + SPECIAL.length } } as Model;
+
+async function replies(options: ReplyGrammarOptions, count: number) {
+  using grammar = await compileReplyGrammar(marking, options);
+  const made = Array.from({ length: count }, (_, seed) => walk(marking, grammar, seed)).flatMap((tokens) => {
+    if (!tokens) return [];
+    const parser = createReplyParser(tokenizer, options);
+    parser.push(tokens);
+    parser.flush();
+    return parser.reply;
+  });
+  expect(made.length).toBeGreaterThan(count / 3);
+  return made;
+}
+
+describe.each(FORMATS)('%s', (toolFormat) => {
+  const format: ReplyFormat = { toolFormat, thinking: 'optional' };
+
+  test('a required call parses, and its arguments validate', async () => {
+    const made = await replies({ format, tools, toolChoice: 'required' }, 30);
+    for (const { text, calls } of made) {
+      expect([text, calls.length > 0]).toEqual(['', true]);
+      for (const call of calls) {
+        if (call.name === 'time') expect(call.arguments).toEqual({});
+        else expect(validator(parameters)(call.arguments), call.argumentsText).toBe(true);
+      }
+    }
+    expect(made.some(({ thinking }) => thinking !== '')).toBe(true);
+    expect(made.some(({ calls }) => calls.length > 1)).toBe(toolFormat !== 'llama-json');
+  });
+
+  test('a named tool is called once, after the thinking that the prompt opened', async () => {
+    const options = { format: { toolFormat, thinking: 'open' }, tools, toolChoice: { name: 'time' } } as const;
+    for (const { calls } of await replies(options, 6)) expect(calls).toMatchObject([{ name: 'time' }]);
+  });
+
+  test('with a schema and a free choice, there is an answer that fits or one call', async () => {
+    const options = { format, tools, schema: { const: 7 }, parallelCalls: false };
+    const kinds = (await replies(options, 20)).map(({ text, calls }) => `${text} ${calls.length}`);
+    expect(new Set(kinds)).toEqual(new Set(['7 0', ' 1']));
+  });
+
+  test('what its template writes is detected, allowed and read back', async () => {
+    await using model = await cpu({ threads: 1 }).load(fixture('tiny/llama.gguf'), {
+      chatTemplate: TOOL_TEMPLATES[toolFormat],
+    });
+    const thinks = toolFormat === 'qwen-xml';
+    const question = { role: 'user', content: '<think>' };
+    const promptOf = (options: ChatOptions) => model.tokenizer.encodeChat([question], { tools, ...options });
+    const prompt = promptOf({});
+    const detected = detectReplyFormat(model.tokenizer, prompt);
+    // This vocabulary has tokens for thinking.
+    expect(detected).toEqual({ toolFormat, thinking: thinks ? 'open' : 'optional' });
+    expect(detectReplyFormat(model.tokenizer, promptOf({ variables: { enable_thinking: false } })).thinking).toBe(
+      thinks ? 'none' : 'optional',
+    );
+
+    const call = { name: 'weather', arguments: { city: '1 "a"\n</b> </parameter>', days: 12 } };
+    const answer = { role: 'assistant', content: '', thinking: 'Hm.', toolCalls: [call] };
+    const whole = model.tokenizer.decode(
+      model.tokenizer.encodeChat([question, answer], { tools, addGenerationPrompt: false }),
+    );
+    const text = whole.slice(model.tokenizer.decode(prompt).length, whole.lastIndexOf('<|im_end|>'));
+    using grammar = await compileReplyGrammar(bytes, { format: detected, tools });
+    expect([text, text.replace('12', '2')].map((each) => accepts(grammar, each))).toEqual([true, false]);
+    expect(accepts(grammar, `${thinks ? '</think>' : ''}Any <b>text</b>.`)).toBe(true);
+    const parser = createReplyParser(model.tokenizer, { format: detected, tools });
+    parser.push(model.tokenizer.encode(text, { bos: false }));
+    expect(parser.reply).toMatchObject({ thinking: thinks ? 'Hm.' : '', text: '', calls: [call] });
+  });
+});
+
+test('every kind of value survives being an unquoted parameter', async () => {
+  const format: ReplyFormat = { toolFormat: 'qwen-xml', thinking: 'none' };
+  for (const [value] of SCHEMAS.filter(([schema]) => !JSON.stringify(schema).includes('$ref'))) {
+    const schema = { ...('$schema' in value && { $schema: value.$schema }), ...object({ value }) };
+    const options = { format, tools: [{ name: 'f', parameters: schema }], toolChoice: { name: 'f' } };
+    for (const { calls } of await replies(options, 3)) {
+      expect(validator(schema)(calls[0].arguments), `${JSON.stringify(value)} ${calls[0].argumentsText}`).toBe(true);
+    }
+  }
+});
+
+test('a special token is allowed only as a marker of a reply', async () => {
+  const specials = (mask: number[]) => mask.filter((token) => token > 256).map((token) => SPECIAL[token - 257]);
+  using reply = await compileReplyGrammar(marking, {
+    format: { toolFormat: 'qwen-json', thinking: 'optional' },
+    tools,
+    toolChoice: 'required',
+  });
+  expect(specials(allowed(marking, reply, []))).toEqual(['<think>', '<tool_call>']);
+  using text = await compileGrammar(marking, { regex: '.*' });
+  expect(specials(allowed(marking, text, []))).toEqual([]);
+});
+
+test('a template without tools, or no template, has no format', async () => {
+  expect(detectReplyFormat(bytes.tokenizer, [])).toEqual({ thinking: 'none' });
+  await using model = await cpu({ threads: 1 }).load(
+    editedFolder('gpt2', { 'tokenizer_config.json': { chat_template: undefined } }),
+  );
+  expect(model.tokenizer.hasChatTemplate).toBe(false);
+  expect(detectReplyFormat(model.tokenizer, []).toolFormat).toBeUndefined();
+});
+
+test('a choice that cannot be met is refused', async () => {
+  const format: ReplyFormat = { toolFormat: 'qwen-json', thinking: 'none' };
+  const fails = (options: Partial<ReplyGrammarOptions>, message: string) =>
+    expectError(compileReplyGrammar(bytes, { format, tools, ...options }), 'INVALID_ARGUMENT', message);
+  await fails({ toolChoice: { name: 'other' } }, "'other'");
+  await fails({ tools: [], toolChoice: 'required' }, 'tools.length');
+  await fails({ tools: [{ name: 'a>b' }] }, 'tools[0].name');
+  await fails({ format: { thinking: 'none' } }, 'toolFormat');
+  const odd = [{ name: 'f', parameters: object({ a: { multipleOf: 2 } }) }];
+  await expectError(
+    compileReplyGrammar(bytes, { format, tools: odd }),
+    'UNSUPPORTED_SCHEMA',
+    'multipleOf at f#/properties/a',
+  );
+});
