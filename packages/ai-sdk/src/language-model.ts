@@ -1,0 +1,120 @@
+import type {
+  LanguageModelV3,
+  LanguageModelV3CallOptions,
+  LanguageModelV3Content,
+  LanguageModelV3Reasoning,
+  LanguageModelV3StreamPart,
+  LanguageModelV3Text,
+  SharedV3Warning,
+} from '@ai-sdk/provider';
+import { stream, type GenerateResult, type Model, type ReplyEvent } from '@tokenstep/core';
+import { PartWriter } from './parts';
+import { readRequest, type ModelSettings } from './request';
+
+type Finish = Omit<Extract<LanguageModelV3StreamPart, { type: 'finish' }>, 'type'>;
+type Parts = AsyncGenerator<LanguageModelV3StreamPart, Finish | undefined>;
+
+export function languageModel(modelId: string, model: Model, settings: ModelSettings): LanguageModelV3 {
+  return {
+    specificationVersion: 'v3',
+    provider: 'tokenstep',
+    modelId,
+    // Claiming every address keeps the SDK from downloading a file that would only be refused.
+    supportedUrls: { '*/*': [/^/] },
+
+    async doGenerate(call) {
+      const content: LanguageModelV3Content[] = [];
+      const warnings: SharedV3Warning[] = [];
+      let block: LanguageModelV3Text | LanguageModelV3Reasoning = { type: 'text', text: '' };
+      for (const parts = answer(model, settings, call); ;) {
+        const { done, value: part } = await parts.next();
+        if (done) return { content, warnings, ...(part as Finish) };
+        if (part.type === 'stream-start') warnings.push(...part.warnings);
+        else if (part.type === 'tool-call') content.push(part);
+        else if (part.type === 'text-delta' || part.type === 'reasoning-delta') block.text += part.delta;
+        else if (part.type === 'text-start' || part.type === 'reasoning-start') {
+          content.push((block = { type: part.type === 'text-start' ? 'text' : 'reasoning', text: '' }));
+        }
+      }
+    },
+
+    async doStream(call) {
+      const cancel = new AbortController();
+      const abortSignal = AbortSignal.any([cancel.signal, ...(call.abortSignal ? [call.abortSignal] : [])]);
+      const parts = answer(model, settings, { ...call, abortSignal });
+      // A request that cannot be read fails the call, and not its stream.
+      const first = await parts.next();
+      // A reader that aborts may never read again, and must not keep the grammar.
+      abortSignal.addEventListener('abort', () => void parts.return(undefined));
+      const readable = new ReadableStream<LanguageModelV3StreamPart>({
+        start: (controller) => controller.enqueue(first.value as LanguageModelV3StreamPart),
+        async pull(controller) {
+          const part = await nextPart(parts);
+          abortSignal.throwIfAborted();
+          controller.enqueue(part);
+          if (part.type === 'finish' || part.type === 'error') controller.close();
+        },
+        async cancel() {
+          cancel.abort();
+          await parts.return(undefined);
+        },
+      });
+      return { stream: readable };
+    },
+  };
+}
+
+async function nextPart(parts: Parts): Promise<LanguageModelV3StreamPart> {
+  try {
+    const { done, value } = await parts.next();
+    return done ? { type: 'finish', ...(value as Finish) } : value;
+  } catch (error) {
+    return { type: 'error', error };
+  }
+}
+
+/** Every part of a call but the last, which it returns. Nothing is computed until a part is asked for. */
+async function* answer(model: Model, settings: ModelSettings, call: LanguageModelV3CallOptions): Parts {
+  call.abortSignal?.throwIfAborted();
+  const { options, parser, constraint, warnings } = await readRequest(model, settings, call);
+  const writer = new PartWriter();
+  let [tokens, thinkingTokens] = [0, 0];
+  function* write(events: readonly ReplyEvent[]): Generator<LanguageModelV3StreamPart> {
+    if (events.some(({ type }) => type === 'thinking')) thinkingTokens = tokens;
+    for (const event of events) yield* writer.write(event);
+  }
+  try {
+    yield { type: 'stream-start', warnings };
+    for await (const chunk of stream(model, options)) {
+      for (const token of chunk.tokens) {
+        tokens++;
+        yield* write(parser.push([token]));
+      }
+      if (!chunk.result) continue;
+      yield* write(parser.flush());
+      yield* writer.close();
+      return finishOf(model, chunk.result, thinkingTokens, parser.reply.calls.length > 0);
+    }
+    return undefined;
+  } finally {
+    constraint?.dispose();
+  }
+}
+
+function finishOf(model: Model, result: GenerateResult, reasoning: number, hasCalls: boolean): Finish {
+  const { finishReason: raw, seed } = result;
+  const { promptTokens, reusedTokens, completionTokens } = result.usage;
+  return {
+    finishReason: { unified: raw === 'length' ? raw : hasCalls ? 'tool-calls' : 'stop', raw },
+    usage: {
+      inputTokens: {
+        total: promptTokens,
+        noCache: promptTokens - reusedTokens,
+        cacheRead: reusedTokens,
+        cacheWrite: undefined,
+      },
+      outputTokens: { total: completionTokens, text: completionTokens - reasoning, reasoning },
+    },
+    providerMetadata: { tokenstep: { seed, fingerprint: model.info.fingerprint } },
+  };
+}

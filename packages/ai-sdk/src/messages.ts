@@ -1,0 +1,50 @@
+import { UnsupportedFunctionalityError } from '@ai-sdk/provider';
+import type { LanguageModelV3Message, LanguageModelV3ToolResultOutput } from '@ai-sdk/provider';
+import type { Message, ToolCall } from '@tokenstep/core';
+
+/** The turns of one of the SDK's messages. Each tool result is a turn of its own. */
+export function toMessages({ role, content }: LanguageModelV3Message): Message[] {
+  if (role === 'system') return [{ role, content }];
+  const said = { text: '', reasoning: '' };
+  const toolCalls: ToolCall[] = [];
+  const results: Message[] = [];
+  for (const part of content) {
+    if (part.type === 'text' || part.type === 'reasoning') said[part.type] += part.text;
+    else if (part.type === 'tool-call')
+      toolCalls.push({ id: part.toolCallId, name: part.toolName, arguments: argumentsOf(part.input) });
+    else if (part.type === 'tool-result') {
+      results.push({ role: 'tool', toolCallId: part.toolCallId, name: part.toolName, content: textOf(part.output) });
+    } else if (part.type === 'file') unsupported(`files (${part.mediaType})`);
+  }
+  if (role === 'tool') return results;
+  return [
+    { role, content: said.text, ...(said.reasoning !== '' && { thinking: said.reasoning }), toolCalls },
+    ...results,
+  ];
+}
+
+/** The input of a malformed call may be anything, and templates take only an object. */
+function argumentsOf(input: unknown): ToolCall['arguments'] {
+  return typeof input === 'object' && input !== null && !Array.isArray(input) ? (input as ToolCall['arguments']) : {};
+}
+
+function textOf(output: LanguageModelV3ToolResultOutput): string {
+  switch (output.type) {
+    case 'text':
+    case 'error-text':
+      return output.value;
+    case 'json':
+    case 'error-json':
+      return JSON.stringify(output.value);
+    case 'execution-denied':
+      return output.reason ?? 'The call was denied.';
+    case 'content':
+      return output.value
+        .map((part) => (part.type === 'text' ? part.text : unsupported(`${part.type} in a tool result`)))
+        .join('\n');
+  }
+}
+
+function unsupported(functionality: string): never {
+  throw new UnsupportedFunctionalityError({ functionality });
+}
