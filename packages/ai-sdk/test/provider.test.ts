@@ -68,7 +68,7 @@ describe.each(Object.keys(CALLS) as ToolFormat[])('%s, a byte at a time', (toolF
     expect(second).toMatchObject({ text: 'It is clear.', finishReason: 'stop' });
 
     const { toolCallId: id } = first.toolCalls[0];
-    const [messages, options] = encodeChat.mock.lastCall!;
+    const [messages, options] = encodeChat.mock.lastCall ?? [[]];
     expect(messages.slice(1)).toEqual<Message[]>([
       { role: 'assistant', content: '', thinking: 'I’ll ask.', toolCalls: [{ id, name: 'weather', arguments: input }] },
       { role: 'tool', name: 'weather', toolCallId: id, content: '{"city":"Zürich","sky":"clear"}' },

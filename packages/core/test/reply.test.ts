@@ -44,12 +44,12 @@ function sum(events: ReplyEvent[]): Reply {
     if ('index' in event) expect(event.index).toBe(total.calls.length);
     expect(open !== undefined).toBe(event.type === 'call-arguments' || event.type === 'call-end');
     if (event.type === 'call-start') open = { name: event.name, argumentsText: '' };
-    else if (event.type === 'call-arguments') open!.argumentsText += event.text;
+    else if (event.type === 'call-arguments' && open) open.argumentsText += event.text;
     else if (event.type === 'call-end') {
-      expect(event.call).toMatchObject(open!);
+      expect(event.call).toMatchObject({ ...open });
       total.calls.push(event.call);
       open = undefined;
-    } else total[event.type] += event.text;
+    } else if (event.type !== 'call-arguments') total[event.type] += event.text;
   }
   expect(open).toBeUndefined();
   return total;

@@ -1,6 +1,6 @@
 import { checkChoice, invalidArgument, REPLY_MARKERS } from '@tokenstep/core';
 import type { FunctionTool, ReplyFormat, Tool, ToolFormat } from '@tokenstep/core';
-import type { Language } from './rules/languages';
+import type { Language, Languages } from './rules/languages';
 import { regexLanguage } from './rules/regex';
 import type { Item, Rule } from './rules/rules';
 import type { Speller } from './rules/speller';
@@ -8,7 +8,7 @@ import { JsonRules } from './schema/json-rules';
 import { unsupported, type Located } from './schema/keywords';
 import { toJsonSchema, type JsonSchema, type StandardSchema } from './schema/source';
 
-/** `'auto'`: an answer or calls. `'none'`: an answer. `'required'`: calls. A name: one call of that tool. */
+/** `'auto'`: an answer or calls. `'none'`: an answer, with no call in it. `'required'`: calls. A name: one call of that tool. */
 export type ToolChoice = 'auto' | 'none' | 'required' | { readonly name: string };
 
 /** What a chat reply may be. */
@@ -53,23 +53,26 @@ export function schemaRule(speller: Speller, schema: unknown): Rule {
 
 function answerOrCalls(speller: Speller, options: ReplyGrammarOptions): Item[][] {
   const { rules, languages } = speller;
-  const { format, schema, toolChoice = 'auto', parallelCalls = true } = options;
-  const tools = chosenTools(options);
-  const answer = (text: Language): Rule => (schema === undefined ? speller.spell(text) : schemaRule(speller, schema));
-  if (tools.length === 0) return [[answer(languages.all)]];
+  const { format, schema, tools = [], toolChoice = 'auto', parallelCalls = true } = options;
+  const chosen = chosenTools(options);
+  const toolFormat = tools.length > 0 ? format.toolFormat : undefined;
+  const answer = (): Rule =>
+    schema === undefined ? speller.spell(withoutCalls(languages, toolFormat)) : schemaRule(speller, schema);
+  if (chosen.length === 0) return [[answer()]];
 
-  const { toolFormat } = format;
   checkChoice('format.toolFormat', toolFormat, ['qwen-json', 'qwen-xml', 'llama-json'] as const);
-  const call = rules.choice(...tools.map((tool) => callItems(speller, tool, toolFormat)));
-  if (toolFormat === 'llama-json') {
-    const text = regexLanguage(languages, String.raw`(?!\s*(\{|<\|))[^]*`);
-    return [[call], [pythonTag, call], ...(toolChoice === 'auto' ? [[answer(text)]] : [])];
-  }
+  const call = rules.choice(...chosen.map((tool) => callItems(speller, tool, toolFormat)));
+  if (toolFormat === 'llama-json') return [[call], [pythonTag, call], ...(toolChoice === 'auto' ? [[answer()]] : [])];
   const most = parallelCalls && typeof toolChoice === 'string' ? Infinity : 0;
   const calls = [call, rules.repeat(rules.choice(['\n', call]), 0, most)];
   if (toolChoice !== 'auto') return [calls];
-  const text = answer(languages.not(languages.containing(callStart)));
-  return [[text], schema === undefined ? [text, ...calls] : calls];
+  return schema === undefined ? [[answer(), rules.choice([], calls)]] : [[answer()], calls];
+}
+
+/** The texts in which no call begins. */
+function withoutCalls(languages: Languages, format?: ToolFormat): Language {
+  if (format === 'llama-json') return regexLanguage(languages, String.raw`(?!\s*(\{|<\|))[^]*`);
+  return format ? languages.not(languages.containing(callStart)) : languages.all;
 }
 
 function chosenTools({ tools: given = [], toolChoice = 'auto' }: ReplyGrammarOptions): Tool[] {

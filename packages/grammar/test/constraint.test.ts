@@ -28,7 +28,7 @@ const request = ({ processor }: Constraint, seed = 1): GenerateOptions<SamplerSt
 
 test('a mask depends on the history alone, in whatever order histories come', async () => {
   using shared = await compileGrammar(bytes, { schema });
-  const texts = Array.from({ length: 70 }, (_, seed) => walk(bytes, shared, seed)!);
+  const texts = Array.from({ length: 70 }, (_, seed) => walk(bytes, shared, seed) ?? []);
   const random = seededRandom(1);
   for (let turn = 0; turn < 100; turn++) {
     const text = texts[random(texts.length)];
@@ -62,8 +62,8 @@ test('drafters, forks, other generations, rollback and resuming change no token'
 test('the drafter guesses all that is forced, and no space that SentencePiece would add', async () => {
   using grammar = await compileGrammar(bytes, { schema });
   const { speculation } = await generate(bytes, { ...request(grammar), drafter: grammar.drafter, draftLength: 32 });
-  expect(speculation!.accepted).toBe(speculation!.drafted);
-  expect(speculation!.accepted).toBeGreaterThan(35);
+  expect(speculation?.accepted).toBe(speculation?.drafted);
+  expect(speculation?.accepted).toBeGreaterThan(35);
 
   await using model = await cpu({ threads: 1 }).load(await piecesGguf());
   using spelled = await compileGrammar(model, { schema });
@@ -139,7 +139,7 @@ describe('on a real model', () => {
       draftLength: 8,
     });
     expect(await grammar.parse(text)).toEqual({ capital_city: 'Paris' });
-    expect(speculation!.accepted).toBeGreaterThan(2);
+    expect(speculation?.accepted).toBeGreaterThan(2);
 
     // Of the tokens of whole characters with no escape, five more characters fit, and then the end.
     const fitting = /^[^"\\\p{Cc}]{0,5}("\}?)?$/u;

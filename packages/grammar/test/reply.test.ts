@@ -99,6 +99,8 @@ describe.each(FORMATS)('%s', (toolFormat) => {
     using grammar = await compileReplyGrammar(bytes, { format: detected, tools });
     expect([text, text.replace('12', '2')].map((each) => accepts(grammar, each))).toEqual([true, false]);
     expect(accepts(grammar, `${thinks ? '</think>' : ''}Any <b>text</b>.`)).toBe(true);
+    using none = await compileReplyGrammar(bytes, { format: detected, tools, toolChoice: 'none' });
+    expect([text, `${thinks ? '</think>' : ''}No.`].map((each) => accepts(none, each))).toEqual([false, true]);
     const parser = createReplyParser(model.tokenizer, { format: detected, tools });
     parser.push(model.tokenizer.encode(text, { bos: false }));
     expect(parser.reply).toMatchObject({ thinking: thinks ? 'Hm.' : '', text: '', calls: [call] });

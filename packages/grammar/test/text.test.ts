@@ -40,7 +40,8 @@ test('a range of characters holds at its edges, and at those of UTF-8', async ()
       const [low, high] = [Math.min(a, b), Math.max(a, b)];
       const source = { regex: `[${isNegated ? '^' : ''}\\u{${low.toString(16)}}-\\u{${high.toString(16)}}]` };
       // Node 20's own RegExp is wrong about U+10FFFF in a negated class.
-      const isIn = (each: string) => isNegated !== (low <= each.codePointAt(0)! && each.codePointAt(0)! <= high);
+      const isIn = (each: string) =>
+        isNegated !== (low <= Number(each.codePointAt(0)) && Number(each.codePointAt(0)) <= high);
       const near = [a, b, ...edges].flatMap((code) => [Math.max(0, code - 1), code, code + 1]);
       const texts = near.map((code) => String.fromCodePoint(code));
       expect(await acceptedOf(source, texts)).toEqual(texts.filter(isIn));
