@@ -5,6 +5,8 @@
 
 namespace tokenstep::cuda {
 
+constexpr int FloatTileThreads = 128;
+
 // A slice of a piece, widened.
 struct alignas(16) FloatTile {
   static constexpr int Inputs = 64;
@@ -28,7 +30,8 @@ struct alignas(16) FloatTile {
 
 // A thread has 4 outputs of 8 rows.
 template <class Format>
-__global__ __launch_bounds__(TileThreads, 2) void multiplyFloatTile(const __grid_constant__ MatmulArguments arguments) {
+__global__ __launch_bounds__(FloatTileThreads,
+                             2) void multiplyFloatTile(const __grid_constant__ MatmulArguments arguments) {
   awaitEarlierKernels();
   FloatTile& shared = *sharedMemory<FloatTile>();
   const Tile tile = Tile::ofBlock(arguments);
@@ -60,7 +63,7 @@ __global__ __launch_bounds__(TileThreads, 2) void multiplyFloatTile(const __grid
   allowNextKernel();
   TileSums& sums = *sharedMemory<TileSums>();
   TS_UNROLL for (int r = 0; r < 8; r++) storeWide(sums[firstRow + r] + firstOutput, totals[r]);
-  tile.finish(sums);
+  tile.finish<FloatTileThreads>(sums);
 }
 
 }  // namespace tokenstep::cuda

@@ -6,6 +6,12 @@
 
 namespace tokenstep::cuda {
 
+// Where one sum goes, with all that must be read to finish it.
+struct Destination {
+  float* output;  // null past the matrix's edge
+  float bias, gate, addend;
+};
+
 struct DeviceProduct {
   const std::byte* weights;
   const std::byte* gateWeights;  // or null; only multiplyRows takes them
@@ -21,14 +27,19 @@ struct DeviceProduct {
     return (size_t(slab) * ((output.width + PanelRows - 1) / PanelRows) + panel) * pieces;
   }
 
-  TS_DEVICE void finish(int row, int column, float value, float gate = 0) const {
-    if (column >= output.width) return;
-    if (bias) value += bias[column];
-    if (gates.values) gate = gates[row][column];
+  TS_DEVICE Destination destination(int row, int column) const {
+    if (column >= output.width) return {};
+    float* at = output[row] + column;
+    return {at, bias ? bias[column] : 0, gates.values ? gates[row][column] : 0, add ? *at : 0};
+  }
+
+  TS_DEVICE void finish(const Destination& to, float value) const {
+    if (!to.output) return;
+    if (bias) value += to.bias;
     const bool isGated = gateWeights || gates.values;
-    const float activated = activate(activation, isGated ? gate : value);
+    const float activated = activate(activation, isGated ? to.gate : value);
     value = isGated ? activated * value : activated;
-    output[row][column] = add ? output[row][column] + value : value;
+    *to.output = add ? to.addend + value : value;
   }
 };
 
@@ -56,7 +67,6 @@ struct MatmulArguments {
   Input input;
   const void* prepared;  // [input][piece], unless the kernel prepares its own
   const BatchHeader* header;
-  int ahead, keepsAhead;
 
   TS_DEVICE const DeviceProduct& productOf(int unit) const {
     int index = productCount - 1;

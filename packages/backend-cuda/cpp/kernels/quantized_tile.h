@@ -6,6 +6,8 @@
 
 namespace tokenstep::cuda {
 
+constexpr int QuantizedTileThreads = 256, TileParts = QuantizedTileThreads / TileSize;
+
 template <int Group, bool Offsets>
 struct alignas(16) QuantizedTile {
   static constexpr int Groups = PieceInputs / Group, Quads = Group / 4;
@@ -13,11 +15,14 @@ struct alignas(16) QuantizedTile {
   QuantizedPiece inputs[TileSize];
   float scales[Groups][TileSize], offsets[Offsets ? Groups : 1][TileSize];
 
-  // Two threads unpack an output, one for each `Part`.
-  template <class Format, int Part>
+  // Each of an output's threads unpacks one part of the piece. A whole warp has the same.
+  template <class Format, int Part = 0>
   TS_DEVICE void unpack(const std::byte* piece, int output) {
+    if constexpr (Part + 1 < TileParts) {
+      if (threadIdx.x / TileSize > Part) return unpack<Format, Part + 1>(piece, output);
+    }
     const QuantizedWeights<Format, WordsInRegisters<Format>> weights{{piece, output % PanelRows}};
-    TS_UNROLL for (int group = Part * Groups / 2; group < (Part + 1) * Groups / 2; group++) {
+    TS_UNROLL for (int group = Part * Groups / TileParts; group < (Part + 1) * Groups / TileParts; group++) {
       uint32_t quads[Quads];
       TS_UNROLL for (int quad = 0; quad < Quads; quad++) {
         quads[quad] = (weights.codes(group * Quads + quad) + (128u - Format::Zero) * 0x01010101) ^ 0x80808080;
@@ -28,29 +33,35 @@ struct alignas(16) QuantizedTile {
     }
   }
 
-  TS_DEVICE void load(const Tile& tile, const QuantizedPiece* input, int piece) {
-    // Two threads copy a row's input as well. All the loads are under way before the first store waits for one.
-    constexpr int Vectors = offsetof(QuantizedPiece, padding) / 16 / 2;
-    const auto* from = reinterpret_cast<const uint4*>(input + piece);
-    uint4 copy[Vectors];
-    TS_UNROLL for (int index = 0; index < Vectors; index++) copy[index] = from[2 * index + threadIdx.x % 2];
-
+  TS_DEVICE void loadWeights(const Tile& tile, int piece) {
     withFormat(AllFormats{}, tile.arguments.format, [&]<class Format>(Format) {
       if constexpr (!FloatFormat<Format>) {
         if constexpr (Format::Group == Group && HasOffset<Format> == Offsets) {
-          const int output = threadIdx.x % TileSize;
-          const std::byte* weights = tile.weights<Format>(output, piece);
           tile.prefetchAfter<Format>(piece);
-          threadIdx.x < TileSize ? unpack<Format, 0>(weights, output) : unpack<Format, 1>(weights, output);
+          unpack<Format>(tile.weights<Format>(threadIdx.x % TileSize, piece), threadIdx.x % TileSize);
         }
       }
     });
-    auto* to = reinterpret_cast<uint4*>(inputs + threadIdx.x / 2);
-    TS_UNROLL for (int index = 0; index < Vectors; index++) to[2 * index + threadIdx.x % 2] = copy[index];
   }
 };
 
-// A warp has 32 outputs of 32 rows, as 2 by 4 products of fragments, and a thread has four sums of each product.
+// A thread's share of a row's piece, on its way to shared memory. It is read while the piece before is multiplied.
+struct InputShare {
+  static constexpr int Vectors = offsetof(QuantizedPiece, padding) / sizeof(uint4) / TileParts;
+  uint4 vectors[Vectors];
+
+  TS_DEVICE void read(const QuantizedPiece* piece) {
+    TS_UNROLL for (int index = 0; index < Vectors; index++) vectors[index] =
+        reinterpret_cast<const uint4*>(piece)[index * TileParts + threadIdx.x % TileParts];
+  }
+
+  TS_DEVICE void write(QuantizedPiece* piece) const {
+    TS_UNROLL for (int index = 0; index < Vectors; index++) reinterpret_cast<uint4*>(
+        piece)[index * TileParts + threadIdx.x % TileParts] = vectors[index];
+  }
+};
+
+// A warp has 32 outputs of 16 rows, as 2 by 2 products of fragments, and a thread has four sums of each product.
 struct WarpTile {
   int firstOutput, firstRow, lane;
 
@@ -60,25 +71,24 @@ struct WarpTile {
 
 template <class Body>
 TS_DEVICE void forEachSum(Body body) {
-  TS_UNROLL for (int index = 0; index < 32; index++) body(index / 16, index / 4 % 4, index % 4);
+  TS_UNROLL for (int index = 0; index < 16; index++) body(index / 8, index / 4 % 2, index % 4);
 }
 
 // Adds the 32 inputs of one block of the activations, which are one or two groups.
 template <int Group, bool Offsets>
 TS_DEVICE void addBlock(const QuantizedTile<Group, Offsets>& shared, WarpTile warp, int block,
-                        float (&piece)[2][4][4]) {
+                        float (&piece)[2][2][4]) {
   const int lane = warp.lane;
-  uint32_t weights[2][4], inputs[2][4];
-  TS_UNROLL for (int half = 0; half < 2; half++) {
-    loadFragments(weights[half], &shared.codes[warp.firstOutput + 16 * half + lane % 16][8 * block + lane / 16 * 4]);
-    const QuantizedPiece& input = shared.inputs[warp.firstRow + 16 * half + lane / 16 * 8 + lane % 8];
-    loadFragments(inputs[half], &input.quads[8 * block + lane / 8 % 2 * 4]);
+  uint32_t weights[2][4], inputs[4];
+  TS_UNROLL for (int m = 0; m < 2; m++) {
+    loadFragments(weights[m], &shared.codes[warp.firstOutput + 16 * m + lane % 16][8 * block + lane / 16 * 4]);
   }
+  loadFragments(inputs, &shared.inputs[warp.firstRow + lane / 16 * 8 + lane % 8].quads[8 * block + lane / 8 % 2 * 4]);
   TS_UNROLL for (int part = 0; part < ActivationBlock / Group; part++) {
     const int group = block * ActivationBlock / Group + part;
-    TS_UNROLL for (int product = 0; product < 8; product++) {
-      const int m = product / 4, n = product % 4;
-      const uint32_t* other = inputs[n / 2] + n % 2 * 2;
+    TS_UNROLL for (int product = 0; product < 4; product++) {
+      const int m = product / 2, n = product % 2;
+      const uint32_t* other = inputs + 2 * n;
       // Summed on top of Rounder's bits, a dot product becomes a float by one subtraction, and not a slow conversion.
       const int start = std::bit_cast<int>(float(Rounder));
       int dots[4] = {start, start, start, start};
@@ -101,21 +111,25 @@ TS_DEVICE void addBlock(const QuantizedTile<Group, Offsets>& shared, WarpTile wa
 }
 
 template <int Group, bool Offsets>
-__global__ __launch_bounds__(TileThreads,
+__global__ __launch_bounds__(QuantizedTileThreads,
                              2) void multiplyQuantizedTile(const __grid_constant__ MatmulArguments arguments) {
   awaitEarlierKernels();
   auto& shared = *sharedMemory<QuantizedTile<Group, Offsets>>();
   const Tile tile = Tile::ofBlock(arguments);
   if (tile.rows <= 0) return;
-  const auto* input = tile.input<QuantizedPiece>(threadIdx.x / 2);
-  const WarpTile warp{int(threadIdx.x / Warp % 2 * 32), int(threadIdx.x / Warp / 2 * 32), int(threadIdx.x % Warp)};
-  float totals[2][4][4] = {};
+  const auto* input = tile.input<QuantizedPiece>(threadIdx.x / TileParts);
+  InputShare share;
+  share.read(input);
+  const WarpTile warp{int(threadIdx.x / Warp % 2 * 32), int(threadIdx.x / Warp / 2 * 16), int(threadIdx.x % Warp)};
+  float totals[2][2][4] = {};
   for (int index = 0; index < tile.pieces; index++) {
-    shared.load(tile, input, index);
+    share.write(shared.inputs + threadIdx.x / TileParts);
+    shared.loadWeights(tile, index);
+    if (index + 1 < tile.pieces) share.read(input + index + 1);
     __syncthreads();
     if (warp.firstRow < tile.rows) {
-      float piece[2][4][4] = {};
-      _Pragma("unroll 2") for (int block = 0; block < PieceInputs / ActivationBlock; block++)
+      float piece[2][2][4] = {};
+      _Pragma("unroll(Group / 16)") for (int block = 0; block < PieceInputs / ActivationBlock; block++)
           addBlock(shared, warp, block, piece);
       forEachSum([&](int m, int n, int sum) { totals[m][n][sum] += piece[m][n][sum]; });
     }
@@ -124,7 +138,7 @@ __global__ __launch_bounds__(TileThreads,
   allowNextKernel();
   TileSums& sums = *sharedMemory<TileSums>();
   forEachSum([&](int m, int n, int sum) { sums[warp.row(n, sum)][warp.output(m, sum)] = totals[m][n][sum]; });
-  tile.finish(sums);
+  tile.finish<QuantizedTileThreads>(sums);
 }
 
 }  // namespace tokenstep::cuda

@@ -1,9 +1,6 @@
 // Matrix products for a few rows, which only the speed of memory limits. A block takes some panels. Each half-warp
 // holds one piece of one panel at a time in registers, and sums it for each row. At the end the pieces of each output
 // are added in order.
-//
-// Weights are asked for well before they are used, and even before the input exists, so that memory is busy while the
-// last kernel ends and while the input is normalised.
 #pragma once
 
 #include "kernels/products.h"
@@ -11,6 +8,9 @@
 namespace tokenstep::cuda {
 
 constexpr int RowThreads = 256, RowSlots = RowThreads / PanelRows;
+
+// On one multiprocessor.
+constexpr int rowBlocksAtOnce(bool isAlone) { return isAlone ? 2 : 1; }
 
 // Sets sums[r * PanelRows] for each row r, whose input is `stride` pieces after that of the row before.
 template <class Format>
@@ -59,8 +59,8 @@ TS_DEVICE void sumPiece(const std::byte* piece, int lane, const FloatPiece* inpu
 //
 //   shared memory   | if alone, the input's pieces | sums: [item][row][lane], or before them a NormScratch |
 template <class Piece, bool IsAlone>
-__global__ __launch_bounds__(RowThreads,
-                             IsAlone ? 2 : 1) void multiplyRows(const __grid_constant__ MatmulArguments arguments) {
+__global__ __launch_bounds__(RowThreads, rowBlocksAtOnce(IsAlone)) void multiplyRows(
+    const __grid_constant__ MatmulArguments arguments) {
   allowNextKernel();
   if (arguments.header->hasStopped) return awaitEarlierKernels();
 
@@ -81,9 +81,6 @@ __global__ __launch_bounds__(RowThreads,
         product.panelStart(slab, panel - product.firstUnit, pieces) + (index < pieces ? index : index - pieces);
     return (index < pieces ? product.weights : product.gateWeights) + piece * arguments.pieceBytes;
   };
-  const int ahead = arguments.ahead / arguments.pieceBytes;
-  for (int item = threadIdx.x; item < lesser(items, ahead); item += RowThreads)
-    prefetch(weightsOf(item), arguments.pieceBytes);
   awaitEarlierKernels();
 
   Piece* own = sharedMemory<Piece>();
@@ -96,8 +93,6 @@ __global__ __launch_bounds__(RowThreads,
   }
   const Piece* input = IsAlone ? own : static_cast<const Piece*>(arguments.prepared) + size_t(firstRow) * pieces;
   for (int item = slot; item < items; item += RowSlots) {
-    if (lane == 0 && arguments.keepsAhead && item + ahead < items)
-      prefetch(weightsOf(item + ahead), arguments.pieceBytes);
     const std::byte* weights = weightsOf(item);
     const Piece* first = input + item % pieces;
     float* sum = sumOf(item, 0);
@@ -117,7 +112,9 @@ __global__ __launch_bounds__(RowThreads,
     };
     const DeviceProduct& product = arguments.productOf(firstPanel + panel);
     const int column = (firstPanel + panel - product.firstUnit) * PanelRows + lane;
-    product.finish(firstRow + r, column, addPieces(0), product.gateWeights ? addPieces(pieces) : 0);
+    Destination destination = product.destination(firstRow + r, column);
+    if (product.gateWeights) destination.gate = addPieces(pieces);
+    product.finish(destination, addPieces(0));
   }
 }
 

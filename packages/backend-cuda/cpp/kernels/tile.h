@@ -5,7 +5,7 @@
 
 namespace tokenstep::cuda {
 
-constexpr int TileSize = 64, TileThreads = 128;
+constexpr int TileSize = 64;
 
 // The results on their way out, so that they are written a whole line at a time. The padding spreads the banks.
 using TileSums = float[TileSize][TileSize + 4];
@@ -56,11 +56,21 @@ struct Tile {
            size_t(segment(lesser(row, rows - 1)) / arguments.sharers) * pieces;
   }
 
+  // Several rows at a time, so that their reads of the output and of the gates overlap.
+  template <int Threads>
   TS_DEVICE void finish(const TileSums& sums) const {
+    constexpr int Apart = Threads / TileSize, AtOnce = 8;
     __syncthreads();
     const int output = threadIdx.x % TileSize;
-    for (int row = threadIdx.x / TileSize; row < rows; row += TileThreads / TileSize)
-      product.finish(segment(row), firstOutput + output, sums[row][output]);
+    for (int first = threadIdx.x / TileSize; first < rows; first += AtOnce * Apart) {
+      Destination destinations[AtOnce];
+      TS_UNROLL for (int step = 0; step < AtOnce; step++) {
+        const int row = first + step * Apart;
+        destinations[step] = row < rows ? product.destination(segment(row), firstOutput + output) : Destination{};
+      }
+      TS_UNROLL for (int step = 0; step < AtOnce; step++)
+          product.finish(destinations[step], sums[first + step * Apart][output]);
+    }
   }
 };
 

@@ -9,7 +9,8 @@
 namespace tokenstep::cuda {
 namespace {
 
-int knob(const char* name, int fallback) { return getenv(name) ? atoi(getenv(name)) : fallback; }
+// With more rows than this, tiles are quicker.
+constexpr int MostFewRows = 16;
 
 constexpr auto IsFloat = AllFormats::table([]<class Format>(Format) { return FloatFormat<Format>; });
 
@@ -48,8 +49,6 @@ class Launcher {
     pending_.sharers = op.segments / inputsPerRow(op);
     pending_.rows = int(context.rows) * op.segments;
     pending_.header = context.shape.header;
-    pending_.ahead = knob("K_AHEAD", 128) << 10;
-    pending_.keepsAhead = knob("K_KEEP", 1);
   }
 
   void add(const Product& product) {
@@ -115,7 +114,7 @@ class Launcher {
     // Rows have little to gain from sharing a slab until there are several for each.
     if (slabs > 1) return fitsAlone && pending_.rows <= 2 * slabs ? Family::OneRow : Family::Tiles;
     if (pending_.rows == 1 && fitsAlone) return Family::OneRow;
-    return pending_.rows <= knob("K_FEW", 16) && sumBytes(true) <= MaxSharedBytes ? Family::FewRows : Family::Tiles;
+    return pending_.rows <= MostFewRows && sumBytes(true) <= MaxSharedBytes ? Family::FewRows : Family::Tiles;
   }
 
   template <class Piece>
@@ -135,7 +134,7 @@ class Launcher {
     }
   }
 
-  // A block for each multiprocessor, or a multiple of that if the sums of so many panels would not fit.
+  // As many blocks as the GPU holds at once, or a multiple of that if the sums of so many panels would not fit.
   void launchRows(bool isAlone) {
     numberUnits(PanelRows);
     const size_t own = isAlone ? inputBytes(pending_.format) : 0, rowBytes = sumBytes(pending_.products[0].gateWeights);
@@ -144,7 +143,7 @@ class Launcher {
     const int runs = ceilDiv(pending_.rows, pending_.rowsPerBlock);
     const size_t panelBytes = pending_.rowsPerBlock * rowBytes;
     const int mostPanels = int((MaxSharedBytes - own) / panelBytes);
-    const int wave = std::max(1, context_.multiprocessors * knob("K_WAVE", 1) / runs);
+    const int wave = std::max(1, context_.multiprocessors * rowBlocksAtOnce(isAlone) / runs);
     const int blocks = std::min(pending_.units, roundUp(ceilDiv(pending_.units, mostPanels), wave));
     const size_t rest =
         std::max(ceilDiv(pending_.units, blocks) * panelBytes, isAlone ? NormScratch::bytes(pending_.input.norm) : 0);
@@ -158,7 +157,7 @@ class Launcher {
     if (slabs > 1 && !std::exchange(isGrouped_, true)) context_.stream.launch(groupBySlab, {1, GroupThreads}, pending_);
     const TileKernel tile = tileKernel(pending_.format);
     const dim3 blocks(pending_.units * ceilDiv(int(context_.rows), TileSize), slabs);
-    context_.stream.launch(tile.kernel, {blocks, TileThreads, tile.sharedBytes}, pending_);
+    context_.stream.launch(tile.kernel, {blocks, tile.threads, tile.sharedBytes}, pending_);
   }
 
   const Context& context_;

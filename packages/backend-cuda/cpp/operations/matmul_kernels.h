@@ -11,6 +11,7 @@ MatmulKernel rowKernel(bool isFloat, bool isAlone);
 
 struct TileKernel {
   MatmulKernel kernel;
+  int threads;
   size_t sharedBytes;
 };
 

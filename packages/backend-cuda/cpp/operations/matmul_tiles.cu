@@ -9,10 +9,11 @@ namespace tokenstep::cuda {
 TileKernel tileKernel(int format) {
   return AllFormats::table([]<class Format>(Format) -> TileKernel {
     if constexpr (FloatFormat<Format>) {
-      return {multiplyFloatTile<Format>, std::max(sizeof(FloatTile), sizeof(TileSums))};
+      return {multiplyFloatTile<Format>, FloatTileThreads, std::max(sizeof(FloatTile), sizeof(TileSums))};
     } else {
       constexpr bool Offsets = HasOffset<Format>;
-      return {multiplyQuantizedTile<Format::Group, Offsets>, sizeof(QuantizedTile<Format::Group, Offsets>)};
+      return {multiplyQuantizedTile<Format::Group, Offsets>, QuantizedTileThreads,
+              sizeof(QuantizedTile<Format::Group, Offsets>)};
     }
   })[format];
 }

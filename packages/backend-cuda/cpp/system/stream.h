@@ -34,12 +34,8 @@ class Stream {
     overlap.val.programmaticStreamSerializationAllowed = 1;
     const cudaLaunchConfig_t config{shape.blocks, dim3(shape.threads),     shape.sharedBytes, stream_.get(),
                                     &overlap,     unsigned(followsKernel_)};
-#ifdef __CUDACC__
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
-                               getenv("K_CARVE") ? atoi(getenv("K_CARVE")) : -1));
-#endif
     check(cudaLaunchKernelEx(&config, kernel, arguments));
-    followsKernel_ = kernelsOverlap_ && !getenv("K_SERIAL");
+    followsKernel_ = kernelsOverlap_;
   }
 
   // The next kernel starts only when all before it have ended.
