@@ -1,0 +1,98 @@
+import { readFile } from 'node:fs/promises';
+import { basename } from 'node:path';
+import { TokenstepError, type Drafter, type LoadOptions, type Model } from '@tokenstep/core';
+import { createHandler, listen } from '@tokenstep/server';
+import { Option, type Command } from 'commander';
+
+import { escapedList, integer } from './flags';
+import { prepare, type GenerationFlags } from './generation';
+import { Loader, modelCommand, type ModelFlags } from './model';
+
+interface ServeFlags extends ModelFlags, Pick<GenerationFlags, 'draft' | 'draftDepth'> {
+  name?: string;
+  host?: string;
+  port?: number;
+  apiKey?: string;
+  allowHost?: string[];
+  allowOrigin?: string[];
+  maxQueue?: number;
+  cacheMib?: number;
+  chatTemplate?: string;
+}
+
+const MIB = 1 << 20;
+
+export function serveCommand(): Command {
+  return modelCommand('serve')
+    .description("serve a model through OpenAI's routes")
+    .option('--port <n>', 'default: 8080; 0 takes any that is free', integer(0))
+    .option('--host <address>', 'default: 127.0.0.1, which only this machine can reach')
+    .option('--name <name>', "what requests call the model (default: the last part of <model>'s path)")
+    .addOption(new Option('--api-key <key>', 'the bearer token that requests need').env('TOKENSTEP_API_KEY'))
+    .option('--allow-host <name>', 'a name that the Host header may give; may be repeated', escapedList)
+    .option('--allow-origin <origin>', 'a web page that may call the server; may be repeated', escapedList)
+    .option('--max-queue <n>', 'choices that may be generating or waiting to (default: 64)', integer(1))
+    .option('--cache-mib <n>', 'the most memory for attention state (default: no limit)', integer(1))
+    .option('--chat-template <file>', "a Jinja template to use in place of the model's")
+    .option('--draft <drafter>', "'lookup', 'mtp' or a smaller model, as in run")
+    .option('--draft-depth <n>', 'the most tokens in a draft of the mtp head, as in run', integer(1))
+    .action(serve);
+}
+
+/** It listens before it loads, so that a port in use costs no download, and `/health` can say that it is not ready. */
+async function serve(source: string, flags: ServeFlags): Promise<void> {
+  const { name = basename(source), host, port, apiKey, maxQueue, cacheMib } = flags;
+  const chatTemplate = flags.chatTemplate === undefined ? undefined : await readTemplate(flags.chatTemplate);
+  const settings: { drafter?: Drafter } = {};
+  const handler = createHandler({ models: {}, apiKey, limits: { maxQueue }, configure: () => settings });
+  await using loader = new ServeLoader(flags, { chatTemplate, scheduler: { cacheBytes: cacheMib && cacheMib * MIB } });
+  await using server = await listen(handler, {
+    host,
+    port,
+    allowedHosts: flags.allowHost,
+    allowedOrigins: flags.allowOrigin,
+  });
+
+  const { model, options } = await prepare(loader, source, flags);
+  options.drafter?.check?.(model);
+  settings.drafter = options.drafter;
+  const stopped = stopSignal();
+  await handler.setModel(name, model);
+  console.log(`Serving ${name} at ${server.url}/v1`);
+  await stopped;
+  console.error('Finishing the answers under way. Another signal ends them at once.');
+}
+
+/** Adds the load options that only a server has flags for. A draft model gets them too, so its cache is bounded as well. */
+class ServeLoader extends Loader {
+  constructor(
+    flags: ModelFlags,
+    private readonly added: Pick<LoadOptions, 'chatTemplate' | 'scheduler'>,
+  ) {
+    super(flags);
+  }
+
+  override load(source: string, options?: Pick<LoadOptions, 'mtp'>): Promise<Model> {
+    return super.load(source, { ...options, ...this.added });
+  }
+}
+
+async function readTemplate(file: string): Promise<string> {
+  try {
+    return await readFile(file, 'utf8');
+  } catch (cause) {
+    const message = `Cannot read --chat-template (${(cause as Error).message}): give a file of Jinja.`;
+    throw new TokenstepError('INVALID_ARGUMENT', message, { cause });
+  }
+}
+
+/** Resolves at the first SIGTERM or SIGINT, and leaves the next its usual effect. */
+function stopSignal(): Promise<void> {
+  return new Promise((resolve) => {
+    const stop = (): void => {
+      process.off('SIGTERM', stop).off('SIGINT', stop);
+      resolve();
+    };
+    process.on('SIGTERM', stop).on('SIGINT', stop);
+  });
+}

@@ -1,0 +1,61 @@
+import { TokenstepError, type ErrorCode } from '@tokenstep/core';
+
+/** A failure as the client hears of it, in OpenAI's shape. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    readonly code: string,
+    message: string,
+    readonly param: string | null = null,
+  ) {
+    super(message);
+  }
+
+  get body(): object {
+    const { status, message, param, code } = this;
+    const type = status >= 500 ? 'server_error' : status === 429 ? 'rate_limit_error' : 'invalid_request_error';
+    return { error: { message, type, param, code } };
+  }
+
+  toResponse(headers: Record<string, string> = {}): Response {
+    return Response.json(this.body, { status: this.status, headers: { ...HEADERS[this.status], ...headers } });
+  }
+}
+
+const HEADERS: Partial<Record<number, Record<string, string>>> = {
+  401: { 'www-authenticate': 'Bearer' },
+  429: { 'retry-after': '1' },
+  503: { 'retry-after': '1' },
+};
+
+/** A 400 whose message begins with the parameter's name. */
+export function invalidValue(param: string, problem: string, code = 'invalid_value'): ApiError {
+  return new ApiError(400, code, `${param} ${problem}.`, param);
+}
+
+/** The errors that a request can cause. Any other is the server's fault. */
+const STATUSES: Partial<Record<ErrorCode, number>> = {
+  INVALID_ARGUMENT: 400,
+  EMPTY_INPUT: 400,
+  INVALID_TOKEN: 400,
+  CHAT_TEMPLATE: 400,
+  INVALID_GRAMMAR: 400,
+  UNSUPPORTED_SCHEMA: 400,
+  BUSY: 429,
+};
+
+/** What the server did wrong goes to `report`, and not to the client: it may hold paths, or what a hook knows. */
+export function toApiError(error: unknown, report: (error: unknown) => void): ApiError {
+  if (error instanceof ApiError) return error;
+  if (error instanceof TokenstepError) {
+    const status = STATUSES[error.code];
+    if (status) return new ApiError(status, error.code.toLowerCase(), error.message);
+  }
+  report(error);
+  return new ApiError(500, 'internal_error', 'The server failed while it answered: try again, or see its log.');
+}
+
+/** Nobody reads it, but it is counted, under the status that nginx uses. */
+export function clientLeft(): ApiError {
+  return new ApiError(499, 'client_closed_request', 'The client left before the answer was finished.');
+}

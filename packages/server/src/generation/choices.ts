@@ -1,0 +1,34 @@
+import { stream, streamMany, type GenerateOptions, type StreamChunk } from '@tokenstep/core';
+import type { Job } from './job';
+import type { Task } from './task';
+
+/**
+ * The chunks of every choice of a request, whose `completion` is the choice's index. They step together, and only while
+ * they are pulled. However it ends, the job ends with it, after the last step.
+ */
+export async function* streamChoices(
+  job: Job,
+  { prompts }: Task,
+  options: GenerateOptions<unknown>,
+): AsyncGenerator<StreamChunk, void> {
+  const { n, resume } = job.body;
+  const sources = prompts.map(({ tokens: prompt }, index) => {
+    const chunks: AsyncGenerator<StreamChunk, unknown> =
+      n === 1
+        ? stream(job.model, { ...options, prompt, resume: resume?.token_ids })
+        : streamMany(job.model, { ...options, prompt, n });
+    return { chunks, first: index * n };
+  });
+  try {
+    for (let running = sources; running.length > 0;) {
+      const steps = await Promise.all(running.map(({ chunks }) => chunks.next()));
+      for (const [at, { done, value }] of steps.entries()) {
+        if (!done) yield { ...value, completion: running[at].first + value.completion };
+      }
+      running = running.filter((_, at) => !steps[at].done);
+    }
+  } finally {
+    await Promise.allSettled(sources.map(({ chunks }) => chunks.return(undefined)));
+    job.end();
+  }
+}

@@ -1,0 +1,68 @@
+import { checkTokens, type Token } from '@tokenstep/core';
+import { createSampler } from '@tokenstep/sampler';
+import { ApiError, invalidValue } from '../api-error';
+import type { RequestSettings } from '../configure';
+import { checkChoices } from '../request/checks';
+import type { SharedBody } from '../request/fields';
+import { Answer } from '../response/answer';
+import { eventStream } from '../response/event-stream';
+import { streamChoices } from './choices';
+import { Job, systemFingerprint, uniqueId, type Service } from './job';
+import { generateOptions } from './options';
+import { readSampling } from './sampling';
+import type { Dialect, Task } from './task';
+
+/** A request that its route has read. */
+interface Order {
+  readonly request: Request;
+  readonly body: SharedBody;
+  readonly dialect: Dialect;
+  readonly promptCount: number;
+  prepare(job: Job, settings: RequestSettings): Promise<Task>;
+}
+
+/** The way of every generating request: it is admitted, configured, prepared by its route, and answered. */
+export async function serve(service: Service, order: Order): Promise<Response> {
+  const { request, body, dialect } = order;
+  const choices = body.n * order.promptCount;
+  checkChoices(body, choices, service.limits);
+  const job = new Job(service, request, body, uniqueId(dialect.idPrefix), choices);
+  try {
+    const { id, model } = job;
+    checkResume(job);
+    const sampling = readSampling(body, model);
+    const settings = (await service.configure?.({ request, body, id, modelName: body.model, model, sampling })) ?? {};
+    if (isResponse(settings)) {
+      job.end();
+      return settings;
+    }
+    const task = await order.prepare(job, settings);
+    const { sampler = createSampler(sampling) } = settings;
+    const options = generateOptions(job, dialect, task, { ...settings, sampler });
+    const answer = new Answer(job, dialect, task, options.seed);
+    const chunks = streamChoices(job, task, options);
+    return body.stream ? await eventStream(job, answer.events(chunks)) : Response.json(await answer.whole(chunks));
+  } catch (error) {
+    job.end();
+    throw error;
+  }
+}
+
+/** Throws unless the model can continue these tokens. */
+export function checkPrompt({ model: { info } }: Job, param: string, tokens: readonly Token[]): Token[] {
+  if (tokens.length <= info.contextLength) return checkTokens(tokens, info.vocabSize);
+  const problem = `takes ${tokens.length} tokens, and the model's context holds ${info.contextLength}: shorten it`;
+  throw invalidValue(param, problem, 'context_length_exceeded');
+}
+
+function checkResume({ body: { resume }, model }: Job): void {
+  const own = systemFingerprint(model);
+  if ((resume?.system_fingerprint ?? own) === own) return;
+  const message = `The stream began on other weights or another release than ${own}: start it again.`;
+  throw new ApiError(409, 'fingerprint_mismatch', message, 'resume.system_fingerprint');
+}
+
+/** Not `instanceof`: some frameworks replace the global class, and a refusal must never be taken for settings. */
+function isResponse(value: RequestSettings | Response): value is Response {
+  return 'status' in value && 'headers' in value;
+}

@@ -1,0 +1,33 @@
+import type { GenerateResult, StreamChunk, Token } from '@tokenstep/core';
+import type { Constraint } from '@tokenstep/grammar';
+
+/** The names in the responses of one route. */
+export interface Dialect {
+  readonly idPrefix: string;
+  readonly object: string;
+  readonly chunkObject: string;
+  readonly isChat: boolean;
+}
+
+/** What a route makes of a request: all that differs between chat and plain completions. */
+export interface Task {
+  /** Each has `n` choices. */
+  readonly prompts: readonly Prompt[];
+  readonly maxTokens?: number;
+  readonly logprobs?: number;
+  readonly constraint?: Constraint;
+}
+
+export interface Prompt {
+  readonly tokens: readonly Token[];
+  /** Called for each of its choices. */
+  writer(): ChoiceWriter;
+}
+
+/** Puts one choice into OpenAI's words. */
+export interface ChoiceWriter {
+  /** Is given every chunk, in order. Gives its fields in a stream, or nothing if it adds nothing. */
+  push(chunk: StreamChunk): object | undefined;
+  /** Its fields when it is not streamed, after the last chunk. */
+  whole(result: GenerateResult): object;
+}

@@ -1,0 +1,29 @@
+import type { Service } from '../generation/job';
+import { chatCompletions } from './chat';
+import { completions } from './completions';
+import { listModels, showModel } from './models';
+
+interface Route {
+  readonly method: 'GET' | 'POST';
+  /** Whether it needs no API key. */
+  readonly isPublic?: boolean;
+  readonly answer: (service: Service, request: Request) => Response | Promise<Response>;
+}
+
+const ROUTES = new Map<string, Route>([
+  ['/v1/chat/completions', { method: 'POST', answer: chatCompletions }],
+  ['/v1/completions', { method: 'POST', answer: completions }],
+  ['/v1/models', { method: 'GET', answer: listModels }],
+  ['/metrics', { method: 'GET', answer: ({ metrics, roster }) => metrics.toResponse(roster.queued) }],
+  ['/health', { method: 'GET', isPublic: true, answer: health }],
+]);
+
+export function findRoute(path: string): Route | undefined {
+  const name = /^\/v1\/models\/(.+)$/.exec(path)?.[1];
+  return name ? { method: 'GET', answer: (service) => showModel(service, name) } : ROUTES.get(path);
+}
+
+function health({ roster }: Service): Response {
+  roster.checkReady();
+  return Response.json({ status: 'ok' });
+}
