@@ -1,6 +1,7 @@
 // What a backend implements. Every call is made on the backend's one worker thread, except where noted.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <span>
 
@@ -34,6 +35,8 @@ class Device {
   virtual ~Device() = default;
   // `plan` outlives the program.
   virtual std::unique_ptr<Program> compile(const Plan& plan) = 0;
+  // How long the worker may keep a processor busy between calls. Called on the JavaScript thread.
+  virtual std::chrono::microseconds spinTime() const { return {}; }
 };
 
 }  // namespace tokenstep

@@ -14,7 +14,8 @@ using Arguments = const Napi::CallbackInfo&;
 
 // What the programs of one backend share.
 struct Host {
-  Host(Napi::Env env, std::unique_ptr<Device> device) : device(std::move(device)), worker(env) {}
+  Host(Napi::Env env, std::unique_ptr<Device> device)
+      : device(std::move(device)), worker(env, this->device->spinTime()) {}
   std::unique_ptr<Device> device;
   Worker worker;
 };

@@ -1,5 +1,6 @@
 #include "binding/worker.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <list>
 #include <mutex>
@@ -48,9 +49,12 @@ struct Worker::Shared {
       }
       lock.lock();
       finished.splice(finished.end(), waiting, waiting.begin());
+      hasWork = !waiting.empty();
       lock.unlock();
       const bool isClosing = signal.NonBlockingCall() != napi_ok;
       if (isClosing) return;
+      const auto deadline = std::chrono::steady_clock::now() + spinTime;
+      while (!hasWork && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
       lock.lock();
     }
   }
@@ -72,11 +76,14 @@ struct Worker::Shared {
   std::mutex mutex;
   std::condition_variable wake;
   std::list<Job> waiting, finished;  // lists, so that the thread moves a job without allocating
+  std::chrono::microseconds spinTime;
+  std::atomic<bool> hasWork = false;
   int unsettled = 0;
   bool stopped = false;
 };
 
-Worker::Worker(Napi::Env env) : shared_(std::make_shared<Shared>()) {
+Worker::Worker(Napi::Env env, std::chrono::microseconds spinTime) : shared_(std::make_shared<Shared>()) {
+  shared_->spinTime = spinTime;
   shared_->signal = decltype(Shared::signal)::New(env, "tokenstep", 0, 1, shared_.get(),
                                                   [shared = shared_](Napi::Env, void*, Shared*) { shared->stop(); });
   shared_->signal.Unref(env);
@@ -100,6 +107,7 @@ Napi::Promise Worker::submit(Napi::Env env, std::function<void()> work, std::fun
     shared_->waiting.push_back({std::move(work), std::move(result), deferred, nullptr});
   }
   if (shared_->unsettled++ == 0) shared_->signal.Ref(env);
+  shared_->hasWork = true;
   shared_->wake.notify_one();
   return deferred.Promise();
 }

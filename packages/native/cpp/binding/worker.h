@@ -2,6 +2,7 @@
 
 #include <napi.h>
 
+#include <chrono>
 #include <functional>
 #include <memory>
 
@@ -11,7 +12,8 @@ namespace tokenstep {
 // libuv's pool. It keeps the process alive only while it has jobs. Used from the JavaScript thread.
 class Worker {
  public:
-  explicit Worker(Napi::Env env);
+  // After a job, the thread watches for the next for `spinTime` before it sleeps, since waking it is slow.
+  Worker(Napi::Env env, std::chrono::microseconds spinTime);
   ~Worker();
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
