@@ -8,6 +8,7 @@ import { inspectCommand } from './inspect';
 import { perplexityCommand } from './perplexity';
 import { quantizeCommand } from './quantize';
 import { runCommand } from './run';
+import { serveCommand } from './serve';
 
 // A reader such as `head` may leave early, which is no failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
@@ -21,6 +22,7 @@ try {
     .version(version)
     .addCommand(runCommand())
     .addCommand(chatCommand())
+    .addCommand(serveCommand())
     .addCommand(benchCommand())
     .addCommand(inspectCommand())
     .addCommand(quantizeCommand())
