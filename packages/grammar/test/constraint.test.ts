@@ -1,5 +1,5 @@
 import { cpu } from '@tokenstep/backend-cpu';
-import { generate, generateMany, type GenerateOptions } from '@tokenstep/core';
+import { generate, generateMany, type DecodeOptions, type GenerateOptions, type Model } from '@tokenstep/core';
 import { createSampler, type SamplerState } from '@tokenstep/sampler';
 import { scriptedBackend } from '@tokenstep/core/testing';
 import { chainDrafters, lookupDrafter, modelDrafter } from '@tokenstep/speculative';
@@ -10,7 +10,7 @@ import { needsRealModels } from '../../../test/support/real';
 import { piecesGguf } from '../../../test/support/sentence-piece';
 import { SMOLLM2 } from '../../../test/support/sources';
 import { seededRandom } from '../../core/src/testing/random';
-import { compileGrammar, grammarUsage, type Constraint } from '../src';
+import { compileGrammar, compileReplyGrammar, grammarUsage, type Constraint } from '../src';
 import { Engine } from '../src/xgrammar/engine';
 import { object } from './schemas';
 import { accepts, allowed, bytes, walk } from './walk';
@@ -37,6 +37,37 @@ test('a mask depends on the history alone, in whatever order histories come', as
     expect(allowed(bytes, shared, history)).toEqual(allowed(bytes, fresh, history));
   }
   expect((await grammarUsage(bytes)).matchers).toBeLessThanOrEqual(64);
+});
+
+const XML = { format: { toolFormat: 'qwen-xml', thinking: 'none' }, toolChoice: 'required' } as const;
+const parameters = object({ a: { type: 'string' }, b: { maxLength: 4 } });
+
+test.each<[string, (model: Model) => Promise<Constraint>]>([
+  [
+    '["é then", "ab"]',
+    (model) => compileGrammar(model, { schema: { prefixItems: [{ minLength: 2 }, { maxLength: 3 }] } }),
+  ],
+  ['a then@the', (model) => compileGrammar(model, { regex: '.+@.{1,4}' })],
+  [
+    '<tool_call>\n<function=f>\n<parameter=a>\na\nb\n</parameter>\n<parameter=b>\nabc\n',
+    (model) => compileReplyGrammar(model, { ...XML, tools: [{ name: 'f', parameters }] }),
+  ],
+])('along %j, a token is allowed exactly when its bytes are', async (text, compile) => {
+  const pieces = ['the', ' then', 'e"', 'he", "', '"a', 'é', 'éa', 'n@t', '\nth', 'c\n</', 'a\\n'].map((piece) =>
+    Buffer.from(piece),
+  );
+  const tokenBytes = (token: number, options?: DecodeOptions) =>
+    pieces[token - 257] ?? bytes.tokenizer.tokenBytes(token, options);
+  const info = { ...bytes.info, vocabSize: 257 + pieces.length };
+  const model = { tokenizer: { ...bytes.tokenizer, tokenBytes }, info } as Model;
+  using grammar = await compile(model);
+  const spelled = [...Buffer.from(text)];
+  for (const history of spelled.map((_, length) => spelled.slice(0, length))) {
+    const fits = (piece: Buffer) =>
+      piece.every((byte, at) => allowed(model, grammar, [...history, ...piece.subarray(0, at)]).includes(byte));
+    const mask = allowed(model, grammar, history).filter((token) => token > 256);
+    expect(mask.map((token) => String(pieces[token - 257]))).toEqual(pieces.filter(fits).map(String));
+  }
 });
 
 test('drafters, forks, other generations, rollback and resuming change no token', async () => {

@@ -37,6 +37,10 @@ export function invert(set: CharSet): CharSet {
   return intersect(gaps, ANY_CHAR);
 }
 
+export function sizeOf(set: CharSet): number {
+  return set.reduce((size, [low, high]) => size + high - low + 1, 0);
+}
+
 export function has(set: CharSet, char: number): boolean {
   return set.some(([low, high]) => low <= char && char <= high);
 }

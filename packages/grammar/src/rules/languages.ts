@@ -12,6 +12,8 @@ type Form =
 /** A regular set of texts. Two that are built alike are the same object. */
 export type Language = Form & { readonly id: number; readonly hasEmpty: boolean };
 
+type Transitions = readonly (readonly [Language, CharSet])[];
+
 /**
  * Regular languages with intersection and complement, which is how a pattern, a format and a length all hold at once.
  * What is left of a language after a character is again a language (Brzozowski's derivative), so languages are also the
@@ -19,6 +21,7 @@ export type Language = Form & { readonly id: number; readonly hasEmpty: boolean 
  */
 export class Languages {
   private readonly known = new Map<string, Language>();
+  private readonly steps = new Map<Language, Transitions>();
   private readonly work = new Budget(2_000_000, 'steps to read its patterns');
   /** No text at all. */
   readonly none = this.intern('|', { kind: 'or', parts: [] }, false);
@@ -74,14 +77,18 @@ export class Languages {
   }
 
   /** What may be left after one character, and the characters that leave it. */
-  transitions(language: Language): [Language, CharSet][] {
+  transitions(language: Language): Transitions {
+    const known = this.steps.get(language);
+    if (known) return known;
     const cuts = [...this.firstCuts(language, new Set([0, 0xd800, 0xe000, 0x110000]))].sort((a, b) => a - b);
     const ranges = new Map<Language, Range[]>();
     cuts.forEach((low, index) => {
       const next = has(ANY_CHAR, low) ? this.after(language, low) : this.none;
       if (next !== this.none) ranges.set(next, [...(ranges.get(next) ?? []), [low, cuts[index + 1] - 1]]);
     });
-    return [...ranges].map(([next, set]) => [next, union(set)]);
+    const found: Transitions = [...ranges].map(([next, set]) => [next, union(set)]);
+    this.steps.set(language, found);
+    return found;
   }
 
   private after(language: Language, char: number): Language {

@@ -1,5 +1,5 @@
-import { PLAIN_CHARS, STAND_IN } from '../xgrammar/plain-tokens';
-import { charsOf, covers, has, intersect, invert, union, utf8Ranges, type CharSet } from './char-set';
+import { COUNTING, PLAIN_CHARS, STAND_IN } from '../xgrammar/plain-tokens';
+import { charsOf, covers, has, intersect, invert, sizeOf, union, utf8Ranges, type CharSet } from './char-set';
 import { Languages, type Language } from './languages';
 import { regexLanguage } from './regex';
 import { Rules, type Item, type Rule } from './rules';
@@ -21,42 +21,53 @@ const WIDE_ESCAPE = String.raw`u(?!00[0-7]|[dD][89a-fA-F])H{4}|u[dD][89abAB]HH\\
 );
 
 /**
- * XGrammar compiles each state that takes letters by trying most of the vocabulary. So only this many that loop, and
- * this many that do not, are written out. The rest share a rule for their characters, and cost time when they are met.
+ * XGrammar compiles a state by trying every token that it could begin, which for one that takes most letters is most of
+ * the vocabulary. So only this many states of each kind are written out. The rest share a rule for their characters,
+ * and cost time when they are met.
  */
-const MAX_WIDE_STATES = 24;
+const MAX_WRITTEN_OUT = { wideLoop: 24, wide: 24, narrow: 256 };
+
+const byte = (value: number): Item[] => [{ bytes: [[value, value]] }];
 
 /** Turns regular languages into rules: one for each state of their automata. */
 export class Speller {
   readonly rules = new Rules();
   readonly languages = new Languages();
-  private readonly wideStates = { looping: 0, passing: 0 };
+  private readonly room = { ...MAX_WRITTEN_OUT };
 
   spell(language: Language, spelling: Spelling = 'raw'): Rule {
     return this.rules.define(`${spelling} ${language.id}`, () => {
       const steps = this.languages.transitions(language).flatMap(([next, set]) => {
-        const chars = this.isWrittenOut(set, next === language)
-          ? this.bytesOf(set, spelling)
-          : [[this.char(set, spelling)]];
+        const isCounted = next !== language && covers(set, PLAIN_CHARS) && this.onlyCounts(next);
+        const isWrittenOut = !isCounted && this.hasRoom(set, next === language);
+        const chars = isWrittenOut ? this.bytesOf(set, spelling) : [[this.char(set, spelling, isCounted)]];
         return chars.map((items) => [...items, this.spell(next, spelling)]);
       });
       return language.hasEmpty ? [spelling === 'json' ? ['"'] : [], ...steps] : steps;
     });
   }
 
-  /** One character of a set. */
-  char(set: CharSet, spelling: Spelling): Rule {
-    return this.rules.define(`char ${spelling} ${set.join()}`, () => [
-      ...this.bytesOf(set, spelling),
-      ...(covers(set, PLAIN_CHARS) ? [[{ bytes: [[STAND_IN, STAND_IN] as const] }]] : []),
+  /**
+   * One character of a set. It is behind a second rule, or XGrammar would write it out wherever it is used.
+   *
+   * @param isCounted - Whether all plain characters are alike, here and in what follows.
+   */
+  char(set: CharSet, spelling: Spelling, isCounted: boolean): Rule {
+    return this.rules.define(`char ${spelling} ${String([isCounted, set])}`, () => [
+      [this.rules.choice(...this.bytesOf(set, spelling), ...(isCounted ? [byte(COUNTING)] : []))],
     ]);
   }
 
-  private isWrittenOut(set: CharSet, loops: boolean): boolean {
-    const letters = intersect(set, LETTERS).reduce((count, [low, high]) => count + high - low + 1, 0);
-    if (letters <= 12) return true;
-    if (!loops && covers(set, PLAIN_CHARS)) return false;
-    return ++this.wideStates[loops ? 'looping' : 'passing'] <= MAX_WIDE_STATES;
+  /** Whether it matters only how many plain characters come next, as far as a token is likely to reach. */
+  private onlyCounts(language: Language, reach = 8): boolean {
+    const steps = this.languages.transitions(language).filter(([, set]) => intersect(set, PLAIN_CHARS).length > 0);
+    return steps.every(([next, set]) => covers(set, PLAIN_CHARS) && (reach === 0 || this.onlyCounts(next, reach - 1)));
+  }
+
+  private hasRoom(set: CharSet, loops: boolean): boolean {
+    if (sizeOf(set) <= 2) return true;
+    const isNarrow = sizeOf(intersect(set, LETTERS)) <= 12 && sizeOf(set) <= 128;
+    return this.room[isNarrow ? 'narrow' : loops ? 'wideLoop' : 'wide']-- > 0;
   }
 
   private bytesOf(set: CharSet, spelling: Spelling): Item[][] {
@@ -67,6 +78,7 @@ export class Speller {
       ...(ascii.length > 0 ? [[{ bytes: ascii }]] : []),
       ...utf8Ranges(intersect(bare, invert(ASCII))).map((bytes) => bytes.map((range) => ({ bytes: [range] }))),
       ...(escapes ? [['\\', escapes]] : []),
+      ...(covers(set, PLAIN_CHARS) ? [byte(STAND_IN)] : []),
     ];
   }
 

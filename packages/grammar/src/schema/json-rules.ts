@@ -121,7 +121,7 @@ export class JsonRules {
     const { rules, languages } = speller;
     if (shape.patterns(languages) !== languages.all) return [speller.spell(this.strings(shape), 'json')];
     const [min, max] = shape.range('string');
-    const counted = (most: number): Rule => rules.repeat(speller.char(ANY_CHAR, 'json'), min, most);
+    const counted = (most: number): Rule => rules.repeat(speller.char(ANY_CHAR, 'json', true), min, most);
     if (max < Infinity) return [counted(max), '"'];
     return [...(min > 0 ? [counted(min)] : []), speller.spell(languages.all, 'json')];
   }

@@ -1,6 +1,6 @@
 import { REPLY_MARKERS, TokenstepError, type Model, type Token } from '@tokenstep/core';
 import { instantiate, type Binding, type Compiler, type Handle, type Matcher } from './binding';
-import { PlainTokens, STAND_IN } from './plain-tokens';
+import { COUNTING, PlainTokens, STAND_IN } from './plain-tokens';
 
 /** What the grammars of one model hold. */
 export interface GrammarUsage {
@@ -54,8 +54,8 @@ export class Engine {
     this.end = info.vocabSize;
     this.vocabulary = Array.from({ length: info.vocabSize }, (_, token) => {
       const bytes = tokenizer.tokenBytes(token, { skipSpecial: true });
-      if (bytes.length > 0 || !MARKERS.includes(tokenizer.decode([token])))
-        return bytes.includes(STAND_IN) ? new Uint8Array() : bytes;
+      if (bytes.includes(STAND_IN) || bytes.includes(COUNTING)) return new Uint8Array();
+      if (bytes.length > 0 || !MARKERS.includes(tokenizer.decode([token]))) return bytes;
       this.markers.push(token);
       return tokenizer.tokenBytes(token);
     });
@@ -106,7 +106,7 @@ export class Engine {
 
   /** A bit for each token that may come next. */
   mask(matcher: Matcher): Int32Array {
-    if (PlainTokens.apply(matcher)) {
+    if (PlainTokens.areWanted(matcher)) {
       const mask = new Int32Array((this.end >> 5) + 1);
       (this.plainTokens ??= new PlainTokens(this.vocabulary)).fill(matcher, mask);
       return mask;

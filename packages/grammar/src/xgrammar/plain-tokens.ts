@@ -8,6 +8,9 @@ export const PLAIN_CHARS = invert(union([[0, 0x1f], ...charsOf('"\\<\u2028\u2029
 /** A byte that UTF-8 never has. A rule that takes any plain character takes this too. */
 export const STAND_IN = 0xff;
 
+/** Another such byte, which a rule takes to say that masks there are to come from {@link PlainTokens}. */
+export const COUNTING = 0xfe;
+
 interface Group {
   readonly tail: Uint8Array;
   readonly tokens: Token[];
@@ -35,8 +38,8 @@ export class PlainTokens {
     });
   }
 
-  static apply(matcher: Matcher): boolean {
-    return wouldAccept(matcher, Uint8Array.of(STAND_IN));
+  static areWanted(matcher: Matcher): boolean {
+    return wouldAccept(matcher, Uint8Array.of(COUNTING));
   }
 
   /** Sets the bits of the tokens that may come next. */
