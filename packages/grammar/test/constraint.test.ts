@@ -129,12 +129,18 @@ test('misuse is a typed error, and leaves the grammar working', async () => {
 test('the cache is bounded, memory is freed, and a grammar in use outlasts its entry', async () => {
   const model = await scriptedBackend().load('any');
   using kept = await compileGrammar(model, { choices: ['kept'] });
-  const before = await grammarUsage(model);
-  for (let index = 0; index < 150; index++) {
-    using grammar = await compileGrammar(model, { choices: [`${index}`.padEnd(300, 'x')] });
-    await grammar.parse(`${index}`.padEnd(300, 'x'));
+  async function churn(from: number, to: number) {
+    for (let index = 3 * from; index < 3 * to; index++) {
+      const text = `${Math.floor(index / 3)}`.padEnd(2000, 'x');
+      using grammar = await compileGrammar(model, { choices: [text] });
+      await grammar.parse(text);
+    }
+    return grammarUsage(model);
   }
-  expect(await grammarUsage(model)).toEqual({ ...before, cached: 32 });
+  // Either the grammars or the matchers of the second round would outgrow the memory, if they were not deleted.
+  const full = await churn(0, 40);
+  expect(full).toMatchObject({ cached: 32, matchers: 0 });
+  expect(await churn(40, 100)).toEqual(full);
   expect(accepts(kept, 'kept')).toBe(true);
 
   const engine = await Engine.of(model);

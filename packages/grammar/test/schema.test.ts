@@ -116,6 +116,14 @@ test.each<[object, string]>([
   await expectError(compileGrammar(bytes, { schema }), 'INVALID_GRAMMAR', message);
 });
 
+test('a format is refused on a number too', async () => {
+  await expectError(
+    compileGrammar(bytes, { schema: { type: 'integer', format: 'int32' } }),
+    'UNSUPPORTED_SCHEMA',
+    'int32',
+  );
+});
+
 test('a Standard Schema gives a typed value, after its own checks and transforms', async () => {
   const schema = z.object({
     name: z.string().transform((name) => name.length),

@@ -1,4 +1,5 @@
 import { TokenstepError } from '@tokenstep/core';
+import { FORMATS } from './formats';
 
 /** A schema whose keywords have been checked. */
 export interface Keywords {
@@ -79,6 +80,11 @@ export function checkKeywords({ schema, path }: Located): Located<Keywords> {
     // Below the root, an $id would change what references mean.
     const isIdle = (keyword === 'uniqueItems' && value === false) || (keyword === '$id' && path.endsWith('#'));
     if (!isIdle && !ANNOTATIONS.has(keyword) && !keyword.startsWith('x-')) throw unsupported(keyword, path);
+  }
+  const { format, pattern } = schema as Keywords;
+  // Zod gives its own formats a name, and defines them with a pattern.
+  if (format !== undefined && !FORMATS.has(format) && pattern === undefined) {
+    throw unsupported(`format '${format}'`, path, `give a pattern, or use one of ${[...FORMATS.keys()].join(', ')}`);
   }
   return { schema, path };
 }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Language, Languages } from '../rules/languages';
 import { regexLanguage } from '../rules/regex';
 import { FORMATS } from './formats';
-import { descend, TYPES, unsupported, type Keywords, type Located } from './keywords';
+import { descend, TYPES, type Keywords, type Located } from './keywords';
 import { nextDouble } from './numbers';
 
 type Bound = keyof { [Key in keyof Keywords as Keywords[Key] extends number | undefined ? Key : never]: true };
@@ -54,14 +54,6 @@ export class Shape {
   patterns(languages: Languages): Language {
     const each = this.parts.flatMap(({ schema: { pattern, format }, path }) => {
       const known = format === undefined ? undefined : FORMATS.get(format);
-      // Zod gives its own formats a name, and defines them with a pattern.
-      if (format !== undefined && known === undefined && pattern === undefined) {
-        throw unsupported(
-          `format '${format}'`,
-          path,
-          `give a pattern, or use one of ${[...FORMATS.keys()].join(', ')}`,
-        );
-      }
       const use = { isWhole: false, name: `pattern at ${path}`, code: 'UNSUPPORTED_SCHEMA' } as const;
       return [
         known === undefined ? languages.all : regexLanguage(languages, known),
