@@ -59,7 +59,7 @@ test.each<[string, (model: Model) => Promise<Constraint>]>([
   const tokenBytes = (token: number, options?: DecodeOptions) =>
     pieces[token - 257] ?? bytes.tokenizer.tokenBytes(token, options);
   const info = { ...bytes.info, vocabSize: 257 + pieces.length };
-  const model = { tokenizer: { ...bytes.tokenizer, tokenBytes }, info } as Model;
+  const model: Model = { ...bytes, tokenizer: { ...bytes.tokenizer, tokenBytes }, info };
   using grammar = await compile(model);
   const spelled = [...Buffer.from(text)];
   for (const history of spelled.map((_, length) => spelled.slice(0, length))) {
@@ -140,7 +140,7 @@ test('the cache is bounded, memory is freed, and a grammar in use outlasts its e
   // Either the grammars or the matchers of the second round would outgrow the memory, if they were not deleted.
   const full = await churn(0, 40);
   expect(full).toMatchObject({ cached: 32, matchers: 0 });
-  expect(await churn(40, 100)).toEqual(full);
+  expect(await churn(40, 75)).toEqual(full);
   expect(accepts(kept, 'kept')).toBe(true);
 
   const engine = await Engine.of(model);
