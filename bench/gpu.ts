@@ -7,7 +7,7 @@ import { cpu } from '@tokenstep/backend-cpu';
 import { cuda } from '@tokenstep/backend-cuda';
 import { crossCheck, generate, type GenerateOptions, type Model } from '@tokenstep/core';
 import type { WeightFormat } from '@tokenstep/models';
-import { createSampler } from '@tokenstep/sampler';
+import { createSampler, type SamplerState } from '@tokenstep/sampler';
 import { LLAMA_SHAPES, writeRandomLlama } from './random-weights';
 import { median, printTable, seconds, spread } from './statistics';
 
@@ -32,7 +32,7 @@ async function decodeRate(
   model: Model,
   depth: number,
   streams: number,
-  options: GenerateOptions = {},
+  options: GenerateOptions<SamplerState> = {},
 ): Promise<number> {
   const requests = Array.from({ length: streams }, () => ({ ...options, prompt: promptOf(depth) }));
   const run = (maxTokens: number): Promise<{ tokens: readonly number[] }[]> =>

@@ -22,7 +22,7 @@ file(GLOB kernels CONFIGURE_DEPENDS cpp/operations/*.cu)
 add_library(tokenstep-kernels OBJECT ${kernels})
 target_include_directories(tokenstep-kernels PRIVATE cpp cpp/hardware ../native/cpp)
 target_compile_options(
-  tokenstep-kernels PRIVATE -std=c++20 -fmad=false --expt-relaxed-constexpr -Xcompiler=-ffp-contract=off
+  tokenstep-kernels PRIVATE -std=c++20 -fmad=false -compress-mode=size --expt-relaxed-constexpr -Xcompiler=-ffp-contract=off
                             -Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error)
 
 file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp cpp/system/*.cpp)

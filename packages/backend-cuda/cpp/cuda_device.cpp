@@ -125,6 +125,8 @@ class CudaProgram : public Program {
   }
 
   const Graph& graphFor(const BatchShape& shape) {
+    static int epoch;
+    if (epoch != knob("K_EPOCH", 0)) epoch = knob("K_EPOCH", 0), graphs_.clear();
     if (const auto found = graphs_.find(shape); found != graphs_.end()) return found->second;
     if (graphs_.size() == MostGraphs) graphs_.clear();
     return graphs_.emplace(shape, gpu_.stream.capture([&] { launch(shape, [](size_t) {}); })).first->second;
@@ -164,6 +166,9 @@ class CudaDevice : public Device {
     if (!gpu_) gpu_.emplace(index_);
     return std::make_unique<CudaProgram>(plan, *gpu_);
   }
+
+  // Long enough to bridge the trip to JavaScript between two steps.
+  std::chrono::microseconds spinTime() const override { return std::chrono::milliseconds(1); }
 
  private:
   int index_;

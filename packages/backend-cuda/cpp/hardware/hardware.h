@@ -38,13 +38,20 @@ TS_DEVICE void prefetch(const void* first, int bytes) {
 #endif
 }
 
-// For weights, which no kernel writes and which would only push the inputs out of L1.
+// For weights, which no kernel writes. They skip L1 and are the first to leave L2, where they would otherwise push out
+// the activations and the code that every layer needs.
 TS_DEVICE uint4 loadOnce(const uint4* from) {
+#if __CUDA_ARCH__ >= 800
+  uint64_t policy;
   uint4 words;
-  asm("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  asm("ld.global.nc.L1::no_allocate.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
       : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-      : "l"(from));
+      : "l"(from), "l"(policy));
   return words;
+#else
+  return __ldg(from);
+#endif
 }
 
 // Half `index` of a word, as `widen` gives it.

@@ -54,17 +54,19 @@ struct AttentionArguments {
 // Queries are some heads of one row, or all the heads of some rows of a run. The last stands in for any left over.
 struct QueryTile {
   int firstRow, firstHead, headsPerRow, count, firstPosition;
+  int inverse = 255 / headsPerRow + 1;  // for these small numbers, a product stands for a division
 
-  TS_DEVICE int step(int query) const { return lesser(query, count - 1) / headsPerRow; }
+  TS_DEVICE int step(int query) const { return lesser(query, count - 1) * inverse >> 8; }
   TS_DEVICE int row(int query) const { return firstRow + step(query); }
   TS_DEVICE int position(int query) const { return firstPosition + step(query); }
-  TS_DEVICE int head(int query) const { return firstHead + lesser(query, count - 1) % headsPerRow; }
+  TS_DEVICE int head(int query) const { return firstHead + lesser(query, count - 1) - step(query) * headsPerRow; }
 };
 
 // Two arrays of [Q][paddedSize] follow: the queries, and the merged values.
 template <int Q>
 struct alignas(16) AttentionScratch {
   float weights[Q][SpanTokens];
+  const Half* heads[SpanTokens / PageTokens];  // in each page of the span
   struct Progress {
     Softmax total;
     Merge merge;
@@ -74,32 +76,45 @@ struct alignas(16) AttentionScratch {
   static size_t bytes(int paddedSize) { return sizeof(AttentionScratch) + 2 * Q * paddedSize * sizeof(float); }
 };
 
-// Calls `add(k, value)` for the eight halves of a vector.
-template <class Add>
-TS_DEVICE void forEachHalf(uint4 vector, Add add) {
-  const uint32_t words[] = {vector.x, vector.y, vector.z, vector.w};
-  TS_UNROLL for (int k = 0; k < 8; k++) add(k, widenHalf(words[k / 2], k % 2));
-}
+// 128 halves that a thread sums along: some dimensions of its key, or its dimension of a span's values. They are all
+// asked for at once, since each wait for memory costs about a microsecond.
+struct Halves {
+  static constexpr int Vectors = 16, Count = 8 * Vectors;
+  uint4 vectors[Vectors];
 
-template <int Q>
-TS_DEVICE void scoreKey(const CachePlace& place, const Half* head, const float* queries, float (&scores)[Q]) {
-  constexpr int Ahead = 8;
-  for (int first = 0; first < place.paddedSize; first += 8 * Ahead) {
-    uint4 keys[Ahead];
-    TS_UNROLL for (int step = 0; step < Ahead; step++) {
+  // Past the head's end, its last dimensions stand in.
+  TS_DEVICE void loadKey(const CachePlace& place, const Half* head, int first) {
+    TS_UNROLL for (int step = 0; step < Vectors; step++) {
       const int dimension = lesser(first + 8 * step, place.paddedSize - 8);
-      keys[step] = *reinterpret_cast<const uint4*>(head + place.key(threadIdx.x % PageTokens, dimension));
+      vectors[step] = *reinterpret_cast<const uint4*>(head + place.key(threadIdx.x % PageTokens, dimension));
     }
-    TS_UNROLL for (int step = 0; step < Ahead; step++) {
-      if (first + 8 * step >= place.paddedSize) break;
+  }
+
+  TS_DEVICE void loadValues(const CachePlace& place, const Half* const* heads, int dimension) {
+    TS_UNROLL for (int step = 0; step < Vectors; step++) {
+      vectors[step] =
+          *reinterpret_cast<const uint4*>(heads[8 * step / PageTokens] + place.value(8 * step % PageTokens, dimension));
+    }
+  }
+
+  // sums[q] += factors[q * stride + k] * half k, one FMA at a time, for each k below about `end` that `takes(q, k)`.
+  template <int Q, class Takes>
+  TS_DEVICE void accumulate(float (&sums)[Q], const float* factors, int stride, int end, Takes takes) const {
+    TS_UNROLL for (int step = 0; step < Vectors; step++) {
+      if (8 * step >= end) break;
+      const uint32_t words[] = {vectors[step].x, vectors[step].y, vectors[step].z, vectors[step].w};
       TS_UNROLL for (int q = 0; q < Q; q++) {
-        float query[8];
-        loadWide(query, queries + q * place.paddedSize + first + 8 * step);
-        forEachHalf(keys[step], [&](int k, float key) { scores[q] = fma(query[k], key, scores[q]); });
+        float eight[8];
+        loadWide(eight, factors + q * stride + 8 * step);
+        TS_UNROLL for (int k = 0; k < 8; k++) {
+          if (takes(q, 8 * step + k)) sums[q] = fma(eight[k], widenHalf(words[k / 2], k % 2), sums[q]);
+        }
       }
     }
   }
-}
+};
+
+static_assert(Halves::Count == SpanTokens);
 
 // Turns the scores of a span into weights.
 TS_DEVICE Softmax weigh(float* scores) {
@@ -111,34 +126,24 @@ TS_DEVICE Softmax weigh(float* scores) {
   return {peak, sumLanes(mass)};
 }
 
-// Adds one page, which starts at `start` in its span. A position that a query does not see may hold anything.
+// A position that a query does not see may hold anything, so a weight of zero would not do.
 template <int Q>
-TS_DEVICE void mixPage(const CachePlace& place, const Half* head, const AttentionScratch<Q>& shared, int start,
-                       int dimension, float (&mixed)[Q]) {
-  uint4 values[PageTokens / 8];
-  TS_UNROLL for (int step = 0; step < PageTokens / 8; step++) {
-    values[step] = *reinterpret_cast<const uint4*>(head + place.value(8 * step, dimension));
+TS_DEVICE void mixValues(const Halves& values, const AttentionScratch<Q>& shared, float (&mixed)[Q]) {
+  int firsts[Q], ends[Q];
+  TS_UNROLL for (int q = 0; q < Q; q++) firsts[q] = shared.queries[q].first, ends[q] = shared.queries[q].end;
+  if (firsts[Q - 1] == 0 && ends[0] == SpanTokens) {
+    values.accumulate(mixed, shared.weights[0], SpanTokens, SpanTokens, [](int, int) { return true; });
+  } else {
+    values.accumulate(mixed, shared.weights[0], SpanTokens, ends[Q - 1],
+                      [&](int q, int at) { return at >= firsts[q] && at < ends[q]; });
   }
-  const bool isWhole = shared.queries[Q - 1].first <= start && start + PageTokens <= shared.queries[0].end;
-  const auto mix = [&](auto sees) {
-    TS_UNROLL for (int step = 0; step < PageTokens / 8; step++) {
-      TS_UNROLL for (int q = 0; q < Q; q++) {
-        float weights[8];
-        loadWide(weights, shared.weights[q] + start + 8 * step);
-        forEachHalf(values[step], [&](int k, float value) {
-          if (sees(q, start + 8 * step + k)) mixed[q] = fma(weights[k], value, mixed[q]);
-        });
-      }
-    }
-  };
-  if (isWhole) return mix([](int, int) { return true; });
-  mix([&](int q, int at) { return at >= shared.queries[q].first && at < shared.queries[q].end; });
 }
 
 // Block (x, y, z) takes span x, or all of them; tile y, counted through the key heads; and row z, if a tile starts
 // there.
 template <int Q>
-__global__ __launch_bounds__(SpanTokens, 3) void attend(const __grid_constant__ AttentionArguments arguments) {
+__global__ __launch_bounds__(SpanTokens,
+                             Q == 2 ? 4 : 2) void attend(const __grid_constant__ AttentionArguments arguments) {
   static_assert(Q % 2 == 0 && Q * Lanes <= SpanTokens && PageTokens == Warp);
   allowNextKernel();
   const CachePlace& place = arguments.place;
@@ -155,18 +160,18 @@ __global__ __launch_bounds__(SpanTokens, 3) void attend(const __grid_constant__ 
   const int lastSpan = lesser(highest / SpanTokens, isSplit ? blockIdx.x : INT32_MAX);
   if (row.placeInRun % tileRows != 0 || firstSpan > lastSpan) return;
 
-  // Null for a page that no query sees.
-  const auto headAt = [&](int position) -> const Half* {
-    const int page = position / PageTokens;
-    return page < lowest / PageTokens || page > highest / PageTokens ? nullptr : row.pages[page] + place.head(keyHead);
+  // The page of this thread's position in a span. For one that no query sees, the nearest stands in.
+  const auto headIn = [&](int span) -> const Half* {
+    const int position = greater(lowest, lesser(highest, span * SpanTokens + threadIdx.x));
+    const Half* head = row.pages[position / PageTokens] + place.head(keyHead);
+    if (threadIdx.x % Warp == 0) prefetch(head, place.headHalves() * sizeof(Half));
+    return head;
   };
-  const auto prefetchSpan = [&](int span) {
-    const Half* head = threadIdx.x % Warp == 0 && span <= lastSpan ? headAt(span * SpanTokens + threadIdx.x) : nullptr;
-    if (head) prefetch(head, place.headHalves() * sizeof(Half));
-  };
-  prefetchSpan(firstSpan);
+  const Half* nextHead = headIn(firstSpan);
   awaitEarlierKernels();
 
+  Halves halves;
+  halves.loadKey(place, nextHead, 0);
   auto& shared = *sharedMemory<AttentionScratch<Q>>();
   float *queries = reinterpret_cast<float*>(&shared + 1), *merged = queries + Q * place.paddedSize;
   for (int dimension = threadIdx.x; dimension < place.paddedSize; dimension += SpanTokens) {
@@ -178,16 +183,23 @@ __global__ __launch_bounds__(SpanTokens, 3) void attend(const __grid_constant__ 
   for (int span = firstSpan; span <= lastSpan; span++) {
     const int start = span * SpanTokens, position = start + threadIdx.x;
     const auto isFirstOf = [&](int q) { return isSplit || arguments.firstVisible(tile.position(q)) >= start; };
-    prefetchSpan(span + 1);
+    const Half* head = nextHead;
+    if (span < lastSpan) nextHead = headIn(span + 1);
     __syncthreads();
+    if (threadIdx.x % Warp == 0) shared.heads[threadIdx.x / Warp] = head;
     float scores[Q] = {};
-    if (const Half* head = headAt(position)) scoreKey(place, head, queries, scores);
+    _Pragma("unroll 1") for (int first = 0; first < place.paddedSize; first += Halves::Count) {
+      if (first > 0 || span > firstSpan) halves.loadKey(place, head, first);
+      halves.accumulate(scores, queries + first, place.paddedSize, place.paddedSize - first,
+                        [](int, int) { return true; });
+    }
     TS_UNROLL for (int q = 0; q < Q; q++) {
       const bool sees = position <= tile.position(q) && position >= arguments.firstVisible(tile.position(q));
       shared.weights[q][threadIdx.x] = sees ? scores[q] * arguments.scale : -INFINITY;
     }
     __syncthreads();
 
+    halves.loadValues(place, shared.heads, lesser(threadIdx.x, place.size - 1));
     if (const int q = threadIdx.x / Lanes; q < Q) {
       const Softmax softmax = weigh(shared.weights[q]);
       auto& progress = shared.queries[q];
@@ -202,11 +214,10 @@ __global__ __launch_bounds__(SpanTokens, 3) void attend(const __grid_constant__ 
     }
     __syncthreads();
 
-    for (int dimension = threadIdx.x; dimension < place.size; dimension += SpanTokens) {
+    _Pragma("unroll 1") for (int dimension = threadIdx.x; dimension < place.size; dimension += SpanTokens) {
       float mixed[Q] = {};
-      for (int page = 0; page < SpanTokens; page += PageTokens) {
-        if (const Half* head = headAt(start + page)) mixPage(place, head, shared, page, dimension, mixed);
-      }
+      if (dimension >= SpanTokens) halves.loadValues(place, shared.heads, dimension);
+      mixValues(halves, shared, mixed);
       TS_UNROLL for (int q = 0; q < Q; q++) {
         const auto& progress = shared.queries[q];
         if (q >= tile.count || progress.first >= progress.end) continue;
@@ -226,7 +237,7 @@ __global__ __launch_bounds__(SpanTokens, 3) void attend(const __grid_constant__ 
 
 // Block (x, y) takes query head x of row y.
 __global__ __launch_bounds__(SpanTokens) void mergeSpans(const __grid_constant__ AttentionArguments arguments) {
-  constexpr int Ahead = 8;
+  constexpr int Ahead = 16;
   allowNextKernel();
   const int position = arguments.rows[blockIdx.y].position, padded = arguments.place.paddedSize;
   const int firstSpan = arguments.firstVisible(position) / SpanTokens, lastSpan = position / SpanTokens;

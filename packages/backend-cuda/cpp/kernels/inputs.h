@@ -83,10 +83,22 @@ TS_DEVICE void putStrip(QuantizedPiece* piece, int strip, const float (&values)[
 // Zeros stand for what is past the end.
 TS_DEVICE void loadStrip(float (&values)[Strip], const float* row, int first, int width) {
   if (first + Strip <= width && reinterpret_cast<uintptr_t>(row) % 16 == 0) return loadWide(values, row + first);
-  TS_UNROLL for (int index = 0; index < Strip; index++) values[index] = first + index < width ? row[first + index] : 0;
+  TS_UNROLL for (float& value : values) value = 0;
+  if (first >= width) return;
+  TS_UNROLL for (int index = 0; index < Strip; index++) {
+    if (first + index < width) values[index] = row[first + index];
+  }
 }
 
-// The shared memory that prepareRow needs.
+// `row` is a multiple of 16 bytes.
+TS_DEVICE void storeStrip(float* row, int first, int width, const float (&values)[Strip]) {
+  if (first + Strip <= width) return storeWide(row + first, values);
+  TS_UNROLL for (int index = 0; index < Strip; index++) {
+    if (first + index < width) row[first + index] = values[index];
+  }
+}
+
+// The shared memory that a norm needs.
 struct alignas(16) NormScratch {
   static constexpr int Capacity = 6144;
   alignas(16) NormStatistics statistics;
@@ -102,39 +114,57 @@ struct alignas(16) NormScratch {
     for (int first = threadIdx.x * Strip; first < norm.size; first += blockDim.x * Strip) {
       float values[Strip];
       loadStrip(values, row, first, norm.size);
-      TS_UNROLL for (int at = 0; at < Strip; at += 4) {
-        const float four[] = {values[at], values[at + 1], values[at + 2], values[at + 3]};
-        if (first + at < norm.size) storeWide(copy + first + at, four);
-      }
+      storeStrip(copy, first, norm.size, values);
     }
     __syncthreads();
     return measureForNorm(norm, copy, statistics);
   }
 };
 
-// For a whole block. Only one of the blocks that prepare the same row `writesNormed`.
-template <class Piece>
-TS_DEVICE void prepareRow(const Input& input, int row, Piece* pieces, NormScratch& scratch, bool writesNormed) {
-  const NormSettings& norm = input.norm;
-  const int width = input.buffer.width, end = input.pieces * PieceInputs;
-  const NormStatistics statistics = norm.size ? scratch.measure(norm, input.buffer[row]) : NormStatistics{};
-  for (int first = threadIdx.x * Strip; first / (Warp * Strip) * (Warp * Strip) < end; first += blockDim.x * Strip) {
-    float values[Strip];
-    loadStrip(values, input.buffer[row], first, width);
-    if (norm.size) {
-      float weights[Strip];
-      if (norm.weight) loadStrip(weights, norm.weight, first, width);
-      TS_UNROLL for (int index = 0; index < Strip; index++) {
-        if (first + index >= width) continue;
-        values[index] = (values[index] - statistics.mean) * statistics.factor;
-        if (norm.weight) values[index] *= weights[index];
-        if (norm.bias) values[index] += norm.bias[first + index];
-        if (writesNormed) input.normed[row][first + index] = values[index];
-      }
-    }
-    putStrip(first < end ? pieces + first / PieceInputs : nullptr, first % PieceInputs / Strip, values);
+// Prepares one row, with a whole block. Each read of memory that must wait for another costs about a microsecond, so
+// everything is asked for a turn before it is used, and the norm's first weights before the input exists.
+struct RowPreparer {
+  const Input& input;
+  float weights[Strip] = {};
+
+  TS_DEVICE explicit RowPreparer(const Input& input) : input(input) { loadWeights(threadIdx.x * Strip); }
+
+  TS_DEVICE void loadWeights(int first) {
+    if (input.norm.weight) loadStrip(weights, input.norm.weight, first, input.buffer.width);
   }
-}
+
+  TS_DEVICE void normalize(float (&values)[Strip], int first, NormStatistics statistics) const {
+    const NormSettings& norm = input.norm;
+    TS_UNROLL for (int index = 0; index < Strip; index++) {
+      const float value = (values[index] - statistics.mean) * statistics.factor * (norm.weight ? weights[index] : 1);
+      values[index] = first + index < norm.size ? value : 0;
+    }
+    if (!norm.bias) return;
+    float biases[Strip];
+    loadStrip(biases, norm.bias, first, norm.size);
+    TS_UNROLL for (int index = 0; index < Strip; index++) values[index] += biases[index];
+  }
+
+  // Only one of the blocks that prepare the same row `writesNormed`.
+  template <class Piece>
+  TS_DEVICE void prepare(int row, Piece* pieces, NormScratch& scratch, bool writesNormed) {
+    const float* source = input.buffer[row];
+    const int width = input.buffer.width, end = input.pieces * PieceInputs, turn = blockDim.x * Strip;
+    float values[Strip], next[Strip];
+    loadStrip(next, source, threadIdx.x * Strip, width);
+    const NormStatistics statistics = input.norm.size ? scratch.measure(input.norm, source) : NormStatistics{};
+    for (int first = threadIdx.x * Strip; first / (Warp * Strip) * (Warp * Strip) < end; first += turn) {
+      TS_UNROLL for (int index = 0; index < Strip; index++) values[index] = next[index];
+      loadStrip(next, source, first + turn, width);
+      if (input.norm.size) {
+        normalize(values, first, statistics);
+        loadWeights(first + turn);
+        if (writesNormed) storeStrip(input.normed[row], first, width, values);
+      }
+      putStrip(first < end ? pieces + first / PieceInputs : nullptr, first % PieceInputs / Strip, values);
+    }
+  }
+};
 
 template <class Piece>
 struct PrepareArguments {
@@ -149,9 +179,10 @@ template <class Piece>
 __global__ __launch_bounds__(PrepareThreads) void prepareRows(
     const __grid_constant__ PrepareArguments<Piece> arguments) {
   allowNextKernel();
+  RowPreparer preparer(arguments.input);
   awaitEarlierKernels();
   Piece* pieces = arguments.pieces + size_t(blockIdx.x) * arguments.input.pieces;
-  prepareRow(arguments.input, blockIdx.x, pieces, *sharedMemory<NormScratch>(), true);
+  preparer.prepare(blockIdx.x, pieces, *sharedMemory<NormScratch>(), true);
 }
 
 }  // namespace tokenstep::cuda

@@ -14,7 +14,7 @@ struct Destination {
 
 struct DeviceProduct {
   const std::byte* weights;
-  const std::byte* gateWeights;  // or null; only multiplyRows takes them
+  const std::byte* gateWeights;  // or null; tiles do not take them
   const float* bias;             // or null
   Segments gates;                // made by an earlier launch, or with null values
   Segments output;
@@ -67,6 +67,7 @@ struct MatmulArguments {
   Input input;
   const void* prepared;  // [input][piece], unless the kernel prepares its own
   const BatchHeader* header;
+  int ahead;
 
   TS_DEVICE const DeviceProduct& productOf(int unit) const {
     int index = productCount - 1;

@@ -7,10 +7,7 @@
 
 namespace tokenstep::cuda {
 
-constexpr int RowThreads = 256, RowSlots = RowThreads / PanelRows;
-
-// On one multiprocessor.
-constexpr int rowBlocksAtOnce(bool isAlone) { return isAlone ? 2 : 1; }
+constexpr int OneRowThreads = 512, FewRowsThreads = 256;
 
 // Sets sums[r * PanelRows] for each row r, whose input is `stride` pieces after that of the row before.
 template <class Format>
@@ -54,67 +51,113 @@ TS_DEVICE void sumPiece(const std::byte* piece, int lane, const FloatPiece* inpu
   }
 }
 
-// Block (x, y) takes its share of the panels, for the y-th run of rowsPerBlock rows. One that `IsAlone` has one row,
-// prepares the input itself, and may have slabs.
-//
-//   shared memory   | if alone, the input's pieces | sums: [item][row][lane], or before them a NormScratch |
-template <class Piece, bool IsAlone>
-__global__ __launch_bounds__(RowThreads, rowBlocksAtOnce(IsAlone)) void multiplyRows(
-    const __grid_constant__ MatmulArguments arguments) {
-  allowNextKernel();
-  if (arguments.header->hasStopped) return awaitEarlierKernels();
+// A block's share of the panels. An item is one piece of a panel, or of its gate, and a slot is half a warp.
+struct PanelShare {
+  const MatmulArguments& arguments;
+  int slab, firstPanel, panels, pieces, itemsPerPanel, items;
 
-  const int lane = threadIdx.x % PanelRows, slot = threadIdx.x / PanelRows;
-  const int firstRow = blockIdx.y * arguments.rowsPerBlock;
-  const int rows = IsAlone ? 1 : lesser(arguments.rowsPerBlock, arguments.rows - firstRow);
-  const auto panelAt = [&](int block) { return int(int64_t(block) * arguments.units / gridDim.x); };
-  const int firstPanel = panelAt(blockIdx.x), panels = panelAt(blockIdx.x + 1) - firstPanel;
-  // An item is a piece of a panel, or of its gate.
-  const int pieces = arguments.input.pieces, itemsPerPanel = arguments.products[0].gateWeights ? 2 * pieces : pieces;
-  const int items = panels * itemsPerPanel;
-  if (arguments.slabbing.choices.values) awaitEarlierKernels();
-  const int slab = IsAlone ? arguments.slabbing.slabOf(firstRow) : 0;
-  const auto weightsOf = [&](int item) {
+  TS_DEVICE PanelShare(const MatmulArguments& arguments, int slab) : arguments(arguments), slab(slab) {
+    const unsigned each = arguments.units / gridDim.x, extra = arguments.units % gridDim.x;
+    firstPanel = blockIdx.x * each + lesser(blockIdx.x, extra);
+    panels = each + (blockIdx.x < extra);
+    pieces = arguments.input.pieces;
+    itemsPerPanel = arguments.products[0].gateWeights ? 2 * pieces : pieces;
+    items = panels * itemsPerPanel;
+  }
+
+  TS_DEVICE const std::byte* weights(unsigned item) const {
     const int panel = firstPanel + item / itemsPerPanel, index = item % itemsPerPanel;
     const DeviceProduct& product = arguments.productOf(panel);
     const size_t piece =
         product.panelStart(slab, panel - product.firstUnit, pieces) + (index < pieces ? index : index - pieces);
     return (index < pieces ? product.weights : product.gateWeights) + piece * arguments.pieceBytes;
-  };
-  awaitEarlierKernels();
-
-  Piece* own = sharedMemory<Piece>();
-  float* sums = reinterpret_cast<float*>(own + (IsAlone ? pieces : 0));
-  const auto sumOf = [&](int item, int r) { return sums + (item * rows + r) * PanelRows + lane; };
-  if constexpr (IsAlone) {
-    prepareRow(arguments.input, firstRow / arguments.sharers, own, *reinterpret_cast<NormScratch*>(sums),
-               blockIdx.x == 0);
-    __syncthreads();
   }
-  const Piece* input = IsAlone ? own : static_cast<const Piece*>(arguments.prepared) + size_t(firstRow) * pieces;
-  for (int item = slot; item < items; item += RowSlots) {
-    const std::byte* weights = weightsOf(item);
-    const Piece* first = input + item % pieces;
-    float* sum = sumOf(item, 0);
-    withFormat(AllFormats{}, arguments.format, [&]<class Format>(Format) {
-      if constexpr (std::is_same_v<PieceFor<Format>, Piece>) sumPiece<Format>(weights, lane, first, pieces, rows, sum);
-    });
-  }
-  __syncthreads();
 
-  for (int task = slot; task < panels * rows; task += RowSlots) {
-    const int panel = task / rows, r = task % rows;
+  // Calls `body(item, its weights)` for the items of this thread's slot. The next address is worked out meanwhile.
+  template <class Body>
+  TS_DEVICE void forEachItem(Body body) const {
+    const int slots = blockDim.x / PanelRows;
+    int item = threadIdx.x / PanelRows;
+    for (const std::byte* next = weights(lesser(item, items - 1)); item < items; item += slots) {
+      const std::byte* current = next;
+      next = weights(lesser(item + slots, items - 1));
+      body(item, current);
+    }
+  }
+
+  TS_DEVICE Destination destination(int panel, int row) const {
+    const DeviceProduct& product = arguments.productOf(firstPanel + panel);
+    return product.destination(row, (firstPanel + panel - product.firstUnit) * PanelRows + threadIdx.x % PanelRows);
+  }
+
+  // `sums` is this thread's for item 0, and those of later items are `stride` apart.
+  TS_DEVICE void finish(int panel, Destination destination, const float* sums, int stride) const {
     const auto addPieces = [&](int first) {
       float total = 0;
-      _Pragma("unroll 8") for (int item = first; item < first + pieces; item++) total +=
-          *sumOf(panel * itemsPerPanel + item, r);
+      _Pragma("unroll 8") for (int item = first; item < first + pieces; item++) { total += sums[item * stride]; }
       return total;
     };
     const DeviceProduct& product = arguments.productOf(firstPanel + panel);
-    const int column = (firstPanel + panel - product.firstUnit) * PanelRows + lane;
-    Destination destination = product.destination(firstRow + r, column);
-    if (product.gateWeights) destination.gate = addPieces(pieces);
-    product.finish(destination, addPieces(0));
+    if (product.gateWeights) destination.gate = addPieces(panel * itemsPerPanel + pieces);
+    product.finish(destination, addPieces(panel * itemsPerPanel));
+  }
+};
+
+// Block (x, y) takes share x for row y, which may be a segment, and prepares the input itself. Its first weights are on
+// their way to L2 meanwhile, and if there is room for the block, while the kernels before it still run.
+//
+//   shared memory   | the input's pieces | sums: [item][lane], or before them a NormScratch |
+template <class Format>
+__global__ __launch_bounds__(OneRowThreads, 1) void multiplyOneRow(const __grid_constant__ MatmulArguments arguments) {
+  constexpr int PieceBytes = PieceLayout<Format>::Bytes;
+  allowNextKernel();
+  const bool hasStopped = arguments.header->hasStopped;
+  RowPreparer preparer(arguments.input);
+  if (arguments.slabbing.choices.values) awaitEarlierKernels();
+  const int lane = threadIdx.x % PanelRows, slot = threadIdx.x / PanelRows, row = blockIdx.y;
+  const PanelShare share(arguments, arguments.slabbing.slabOf(row));
+  if (int(threadIdx.x) < lesser(share.items, arguments.ahead / PieceBytes))
+    prefetch(share.weights(threadIdx.x), PieceBytes);
+  awaitEarlierKernels();
+  if (hasStopped) return;
+
+  auto* input = sharedMemory<PieceFor<Format>>();
+  float* sums = reinterpret_cast<float*>(input + share.pieces);
+  preparer.prepare(row / arguments.sharers, input, *reinterpret_cast<NormScratch*>(sums), blockIdx.x == 0);
+  const Destination first = slot < share.panels ? share.destination(slot, row) : Destination{};
+  __syncthreads();
+  share.forEachItem([&](unsigned item, const std::byte* weights) {
+    sumPiece<Format>(weights, lane, input + item % share.pieces, 0, 1, sums + item * PanelRows + lane);
+  });
+  __syncthreads();
+  for (int panel = slot; panel < share.panels; panel += blockDim.x / PanelRows)
+    share.finish(panel, panel == slot ? first : share.destination(panel, row), sums + lane, PanelRows);
+}
+
+// Block (x, y) takes share x for the y-th run of rowsPerBlock rows. Shared memory has the sums: [item][row][lane].
+template <class Piece>
+__global__ __launch_bounds__(FewRowsThreads,
+                             1) void multiplyFewRows(const __grid_constant__ MatmulArguments arguments) {
+  allowNextKernel();
+  const bool hasStopped = arguments.header->hasStopped;
+  const int lane = threadIdx.x % PanelRows, firstRow = blockIdx.y * arguments.rowsPerBlock;
+  const int rows = lesser(arguments.rowsPerBlock, arguments.rows - firstRow), stride = rows * PanelRows;
+  const PanelShare share(arguments, 0);
+  awaitEarlierKernels();
+  if (hasStopped) return;
+
+  const Piece* input = static_cast<const Piece*>(arguments.prepared) + size_t(firstRow) * share.pieces;
+  float* sums = sharedMemory<float>() + lane;
+  share.forEachItem([&](unsigned item, const std::byte* weights) {
+    withFormat(AllFormats{}, arguments.format, [&]<class Format>(Format) {
+      if constexpr (std::is_same_v<PieceFor<Format>, Piece>)
+        sumPiece<Format>(weights, lane, input + item % share.pieces, share.pieces, rows, sums + item * stride);
+    });
+  });
+  __syncthreads();
+  for (int task = threadIdx.x / PanelRows; task < share.panels * rows; task += FewRowsThreads / PanelRows) {
+    const int panel = task / rows, r = task % rows;
+    share.finish(panel, share.destination(panel, firstRow + r), sums + r * PanelRows, stride);
   }
 }
 

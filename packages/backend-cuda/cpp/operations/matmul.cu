@@ -49,6 +49,7 @@ class Launcher {
     pending_.sharers = op.segments / inputsPerRow(op);
     pending_.rows = int(context.rows) * op.segments;
     pending_.header = context.shape.header;
+    pending_.ahead = knob("K_AHEAD", 128) << 10;
   }
 
   void add(const Product& product) {
@@ -101,7 +102,7 @@ class Launcher {
     pending_.products[pending_.productCount++] = product;
   }
 
-  // The shared memory of multiplyRows: for its own input, and for the sums of one row of a panel.
+  // The shared memory of row_matmul.h: for its own input, and for the sums of one row of a panel.
   size_t inputBytes(int format) const {
     return pending_.input.pieces * (IsFloat[format] ? sizeof(FloatPiece) : sizeof(QuantizedPiece));
   }
@@ -134,7 +135,7 @@ class Launcher {
     }
   }
 
-  // As many blocks as the GPU holds at once, or a multiple of that if the sums of so many panels would not fit.
+  // A block for each multiprocessor, or a multiple of that if the sums of so many panels would not fit.
   void launchRows(bool isAlone) {
     numberUnits(PanelRows);
     const size_t own = isAlone ? inputBytes(pending_.format) : 0, rowBytes = sumBytes(pending_.products[0].gateWeights);
@@ -143,12 +144,13 @@ class Launcher {
     const int runs = ceilDiv(pending_.rows, pending_.rowsPerBlock);
     const size_t panelBytes = pending_.rowsPerBlock * rowBytes;
     const int mostPanels = int((MaxSharedBytes - own) / panelBytes);
-    const int wave = std::max(1, context_.multiprocessors * rowBlocksAtOnce(isAlone) / runs);
+    const int wave = std::max(1, context_.multiprocessors * (isAlone ? knob("K_WAVE", 1) : 1) / runs);
     const int blocks = std::min(pending_.units, roundUp(ceilDiv(pending_.units, mostPanels), wave));
     const size_t rest =
         std::max(ceilDiv(pending_.units, blocks) * panelBytes, isAlone ? NormScratch::bytes(pending_.input.norm) : 0);
-    context_.stream.launch(rowKernel(IsFloat[pending_.format], isAlone), {dim3(blocks, runs), RowThreads, own + rest},
-                           pending_);
+    context_.stream.launch(
+        isAlone ? oneRowKernel(pending_.format) : fewRowsKernel(IsFloat[pending_.format]),
+        {dim3(blocks, runs), isAlone ? knob("K_THREADS", OneRowThreads) : FewRowsThreads, own + rest}, pending_);
   }
 
   void launchTiles() {

@@ -7,7 +7,8 @@ namespace tokenstep::cuda {
 
 using MatmulKernel = void (*)(MatmulArguments);
 
-MatmulKernel rowKernel(bool isFloat, bool isAlone);
+MatmulKernel oneRowKernel(int format);
+MatmulKernel fewRowsKernel(bool isFloat);
 
 struct TileKernel {
   MatmulKernel kernel;

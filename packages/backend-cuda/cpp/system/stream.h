@@ -6,6 +6,8 @@
 
 namespace tokenstep::cuda {
 
+inline int knob(const char* name, int fallback) { return getenv(name) ? atoi(getenv(name)) : fallback; }
+
 struct LaunchShape {
   dim3 blocks;
   int threads;

@@ -1,4 +1,5 @@
 // Runs the checks whose names match the argument, on whatever `cuda()` finds.
+import { cpu } from '@tokenstep/backend-cpu';
 import { cuda } from '@tokenstep/backend-cuda';
 import { conformanceChecks, kernelChecks, modelChecks } from '.';
 
@@ -9,5 +10,5 @@ let failures = 0;
 for (const { name, run } of checks) {
   await run().catch((error) => console.log(`FAILED ${++failures}: ${name}: ${error.message}`));
 }
-console.log(`${checks.length - failures} of ${checks.length} checks passed on ${device.name}.`);
+console.log(`${checks.length - failures} of ${checks.length} checks passed on ${device.name}, beside the CPU's ${cpu().isa}.`);
 process.exitCode = failures > 0 || checks.length === 0 ? 1 : 0;

@@ -33,7 +33,7 @@ export interface TopSampler<State = undefined> {
 export interface SampleContext<State = undefined> {
   /** How many tokens of the history are the prompt. */
   readonly promptLength?: number;
-  /** How many generated tokens a sliding window has dropped from the history. */
+  /** How many generated tokens a sliding window has dropped from the history, less any that hooks injected. */
   readonly droppedTokens?: number;
   /** Which of several completions of one prompt this is, from 0. */
   readonly completion?: number;
