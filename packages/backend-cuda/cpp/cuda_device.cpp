@@ -125,8 +125,6 @@ class CudaProgram : public Program {
   }
 
   const Graph& graphFor(const BatchShape& shape) {
-    static int epoch;
-    if (epoch != knob("K_EPOCH", 0)) epoch = knob("K_EPOCH", 0), graphs_.clear();
     if (const auto found = graphs_.find(shape); found != graphs_.end()) return found->second;
     if (graphs_.size() == MostGraphs) graphs_.clear();
     return graphs_.emplace(shape, gpu_.stream.capture([&] { launch(shape, [](size_t) {}); })).first->second;

@@ -26,7 +26,11 @@ export class Loader implements AsyncDisposable {
   readonly description: string;
   private readonly models: Model[] = [];
 
-  constructor(private readonly flags: ModelFlags) {
+  /** @param shared - Options for every model, so that a draft model's cache is bounded too. */
+  constructor(
+    private readonly flags: ModelFlags,
+    private readonly shared: Pick<LoadOptions, 'chatTemplate' | 'scheduler'> = {},
+  ) {
     ({ backend: this.backend, description: this.description } = chooseBackend(flags));
   }
 
@@ -34,6 +38,7 @@ export class Loader implements AsyncDisposable {
     const bar = new ProgressBar(process.stderr);
     try {
       const model = await this.backend.load(source, {
+        ...this.shared,
         ...options, // A draft model, which comes second, keeps its own.
         contextLength: this.models.length === 0 ? this.flags.contextLength : undefined,
         quantize: this.flags.quantize,

@@ -1,11 +1,10 @@
-import { readFile } from 'node:fs/promises';
 import { basename } from 'node:path';
-import { TokenstepError, type Drafter, type LoadOptions, type Model } from '@tokenstep/core';
+import type { Drafter } from '@tokenstep/core';
 import { createHandler, listen } from '@tokenstep/server';
 import { Option, type Command } from 'commander';
-
 import { escapedList, integer } from './flags';
 import { prepare, type GenerationFlags } from './generation';
+import { readTextFile } from './input';
 import { Loader, modelCommand, type ModelFlags } from './model';
 
 interface ServeFlags extends ModelFlags, Pick<GenerationFlags, 'draft' | 'draftDepth'> {
@@ -42,10 +41,11 @@ export function serveCommand(): Command {
 /** It listens before it loads, so that a port in use costs no download, and `/health` can say that it is not ready. */
 async function serve(source: string, flags: ServeFlags): Promise<void> {
   const { name = basename(source), host, port, apiKey, maxQueue, cacheMib } = flags;
-  const chatTemplate = flags.chatTemplate === undefined ? undefined : await readTemplate(flags.chatTemplate);
+  // Jinja drops a final newline itself.
+  const chatTemplate = flags.chatTemplate === undefined ? undefined : `${await readTextFile(flags.chatTemplate)}\n`;
   const settings: { drafter?: Drafter } = {};
   const handler = createHandler({ models: {}, apiKey, limits: { maxQueue }, configure: () => settings });
-  await using loader = new ServeLoader(flags, { chatTemplate, scheduler: { cacheBytes: cacheMib && cacheMib * MIB } });
+  await using loader = new Loader(flags, { chatTemplate, scheduler: { cacheBytes: cacheMib && cacheMib * MIB } });
   await using server = await listen(handler, {
     host,
     port,
@@ -61,29 +61,6 @@ async function serve(source: string, flags: ServeFlags): Promise<void> {
   console.log(`Serving ${name} at ${server.url}/v1`);
   await stopped;
   console.error('Finishing the answers under way. Another signal ends them at once.');
-}
-
-/** Adds the load options that only a server has flags for. A draft model gets them too, so its cache is bounded as well. */
-class ServeLoader extends Loader {
-  constructor(
-    flags: ModelFlags,
-    private readonly added: Pick<LoadOptions, 'chatTemplate' | 'scheduler'>,
-  ) {
-    super(flags);
-  }
-
-  override load(source: string, options?: Pick<LoadOptions, 'mtp'>): Promise<Model> {
-    return super.load(source, { ...options, ...this.added });
-  }
-}
-
-async function readTemplate(file: string): Promise<string> {
-  try {
-    return await readFile(file, 'utf8');
-  } catch (cause) {
-    const message = `Cannot read --chat-template (${(cause as Error).message}): give a file of Jinja.`;
-    throw new TokenstepError('INVALID_ARGUMENT', message, { cause });
-  }
 }
 
 /** Resolves at the first SIGTERM or SIGINT, and leaves the next its usual effect. */

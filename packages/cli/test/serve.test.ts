@@ -71,7 +71,7 @@ test('its flags reach the model and the handler', async () => {
 });
 
 test.each([
-  [[MODEL, '--chat-template', 'no-such-file'], /^error: Cannot read --chat-template/],
+  [[MODEL, '--chat-template', 'no-such-file'], /^error: no-such-file could not be read/],
   [[MODEL, '--port', '70000'], /^error: port must be/],
   [['no-such-model', '--port', '0'], /^error: .*no-such-model/],
 ])('a bad start is one line, and no server is left: %#', (args, message) => {

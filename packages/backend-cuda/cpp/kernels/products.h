@@ -67,7 +67,6 @@ struct MatmulArguments {
   Input input;
   const void* prepared;  // [input][piece], unless the kernel prepares its own
   const BatchHeader* header;
-  int ahead;
 
   TS_DEVICE const DeviceProduct& productOf(int unit) const {
     int index = productCount - 1;

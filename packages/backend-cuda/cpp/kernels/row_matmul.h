@@ -9,6 +9,9 @@ namespace tokenstep::cuda {
 
 constexpr int OneRowThreads = 512, FewRowsThreads = 256;
 
+// Of each block's weights. Those of all blocks fit in L2 together.
+constexpr int HeadStartBytes = 128 << 10;
+
 // Sets sums[r * PanelRows] for each row r, whose input is `stride` pieces after that of the row before.
 template <class Format>
 TS_DEVICE void sumPiece(const std::byte* piece, int lane, const QuantizedPiece* input, int stride, int rows,
@@ -116,7 +119,7 @@ __global__ __launch_bounds__(OneRowThreads, 1) void multiplyOneRow(const __grid_
   if (arguments.slabbing.choices.values) awaitEarlierKernels();
   const int lane = threadIdx.x % PanelRows, slot = threadIdx.x / PanelRows, row = blockIdx.y;
   const PanelShare share(arguments, arguments.slabbing.slabOf(row));
-  if (int(threadIdx.x) < lesser(share.items, arguments.ahead / PieceBytes))
+  if (int(threadIdx.x) < lesser(share.items, HeadStartBytes / PieceBytes))
     prefetch(share.weights(threadIdx.x), PieceBytes);
   awaitEarlierKernels();
   if (hasStopped) return;

@@ -80,8 +80,7 @@ void execute(const Context& context, const Attention& op, const Fused&) {
                                      isSplit ? spans : 1};
   // Wide tiles read keys and values fewer times, and narrow ones give the GPU more to do at once.
   const int queryHeads = queries.width / op.headSize;
-  const bool isFull =
-      int64_t(queryHeads) * context.rows * arguments.spans >= knob("K_FULL", 8) * context.multiprocessors;
+  const bool isFull = int64_t(queryHeads) * context.rows * arguments.spans >= 8 * context.multiprocessors;
   if (context.rows > MostSplitRows || (isFull && perHead > 4))
     launchAttention<8>(context, arguments);
   else if (isFull && perHead > 2)

@@ -49,7 +49,6 @@ class Launcher {
     pending_.sharers = op.segments / inputsPerRow(op);
     pending_.rows = int(context.rows) * op.segments;
     pending_.header = context.shape.header;
-    pending_.ahead = knob("K_AHEAD", 128) << 10;
   }
 
   void add(const Product& product) {
@@ -144,13 +143,12 @@ class Launcher {
     const int runs = ceilDiv(pending_.rows, pending_.rowsPerBlock);
     const size_t panelBytes = pending_.rowsPerBlock * rowBytes;
     const int mostPanels = int((MaxSharedBytes - own) / panelBytes);
-    const int wave = std::max(1, context_.multiprocessors * (isAlone ? knob("K_WAVE", 1) : 1) / runs);
+    const int wave = std::max(1, context_.multiprocessors / runs);
     const int blocks = std::min(pending_.units, roundUp(ceilDiv(pending_.units, mostPanels), wave));
     const size_t rest =
         std::max(ceilDiv(pending_.units, blocks) * panelBytes, isAlone ? NormScratch::bytes(pending_.input.norm) : 0);
-    context_.stream.launch(
-        isAlone ? oneRowKernel(pending_.format) : fewRowsKernel(IsFloat[pending_.format]),
-        {dim3(blocks, runs), isAlone ? knob("K_THREADS", OneRowThreads) : FewRowsThreads, own + rest}, pending_);
+    context_.stream.launch(isAlone ? oneRowKernel(pending_.format) : fewRowsKernel(IsFloat[pending_.format]),
+                           {dim3(blocks, runs), isAlone ? OneRowThreads : FewRowsThreads, own + rest}, pending_);
   }
 
   void launchTiles() {

@@ -6,8 +6,6 @@
 
 namespace tokenstep::cuda {
 
-inline int knob(const char* name, int fallback) { return getenv(name) ? atoi(getenv(name)) : fallback; }
-
 struct LaunchShape {
   dim3 blocks;
   int threads;

@@ -10,5 +10,7 @@ let failures = 0;
 for (const { name, run } of checks) {
   await run().catch((error) => console.log(`FAILED ${++failures}: ${name}: ${error.message}`));
 }
-console.log(`${checks.length - failures} of ${checks.length} checks passed on ${device.name}, beside the CPU's ${cpu().isa}.`);
+console.log(
+  `${checks.length - failures} of ${checks.length} checks passed on ${device.name}, beside the CPU's ${cpu().isa}.`,
+);
 process.exitCode = failures > 0 || checks.length === 0 ? 1 : 0;
