@@ -71,6 +71,7 @@ for (const file of files) {
   const native = values['llama-bench'] ? new LlamaBench(values['llama-bench'], file, threads) : undefined;
   const arena = { file, threads, rounds, model, contenders, native, tokens };
   for (const work of works) {
+    console.error(`  ${WORKS[work].title}`);
     const figures = await WORKS[work].measure(arena);
     results.push({ work, file: name, machine, limits, figures, ceiling: await WORKS[work].ceiling?.(arena, limits) });
     if (values.write) await publish(results);

@@ -147,7 +147,10 @@ struct Dot<Format> {
     return _mm_cvtsi128_si32(_mm_mullo_epi16(pairSums<Format>(inputs), _mm_set1_epi16(-Format::Zero)));
   }
   static TS_INLINE Weights weights(Words codes) { return codes; }
-  static TS_INLINE Sum begin(int32_t prepared) { return {_mm256_set1_epi32(prepared), _mm256_set1_epi32(prepared)}; }
+  static TS_INLINE Sum begin(int32_t prepared) {
+    const __m256i start = _mm256_set1_epi32(Format::Zero == 0 ? 0 : prepared);
+    return {start, start};
+  }
   static TS_INLINE Sum add(Sum sum, Weights codes, const int8_t* quad) {
     const __m256i x = _mm256_set1_epi32(readQuad(quad));
     return pinned({_mm256_add_epi16(sum.low, _mm256_maddubs_epi16(codes.low, x)),
@@ -161,7 +164,7 @@ struct Avx2 {
   using W = Words;
   template <class Format>
   using DotOf = Dot<Format>;
-  static constexpr int FloatSums = 6, QuantizedRows = 4, QuantizedPanels = 1, UnpackFromRows = 32;
+  static constexpr int FloatSums = 6, QuantizedRows = 4, QuantizedPanels = 1, UnrolledGroups = 4, UnpackFromRows = 32;
 };
 
 }  // namespace

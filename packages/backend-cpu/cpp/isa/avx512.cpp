@@ -95,7 +95,7 @@ struct Avx512 {
   using W = Words;
   template <class Format>
   using DotOf = Dot<Format>;
-  static constexpr int FloatSums = 24, QuantizedRows = 6, QuantizedPanels = 2, UnpackFromRows = 0;
+  static constexpr int FloatSums = 24, QuantizedRows = 6, QuantizedPanels = 2, UnrolledGroups = 1, UnpackFromRows = 0;
 };
 
 }  // namespace

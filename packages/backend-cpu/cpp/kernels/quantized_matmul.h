@@ -79,6 +79,8 @@ __attribute__((flatten)) void quantizedTile(const PanelBlock<Format>* panels, in
   using F = typename V::F;
   static_assert(PieceInputs % Format::Inputs == 0);
   constexpr int PieceBlocks = PieceInputs / Format::Inputs, Groups = Format::Inputs / Format::Group;
+  // A lone row spends most of its time on unpacking. Groups that are unrolled find their factors by constant shifts.
+  constexpr int Run = R == 1 ? std::min(V::UnrolledGroups, Groups) : 1;
   const InputGroup<Format>* inputs[R];
   for (int r = 0; r < R; r++) inputs[r] = static_cast<const InputGroup<Format>*>(rows[r]);
 
@@ -86,9 +88,14 @@ __attribute__((flatten)) void quantizedTile(const PanelBlock<Format>* panels, in
     F piece[R][C];
     forEachSum(piece, [](F& sum, int, int) { sum = F(0); });
     for (int block = first; block < std::min(first + PieceBlocks, blocks); block++) {
-      for (int group = 0; group < Groups; group++) {
-        const auto groupOf = [&](int c) { return PackedGroup<V, Format>{{panels[size_t(c) * blocks + block]}, group}; };
-        addGroup<V, Format>(piece, groupOf, inputs, block * Groups + group);
+      for (int run = 0; run < Groups / Run; run++) {
+        TS_UNROLL for (int place = 0; place < Run; place++) {
+          const int group = run * Run | place;
+          const auto groupOf = [&](int c) {
+            return PackedGroup<V, Format>{{panels[size_t(c) * blocks + block]}, group};
+          };
+          addGroup<V, Format>(piece, groupOf, inputs, block * Groups + group);
+        }
       }
     }
     addPiece(piece, first == 0, outputs);
