@@ -9,7 +9,7 @@ export interface Stream {
   /** One step, with the logits of every row. */
   stepAll(tokens: readonly Token[]): Promise<void>;
   /** Draws `count` tokens after `token` at temperature 1, each from a whole distribution that JavaScript reads. */
-  draw(token: Token, count: number): Promise<void>;
+  draw(token: Token, count: number): Promise<unknown>;
 }
 
 /** An engine in this process, with a model loaded. */
@@ -41,7 +41,7 @@ export function ours(model: Model): Contender {
     return {
       rewind: (length) => sequence.rewind(length),
       greedy: (tokens, count) => loop(tokens, count, () => greedyToken(logits)),
-      draw: async (token, count) => void (await loop([token], count, () => sampler.sample(logits, sequence.tokens))),
+      draw: (token, count) => loop([token], count, () => sampler.sample(logits, sequence.tokens)),
       async stepAll(tokens) {
         await sequence.step(tokens, { logits: 'all' });
         sequence.commit();
@@ -56,8 +56,11 @@ export function ours(model: Model): Contender {
     encode: (text) => model.tokenizer.encode(text, { bos: false }),
     open(count) {
       const streams = Array.from({ length: count }, openStream);
-      const close = (): void => streams.forEach((stream) => stream[Symbol.dispose]());
-      return Promise.resolve({ streams, [Symbol.asyncDispose]: () => Promise.resolve(close()) });
+      function close(): Promise<void> {
+        for (const stream of streams) stream[Symbol.dispose]();
+        return Promise.resolve();
+      }
+      return Promise.resolve({ streams, [Symbol.asyncDispose]: close });
     },
     [Symbol.asyncDispose]: () => model.dispose(),
   };

@@ -1,6 +1,7 @@
 // node first-token.mjs <engine> <model.gguf> <threads>
 // What a user's shortest program does. Prints the seconds from the start of the process to the text of the first
 // token, and the peak resident MiB.
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 
@@ -19,5 +20,9 @@ if (engine === 'tokenstep') {
   const { value } = await context.getSequence().evaluate(model.tokenize(prompt), { yieldEogToken: true }).next();
   model.detokenize([value]);
 }
-console.log(JSON.stringify({ seconds: performance.now() / 1000, memory: process.resourceUsage().maxRSS / 1024 }));
+const seconds = performance.now() / 1000;
+// On Linux, maxRSS starts from the parent's.
+const status = process.platform === 'linux' ? readFileSync('/proc/self/status', 'utf8') : '';
+const kibibytes = Number(/VmHWM:\s*(\d+)/.exec(status)?.[1] ?? process.resourceUsage().maxRSS);
+console.log(JSON.stringify({ seconds, memory: kibibytes / 1024 }));
 process.exit();

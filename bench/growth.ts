@@ -87,6 +87,7 @@ async function microseconds(job: Job, length: number): Promise<number> {
 
 const costs: string[][] = [];
 for (const [name, job] of Object.entries(JOBS)) {
+  await microseconds(job, LONG); // warms the compiler up
   const [long, short] = [await microseconds(job, LONG), await microseconds(job, SHORT)];
   costs.push([name, short.toFixed(2), long.toFixed(2), (long / short).toFixed(1)]);
 }

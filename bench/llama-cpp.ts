@@ -107,8 +107,10 @@ export class LlamaBench {
       stdio: 'ignore',
     });
     let peak = 0;
-    for (; child.exitCode === null && child.signalCode === null; await setTimeout(5))
+    while (child.exitCode === null && child.signalCode === null) {
       peak = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1] ?? peak);
+      await setTimeout(5);
+    }
     if (child.exitCode !== 0) throw new Error(`${this.program} failed.`);
     return peak / 1024;
   }

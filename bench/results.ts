@@ -75,7 +75,7 @@ export async function publish(fresh: readonly Result[]): Promise<void> {
   );
   const stored = existsSync(store) ? (JSON.parse(readFileSync(store, 'utf8')) as Result[]) : [];
   const latest = new Map([...stored, ...fresh].map((result) => [`${result.work} ${result.file}`, result]));
-  const results = [...latest.values()];
+  const results = [...latest.values()].sort((a, b) => Number(a.file > b.file) - Number(a.file < b.file));
   const write = async (filepath: string, text: string): Promise<void> =>
     writeFileSync(filepath, await format(text, { ...(await resolveConfig(filepath)), filepath }));
 

@@ -179,7 +179,12 @@ export const WORKS: Record<string, Work> = {
     unit: 'tokens a second',
     target: 2,
     measure: (arena) =>
-      raceStreams(arena, { count: 8, streams: STREAMS }, (stream, index) => stream.greedy([arena.tokens[index]], 8)),
+      raceStreams(
+        arena,
+        { count: 8, streams: STREAMS },
+        (stream, index) => stream.greedy([arena.tokens[index]], 8),
+        nativeSide(arena, { rows: STREAMS, repetitions: STEPS }),
+      ),
     ceiling: batchCeiling(STREAMS),
   },
   'own-loop': {
