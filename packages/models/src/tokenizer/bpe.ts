@@ -32,7 +32,7 @@ export function createBpe(path: string, pipeline: Pipeline): Bpe {
   const vocabulary = model.section('vocab');
   const [splitWords, mergeWord] = [createSplitter(path, pipeline), createMerger(model, vocabulary)];
   const cache = new Map<string, Token[]>();
-  let spellings: string[] | undefined;
+  const spellings = byToken(vocabulary);
 
   function tokensOf(word: string): Token[] {
     let tokens = cache.get(word);
@@ -47,7 +47,7 @@ export function createBpe(path: string, pipeline: Pipeline): Bpe {
     encode: (text) => splitWords(text).flatMap(tokensOf),
     bytesOf(token, added) {
       if (added !== undefined) return new TextEncoder().encode(added);
-      const spelling = (spellings ??= byToken(vocabulary)).at(token) ?? '';
+      const spelling = spellings.at(token) ?? '';
       const bytes = Array.from(spelling, (character) => BYTE_OF_CHARACTER.get(character));
       return bytes.every((byte) => byte !== undefined) ? Uint8Array.from(bytes) : new TextEncoder().encode(spelling);
     },
