@@ -21,6 +21,14 @@ const backend = cpu();
 await using model = await backend.load(file);
 const { tokenizer } = model;
 
+// First, while the heap has none of the garbage of the other measurements.
+const delays = monitorEventLoopDelay({ resolution: 1 });
+const prompt = Array.from({ length: 512 }, (_, index) => index);
+delays.enable();
+await generate(model, { prompt, sampler: createSampler({ topP: 0.95 }), maxTokens: 128, ignoreEos: true });
+delays.disable();
+console.log(`In the first generation, a timer of 1 ms took at most ${(delays.max / 1e6).toFixed(1)} ms.\n`);
+
 /** The licence's words in a scrambled order, since a drafter's work depends on what recurs. */
 const words = readFileSync(new URL('../LICENSE', import.meta.url), 'utf8').split(/\s+/);
 let state = 1;
@@ -128,22 +136,11 @@ async function besideBusyProcess(): Promise<number> {
   );
 }
 
-const delays = monitorEventLoopDelay({ resolution: 1 });
-delays.enable();
-await generate(model, {
-  prompt: tokens.slice(0, 512),
-  sampler: createSampler({ topP: 0.95 }),
-  maxTokens: 128,
-  ignoreEos: true,
-});
-delays.disable();
-console.log(`\nWhile generating, a timer of 1 ms took at most ${(delays.max / 1e6).toFixed(1)} ms.`);
-
 await setTimeout(500);
 const before = process.cpuUsage();
 await setTimeout(2000);
 const { user, system } = process.cpuUsage(before);
-console.log(`In 2 s with the model idle, the process used ${((user + system) / 1000).toFixed(1)} ms of CPU.`);
+console.log(`\nIn 2 s with the model idle, the process used ${((user + system) / 1000).toFixed(1)} ms of CPU.`);
 
 // A tiny model, so that a leak is large beside it and the run is short.
 await using tiny = await backend.load(fixture('tiny/llama'));
