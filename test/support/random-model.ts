@@ -51,6 +51,25 @@ export interface RandomShape {
   formats: WeightFormat[];
 }
 
+export const AWKWARD_SHAPES: Record<string, RandomShape> = {
+  'floats in odd sizes': {
+    hidden: 261,
+    feedForward: 77,
+    heads: 7,
+    keyHeads: 1,
+    headSize: 10,
+    formats: ['f32', 'f16', 'bf16'],
+  },
+  'rows that are not whole pieces': {
+    hidden: 288,
+    feedForward: 96,
+    heads: 2,
+    keyHeads: 2,
+    headSize: 80,
+    formats: ['q8_0', 'q4_0', 'q4_1'],
+  },
+};
+
 /** The GGUF file of a two-layer llama whose vocabulary is not a whole number of panels. */
 export async function randomLlama({ hidden, feedForward, heads, keyHeads, headSize, formats }: RandomShape) {
   const tensors: GgufTensor[] = [];

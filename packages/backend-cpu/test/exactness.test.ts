@@ -3,7 +3,7 @@ import type { Model } from '@tokenstep/core';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { allLogits, bitsOf } from '../../../test/support/logits';
-import { FORMATS, randomLlama, type RandomShape } from '../../../test/support/random-model';
+import { AWKWARD_SHAPES, FORMATS, randomLlama, type RandomShape } from '../../../test/support/random-model';
 import { needsRealModels } from '../../../test/support/real';
 import { scratchFile } from '../../../test/support/scratch';
 import { ARCHITECTURES, fixture, readFixture, SMOLLM2 } from '../../../test/support/sources';
@@ -12,22 +12,7 @@ import { ARCHITECTURES, fixture, readFixture, SMOLLM2 } from '../../../test/supp
 const TOKENS = Array.from({ length: 290 }, (_, index) => (index * index * 31 + 7) % 356);
 
 const SHAPES: Record<string, RandomShape> = {
-  'floats in odd sizes': {
-    hidden: 261,
-    feedForward: 77,
-    heads: 7,
-    keyHeads: 1,
-    headSize: 10,
-    formats: ['f32', 'f16', 'bf16'],
-  },
-  'rows that are not whole pieces': {
-    hidden: 288,
-    feedForward: 96,
-    heads: 2,
-    keyHeads: 2,
-    headSize: 80,
-    formats: ['q8_0', 'q4_0', 'q4_1'],
-  },
+  ...AWKWARD_SHAPES,
   'many formats at once': {
     hidden: 256,
     feedForward: 512,

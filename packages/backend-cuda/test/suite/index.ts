@@ -7,7 +7,7 @@ import { cpu, supportedIsas } from '@tokenstep/backend-cpu';
 import { cuda } from '@tokenstep/backend-cuda';
 import { crossCheck, type LoadOptions, type Model } from '@tokenstep/core';
 import { conformanceSuite, type ConformanceCheck } from '@tokenstep/core/testing';
-import { FORMATS, randomLlama, type RandomShape } from '../../../../test/support/random-model';
+import { AWKWARD_SHAPES, FORMATS, randomLlama, type RandomShape } from '../../../../test/support/random-model';
 import { ARCHITECTURES, fixture } from '../../../../test/support/sources';
 import { loadAddon as loadCpuAddon } from '../../../backend-cpu/src/addon';
 import { loadAddon } from '../../src/addon';
@@ -20,22 +20,7 @@ import { assertSameRows } from './same-rows';
 
 const mixed = { hidden: 256, feedForward: 256, heads: 4, keyHeads: 2, headSize: 64 };
 const SHAPES: Record<string, RandomShape> = {
-  'floats in odd sizes': {
-    hidden: 261,
-    feedForward: 77,
-    heads: 7,
-    keyHeads: 1,
-    headSize: 10,
-    formats: ['f32', 'f16', 'bf16'],
-  },
-  'rows that are not whole pieces': {
-    hidden: 288,
-    feedForward: 96,
-    heads: 2,
-    keyHeads: 2,
-    headSize: 80,
-    formats: ['q8_0', 'q4_0', 'q4_1'],
-  },
+  ...AWKWARD_SHAPES,
   'wide heads': { hidden: 32, feedForward: 32, heads: 2, keyHeads: 1, headSize: 288, formats: ['q8_0'] },
   'many query heads': { hidden: 32, feedForward: 32, heads: 20, keyHeads: 2, headSize: 8, formats: ['q4_0'] },
   'the first formats at once': { ...mixed, formats: FORMATS.slice(0, 11) },
