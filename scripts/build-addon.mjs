@@ -13,7 +13,8 @@ const source = process.argv[2] ?? '.';
 const build = join(source, 'build');
 
 checkPrerequisites();
-run('cmake', [ ...['-S', source, '-B', build, '-DCMAKE_BUILD_TYPE=Release'],
+run('cmake', [
+  ...['-S', source, '-B', build, '-DCMAKE_BUILD_TYPE=Release'],
   `-DNODE_API_HEADERS=${join(folderOf('node-api-headers'), 'include')}`,
   `-DNODE_ADDON_API=${folderOf('node-addon-api')}`,
 ]);

@@ -42,10 +42,10 @@ export async function assertGreedyChunks(model: Model, reference: Model) {
     for (const sequence of sequences) sequence.commit();
     target.resetCounters();
     const reductions = { topK: 2, entropy: true };
-    const chosen = await Promise.all(sequences.map((sequence) => sequence.stepGreedy!(3, 7, { reductions })));
+    const chosen = await Promise.all(sequences.map((sequence) => sequence.stepGreedy?.(3, 7, { reductions })));
     const [{ hostSyncs }, last] = [target.counters(), sequences[1].reductions()];
     sequences[0].commit(0);
-    const cut = await sequences[0].stepGreedy!(3, 7, { stopTokens: [chosen[0][2]] });
+    const cut = await sequences[0].stepGreedy?.(3, 7, { stopTokens: [chosen[0]?.[2] ?? -1] });
     sequences[0].commit();
     await sequences[0].step([4]);
     return { hostSyncs, results: [chosen, last, cut, sequences[0].logits()] };

@@ -10,7 +10,10 @@ const STEPS = [1, 3, 66, 50, 7, 1, 1, 16, 106, 2, 4, 1, 17];
 
 /** Checks each row of a walk through steps of many sizes, some with a wrong draft, a companion or a fork. */
 export async function assertSameRows(model: Model, reference: Model) {
-  const tokens = tokensFor(model, STEPS.reduce((a, b) => a + b));
+  const tokens = tokensFor(
+    model,
+    STEPS.reduce((a, b) => a + b),
+  );
   const rows = await allLogits(reference, tokens);
   assert.ok(rows.every((row) => row.every(Number.isFinite)));
   let sequence = model.createSequence();

@@ -41,7 +41,9 @@ export function crossCheck(backend: Backend, reference: Backend): Backend {
 }
 
 function checkedModel(model: Model, reference: Model, names: string): Model {
-  const dispose = async (): Promise<void> => void (await Promise.all([model.dispose(), reference.dispose()]));
+  const dispose = async (): Promise<void> => {
+    await Promise.all([model.dispose(), reference.dispose()]);
+  };
   // The loop goes on without a drafter that fails, so a difference in a draft also fails every later step.
   const verdict = { names };
   return {
