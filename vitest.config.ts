@@ -17,6 +17,8 @@ export default defineConfig({
     include: ['packages/*/test/**/*.test.ts', 'test/*.test.ts'],
     globalSetup: 'test/download-models.ts',
     setupFiles: 'test/seed.ts',
+    // By default one processor is left idle, which on two is half of them.
+    maxWorkers: '100%',
     testTimeout: 180_000,
     hookTimeout: 180_000,
   },
