@@ -3,11 +3,8 @@ import type { Plan } from '@tokenstep/models';
 
 /** What `bindDevice` in cpp/binding/bind_device.cpp makes. */
 export interface NativeDevice {
-  compile(plan: NativePlan): Promise<NativeProgram>;
+  compile(plan: Plan): Promise<NativeProgram>;
 }
-
-/** What a device compiles. */
-export type NativePlan = Plan;
 
 /** Calls take effect in the order in which they were made. */
 export interface NativeProgram {

@@ -1,2 +1,2 @@
-export { callAddon, type NativeChunk, type NativeDevice, type NativePlan, type NativeProgram } from './addon';
+export type { NativeChunk, NativeDevice, NativeProgram } from './addon';
 export { loadModel } from './load-model';

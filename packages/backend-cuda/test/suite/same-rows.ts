@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import type { Model } from '@tokenstep/core';
 import { allLogits, bitsOf } from '../../../../test/support/logits';
 
-export const tokensFor = (model: Model, length: number) =>
+const tokensFor = (model: Model, length: number) =>
   Array.from({ length }, (_, index) => (index * index * 31 + 7) % Math.min(356, model.info.vocabSize));
 
 // Every family of matrix kernels and of attention tiles, on both sides of the edges of pages and spans.
