@@ -1,2 +1,3 @@
 export type { NativeChunk, NativeDevice, NativeProgram } from './addon';
 export { loadModel } from './load-model';
+export { requireAddon } from './require-addon';
