@@ -96,7 +96,8 @@ export class Candidates {
 
   private reserve(size: number): void {
     if (size <= this.everyToken.length) return;
-    this.everyToken = new Int32Array(size).map((_, token) => token);
+    const everyToken = (this.everyToken = new Int32Array(size));
+    for (let token = 0; token < size; token++) everyToken[token] = token;
     this.keptTokens = new Int32Array(size);
     this.keptLogits = new Float32Array(size);
   }

@@ -10,6 +10,7 @@ import { Candidates } from './candidates';
 import { Mirostat, type MirostatOptions } from './mirostat';
 import { draw, noiseKey } from './noise';
 import { stageOf, type Processor, type Stage } from './processor';
+import { warmUp } from './warm-up';
 
 /** Above this many, handing over the best tokens one by one costs more than handing over the row. */
 const MAX_TOP = 256;
@@ -32,6 +33,7 @@ export interface DrawOptions {
 export function composeSampler(processors: readonly Processor[], options: DrawOptions = {}): Sampler<SamplerState> {
   const { seed = crypto.getRandomValues(new Uint32Array(1))[0] } = options;
   checkInteger('seed', seed, 0, Number.MAX_SAFE_INTEGER);
+  warmUp();
   const stages = processors.map(stageOf);
   const mirostat = options.mirostat && new Mirostat(options.mirostat);
   const candidates = new Candidates();

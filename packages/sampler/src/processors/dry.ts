@@ -30,7 +30,9 @@ export function dry(options: DryOptions): Processor {
     const recent = history.slice(-(allowedLength + MAX_EXCESS));
     const limit = recent.length - 1 - recent.findLastIndex((token) => breakers.has(token));
     const longest = new Map<Token, number>();
-    for (let next = start + 1; next < history.length; next++) {
+    // A repeat can only end where the last token has been before.
+    const last = history[history.length - 1];
+    for (let next = start; (next = history.indexOf(last, next) + 1) > 0 && next < history.length;) {
       const length = repeatLength(history, start, next, limit);
       const token = history[next];
       if (length >= allowedLength && !breakers.has(token))

@@ -29,6 +29,9 @@ export interface PenaltyOptions extends HistorySpan {
   presence?: number;
 }
 
+/** Scratch space for each token's count, all zero between calls. A `Map` takes ten times as long. */
+let counts = new Int32Array();
+
 /** Lowers the logits of the tokens that have appeared. */
 export function penalties(options: PenaltyOptions): Processor {
   const { repeat = 1, frequency = 0, presence = 0 } = options;
@@ -38,14 +41,20 @@ export function penalties(options: PenaltyOptions): Processor {
   checkNumber('presencePenalty', presence);
   const startOf = spanStart('penaltyLastN', options);
   return (logits, history, context) => {
-    const counts = new Map<Token, number>();
-    for (let at = startOf(history, context); at < history.length; at++)
-      counts.set(history[at], (counts.get(history[at]) ?? 0) + 1);
-    for (const [token, count] of counts) {
+    if (counts.length < logits.length) counts = new Int32Array(logits.length);
+    for (const token of countTokens(history, startOf(history, context), counts)) {
       const logit = logits[token];
-      logits[token] = (logit > 0 ? logit / repeat : logit * repeat) - count * frequency - presence;
+      logits[token] = (logit > 0 ? logit / repeat : logit * repeat) - counts[token] * frequency - presence;
+      counts[token] = 0;
     }
   };
+}
+
+/** Adds each token from `start` on to its count, and gives those that it met. */
+function countTokens(history: readonly Token[], start: number, totals: Int32Array): Token[] {
+  const met: Token[] = [];
+  for (let at = start; at < history.length; at++) if (totals[history[at]]++ === 0) met.push(history[at]);
+  return met;
 }
 
 /** Masks each token that would complete a run of `n` tokens that the history already has. 0 masks none. */
