@@ -46,7 +46,7 @@ export type { FinishReason, GenerateResult, Output, StreamChunk, Usage } from '.
 export { score, type Score, type ScoreOptions } from './generation/score';
 export type { GenerationOutcome, GenerationSetup, Recorder, Telemetry } from './generation/telemetry';
 export { exp, log } from './numerics/elementary';
-export { checkedBest, greedyToken, reduce, type RowScan, type ScanRequest } from './numerics/reduce';
+export { checkedBest, greedyToken, reduce, scanRow, type RowScan, type ScanRequest } from './numerics/reduce';
 export { createModel } from './runtime/create-model';
 export type {
   Chunk,

@@ -12,8 +12,13 @@ export interface SchedulerOptions {
   /** The most memory for prefixes that no sequence holds, kept in case they come again. Default: 256 MiB. */
   idleCacheBytes?: number;
   /**
-   * The most memory for checkpoints of a recurrent model's state, which `rewind` and prefix reuse go back to. The
-   * states that sequences go on from are not counted. Default: 512 MiB.
+   * The most memory for the recurrent states that sequences go on from. Beyond it, sequences are preempted and
+   * recomputed later. A sequence that is alone runs whatever it needs. Default: no limit.
+   */
+  liveStateBytes?: number;
+  /**
+   * The most memory for checkpoints of a recurrent model's state, which `rewind` and prefix reuse go back to.
+   * Default: 512 MiB.
    */
   checkpointBytes?: number;
   /** The time in milliseconds, for the counters. Default: `performance.now`. */

@@ -60,7 +60,10 @@ export function finishReductions({ topK, mass, moment }: RowScan, options: Reduc
   };
 }
 
-/** The definition of a scan: each piece is summed in 16 float32 lanes, and the pieces are added in float64. */
+/**
+ * The scan of a row, which defines the bits that a device must give. Each piece of 256 logits is summed in 16 float32
+ * lanes, and the pieces are added in float64.
+ */
 export function scanRow(logits: Float32Array, request: ScanRequest): RowScan {
   const topK = bestTokens(logits, request.topK);
   const masses = new Float32Array(LANES);
@@ -94,14 +97,20 @@ function drainLanes(lanes: Float32Array): number {
 function bestTokens(logits: Float32Array, count: number): Candidate[] {
   let best: Candidate[] = [];
   let bar = NaN; // nothing compares below NaN, so the first tokens all enter
-  for (let token = 0; token < logits.length; token++) {
-    if (logits[token] <= bar) continue;
+  for (let token = 0; (token = nextAbove(logits, token, bar)) < logits.length; token++) {
     best.push({ token, logit: logits[token] });
     if (best.length < 2 * count) continue;
     best = best.sort(byRank).slice(0, count);
     bar = best[count - 1].logit;
   }
   return best.sort(byRank).slice(0, count);
+}
+
+/** A loop of its own, with no calls and a float32 bar, which the engine keeps in registers. */
+function nextAbove(logits: Float32Array, token: number, bar: number): number {
+  const [most, count] = [Math.fround(bar), logits.length | 0];
+  while (token < count && logits[token] <= most) token++;
+  return token;
 }
 
 function byRank(a: Candidate, b: Candidate): number {
