@@ -3,15 +3,22 @@ import type { Plan } from '@tokenstep/models';
 import { callAddon, type NativeChunk, type NativeProgram } from './addon';
 import { readWork } from './work';
 
+/** The most arrays of logits that are kept for reuse. A new one for each row would keep the garbage collector busy. */
+const SPARE_ROWS = 256;
+const SPARE_BYTES = 32 << 20;
+
 /** A loaded program as the engine that core drives. */
 export function nativeEngine(program: NativeProgram, plan: Plan, vocabSize: number): Engine {
+  const spares: Float32Array[] = [];
+  const mostSpares = Math.min(SPARE_ROWS, SPARE_BYTES / (4 * vocabSize));
+  const newLogits = (): Float32Array => spares.pop() ?? new Float32Array(vocabSize);
   const toNative = ({ tokens, position, pages, copyFrom, state, outputs }: Chunk): NativeChunk => ({
     tokens: new Int32Array(tokens),
     position,
     pages: new Int32Array(pages),
     copyFrom,
     state,
-    outputs: outputs.map(({ logits, scan }) => ({ logits: logits ? new Float32Array(vocabSize) : undefined, scan })),
+    outputs: outputs.map(({ logits, scan }) => ({ logits: logits ? newLogits() : undefined, scan })),
   });
   const states: EngineStates = {
     bytes: program.stateBytes,
@@ -44,7 +51,13 @@ export function nativeEngine(program: NativeProgram, plan: Plan, vocabSize: numb
       return batch.map((_, chunk) => results.filter((__, index) => index % batch.length === chunk));
     },
     freePages: (pages) => program.freePages(new Int32Array(pages)),
-    dispose: () => callAddon(() => program.dispose()),
+    recycle(logits): void {
+      if (spares.length < mostSpares) spares.push(logits);
+    },
+    dispose(): Promise<void> {
+      spares.length = 0;
+      return callAddon(() => program.dispose());
+    },
   };
 }
 

@@ -38,6 +38,7 @@ export function createModel(
     scheduler,
     hasGreedyChunks: engine.runGreedy !== undefined && !engine.states,
     hasHead: engine.states?.hasHead ?? false,
+    recycle: (logits) => (disposal ? undefined : engine.recycle?.(logits)),
     checkLive() {
       if (disposal) throw new TokenstepError('DISPOSED', 'The model was disposed: load it again.');
     },

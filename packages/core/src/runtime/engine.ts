@@ -33,6 +33,8 @@ export interface Engine {
   ): Promise<RowResult[][]>;
   /** Says that nothing holds these pages. It takes effect after the batch in flight, and before the next. */
   freePages(pages: readonly number[]): void;
+  /** Optional: takes back a row's array of logits that nothing reads any more, to fill it again in a later batch. */
+  recycle?(logits: Float32Array): void;
   /** Frees everything. No batch is in flight, and no call follows. */
   dispose(): Promise<void>;
 }
@@ -106,7 +108,7 @@ export interface RowRequest {
 
 /** What was computed for one row. */
 export interface RowResult {
-  /** Its logits, in an array that the engine does not use again. */
+  /** Its logits, in an array that the engine does not use again unless it is given to `recycle`. */
   readonly logits?: Float32Array;
   /** Its scan. */
   readonly scan?: RowScan;

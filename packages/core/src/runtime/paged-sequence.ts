@@ -8,7 +8,7 @@ import type { PageTable } from './page-table';
 import type { Scheduler } from './scheduler';
 import { sequenceOptions } from './settings';
 import { StepJob, type StepRequest } from './step-job';
-import { collectRows, requestRows, type Row } from './step-rows';
+import { collectRows, exchangeRows, requestRows, type Row } from './step-rows';
 
 /** What a sequence needs of its model. */
 export interface SequenceHost {
@@ -16,6 +16,7 @@ export interface SequenceHost {
   readonly scheduler: Scheduler;
   readonly hasGreedyChunks: boolean;
   readonly hasHead: boolean;
+  readonly recycle: (logits: Float32Array) => void;
   checkLive(): void;
 }
 
@@ -92,7 +93,7 @@ export class PagedSequence implements Sequence {
     try {
       await this.host.scheduler.run(job, onBatch);
       const rows = collectRows(job.tokens.length, job.results, wanted);
-      this.last = { tokens: job.tokens, rows, reusedRows: job.reusedRows };
+      this.setLast({ tokens: job.tokens, rows, reusedRows: job.reusedRows });
       return rows;
     } catch (error) {
       this.table.truncate(this.tokens.length);
@@ -126,18 +127,18 @@ export class PagedSequence implements Sequence {
     count ??= last.tokens.length;
     checkInteger('count', count, done, last.tokens.length);
     for (let row = done; row < count; row++) this.tokens.push(last.tokens[row]);
-    if (count > 0) this.tip = last.rows[count - 1];
+    if (count > 0) this.setTip(last.rows[count - 1]);
     last.committed = count;
   }
 
   rewind(length: number): void {
     this.checkIdle();
     checkInteger('length', length, 0, this.tokens.length);
-    if (length < this.tokens.length) this.tip = {};
+    if (length < this.tokens.length) this.setTip({});
     if (this.headFrom !== Infinity) this.headFrom = Math.min(this.headFrom, length);
     this.tokens.length = length;
     this.table.truncate(length);
-    this.last = undefined;
+    this.setLast(undefined);
   }
 
   fork(changes?: SequenceOptions): Sequence {
@@ -146,8 +147,8 @@ export class PagedSequence implements Sequence {
 
   dispose(): void {
     this.disposed = true;
-    this.last = undefined;
-    this.tip = {};
+    this.setLast(undefined);
+    this.setTip({});
     if (this.job) this.host.scheduler.cancel(this.job, disposedError());
     else this.table.truncate(0);
   }
@@ -162,9 +163,19 @@ export class PagedSequence implements Sequence {
     const table = this.table.share(this.tokens.length, options, serial);
     const fork = new PagedSequence(this.host, table, options, [...this.tokens], this.isAdmitted && !changes);
     fork.headFrom = headFrom;
-    fork.tip = this.tip;
-    if (this.tokens.length > 0) fork.last = { tokens: this.tokens.slice(-1), rows: [this.tip], committed: 1 };
+    fork.setTip(this.tip);
+    if (this.tokens.length > 0) fork.setLast({ tokens: this.tokens.slice(-1), rows: [this.tip], committed: 1 });
     return fork;
+  }
+
+  private setLast(last: LastStep | undefined): void {
+    exchangeRows(last?.rows ?? [], this.last?.rows ?? [], this.host.recycle);
+    this.last = last;
+  }
+
+  private setTip(tip: Row): void {
+    exchangeRows([tip], [this.tip], this.host.recycle);
+    this.tip = tip;
   }
 
   private read<Part extends keyof Row>(row: number | undefined, part: Part, remedy: string): NonNullable<Row[Part]> {

@@ -8,6 +8,22 @@ import type { RowRequest, RowResult } from './engine';
 export interface Row {
   readonly logits?: Float32Array;
   readonly reductions?: Reductions;
+  /** How many last steps and last committed rows it is among, if it has logits. */
+  holders?: number;
+}
+
+/** Holds the rows `taken` in place of those `given` up, and recycles the logits that then have no holder. */
+export function exchangeRows(
+  taken: readonly Row[],
+  given: readonly Row[],
+  recycle: (logits: Float32Array) => void,
+): void {
+  for (const row of taken) {
+    if (row.logits) row.holders = (row.holders ?? 0) + 1;
+  }
+  for (const row of given) {
+    if (row.logits && row.holders && --row.holders === 0) recycle(row.logits);
+  }
 }
 
 /** What to ask of an engine for the last rows of a step of `rows`. */

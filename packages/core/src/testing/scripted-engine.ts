@@ -94,6 +94,8 @@ export function scriptedEngine(options: ScriptedOptions): Engine {
     run: (batch) => run(batch),
     runGreedy: greedyChunks ? run : undefined,
     freePages: (pages) => freeLater(stored, pages),
+    // So that reading a recycled row gives wrong logits too.
+    recycle: (logits) => void logits.fill(NaN),
     dispose: () => Promise.resolve(),
   };
 }
