@@ -1,33 +1,45 @@
 import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { expect, test } from 'vitest';
+import { conformanceSuite } from '@tokenstep/core/testing';
+import { describe, expect, test } from 'vitest';
 import { needsRealModels } from './support/real';
-
-needsRealModels();
+import { scratchFile } from './support/scratch';
+import { fixture } from './support/sources';
 
 function run(name: string) {
   const path = fileURLToPath(new URL(`../examples/${name}.ts`, import.meta.url));
   return execFileSync(process.execPath, ['--import', 'tsx', path], { encoding: 'utf8' }).trimEnd().split('\n');
 }
 
-test("the hand-written loop's text equals that of stream", () => {
-  const [own, readyMade] = run('own-loop');
-  expect(own.length).toBeGreaterThan(50);
-  expect(own).toBe(readyMade);
+describe('examples/', () => {
+  needsRealModels();
+
+  test("the hand-written loop's text equals that of stream", () => {
+    const [own, readyMade] = run('own-loop');
+    expect(own.length).toBeGreaterThan(50);
+    expect(own).toBe(readyMade);
+  });
+
+  test('the observed loop reports its tokens and its phases', () => {
+    const output = run('observed-loop').join('\n');
+    expect(output.match(/^ *\d+\.\d\d nats {2}".*"$/gm)).toHaveLength(16);
+    expect(output).toMatch(/^prefillLogits .* 1 +\d+$/m);
+    expect(output).toMatch(/^decode .* 15 +15$/m);
+    expect(output).toMatch(/^sample .* 16 +16$/m);
+    expect(output).toContain('0 reused, 16 emitted, 16 committed');
+  });
+
+  test.each(['beam-search', 'best-of-n'])('%s ranks four answers, with a right one first', (name) => {
+    const lines = run(name);
+    expect([lines.length, new Set(lines).size > 2]).toEqual([4, true]);
+    expect(lines.map(parseFloat)).toEqual(lines.map(parseFloat).sort((a, b) => b - a));
+    expect(lines[0]).toContain('Paris');
+  });
 });
 
-test('the observed loop reports its tokens and its phases', () => {
-  const output = run('observed-loop').join('\n');
-  expect(output.match(/^ *\d+\.\d\d nats {2}".*"$/gm)).toHaveLength(16);
-  expect(output).toMatch(/^prefillLogits .* 1 +\d+$/m);
-  expect(output).toMatch(/^decode .* 15 +15$/m);
-  expect(output).toMatch(/^sample .* 16 +16$/m);
-  expect(output).toContain('0 reused, 16 emitted, 16 committed');
-});
-
-test.each(['beam-search', 'best-of-n'])('%s ranks four answers, with a right one first', (name) => {
-  const lines = run(name);
-  expect([lines.length, new Set(lines).size > 2]).toEqual([4, true]);
-  expect(lines.map(parseFloat)).toEqual(lines.map(parseFloat).sort((a, b) => b - a));
-  expect(lines[0]).toContain('Paris');
+test('the backend that the docs add keeps the contract', async () => {
+  const page = readFileSync(new URL('../docs/add-backend.md', import.meta.url), 'utf8');
+  const { toy } = await import(scratchFile('toy.ts', page.split('```ts\n')[1].split('```')[0]));
+  for (const { run } of conformanceSuite(() => toy.load(fixture('tiny/llama')))) await run();
 });
