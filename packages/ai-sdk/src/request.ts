@@ -47,7 +47,8 @@ export async function readRequest(
 
   const messages = call.prompt.flatMap(toMessages);
   const told = json && describeSchema ? withInstruction(messages, json) : messages;
-  const prompt = tokenizer.encodeChat(told, { ...chat, tools });
+
+  const prompt = tokenizer.encodeChat(told, { ...chat, tools, limit: model.info.contextLength });
   const format = { ...detectReplyFormat(tokenizer, prompt), ...corrections };
   if (tools.length > 0 && !format.toolFormat) {
     const message =

@@ -37,7 +37,7 @@ export class TokenstepError extends Error {
   readonly code: ErrorCode;
 
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
-    super(message.replace(/\s*[\r\n]\s*/g, ' '), options);
+    super(oneLine(message), options);
     this.code = code;
     Object.defineProperty(this, marker, { value: true });
   }
@@ -68,6 +68,11 @@ export function checkNumber(name: string, value: number, min = -Infinity, max = 
 /** Throws `INVALID_ARGUMENT` unless `value` is one of `choices`. */
 export function checkChoice<T>(name: string, value: unknown, choices: readonly T[]): asserts value is T {
   if (!choices.includes(value as T)) throw invalidArgument(name, `one of ${choices.map(describe).join(', ')}`, value);
+}
+
+/** A message may quote a file or a request, whose line breaks and terminal escapes must not reach a log. */
+function oneLine(message: string): string {
+  return message.replace(/[\s\p{Cc}]+/gu, (run) => (/[\p{Cc}\u2028\u2029]/u.test(run) ? ' ' : run));
 }
 
 function describeRange(min: number, max: number): string {

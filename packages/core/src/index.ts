@@ -60,5 +60,6 @@ export type {
 } from './runtime/engine';
 export type { SavedSamplerState, SavedSession } from './session/saved';
 export { createSession, restoreSession, type Session } from './session/session';
+export { decodeText } from './text/decode-text';
 export { createStopMatcher, type StopMatcher } from './text/stop-matcher';
 export { createTextStream, decodeTokens, type TextStream } from './text/text-stream';

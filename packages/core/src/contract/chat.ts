@@ -56,4 +56,6 @@ export interface ChatOptions {
   date?: Date;
   /** Whether text in messages, tools and variables that spells a special token becomes that token. Default: false. */
   parseSpecial?: boolean;
+  /** The most tokens that are of use, as for `encode`. Default: no limit. */
+  limit?: number;
 }

@@ -21,6 +21,11 @@ export interface EncodeOptions {
   bos?: boolean;
   /** Whether text that spells a special token becomes that token. Default: false, which is safe for users' text. */
   parseSpecial?: boolean;
+  /**
+   * The most tokens that are of use. A text that is sure to have more may be refused with `CONTEXT_OVERFLOW` before the
+   * work is done. Otherwise all its tokens come back, so check their number too. Default: no limit.
+   */
+  limit?: number;
 }
 
 /** How to decode tokens. */

@@ -31,16 +31,19 @@ export function encodePrompt(model: Model, window: Window, options: PromptOption
 
 function promptOf(model: Model, window: Window, options: PromptOptions): Prompt {
   const { prompt, messages, chat, dropTurns, maxTokens = Infinity } = options;
+  const limit = window.slides ? Infinity : window.size;
   if (prompt !== undefined && messages === undefined) {
     const tokens =
-      typeof prompt === 'string' ? model.tokenizer.encode(prompt) : checkTokens(prompt, model.info.vocabSize);
+      typeof prompt === 'string'
+        ? model.tokenizer.encode(prompt, { limit })
+        : checkTokens(prompt, model.info.vocabSize);
     return { tokens, droppedMessages: 0 };
   }
   if (messages === undefined || prompt !== undefined) {
     throw new TokenstepError('INVALID_ARGUMENT', 'Give exactly one of prompt and messages.');
   }
   const encode = (kept: readonly Message[]): Prompt => ({
-    tokens: model.tokenizer.encodeChat(kept, chat),
+    tokens: model.tokenizer.encodeChat(kept, { limit: dropTurns ? Infinity : limit, ...chat }),
     droppedMessages: messages.length - kept.length,
   });
   if (!dropTurns || window.size === Infinity) return encode(messages);

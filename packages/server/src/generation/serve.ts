@@ -1,6 +1,5 @@
-import { checkTokens, type Token } from '@tokenstep/core';
 import { createSampler } from '@tokenstep/sampler';
-import { ApiError, invalidValue } from '../api-error';
+import { ApiError } from '../api-error';
 import type { RequestSettings } from '../configure';
 import { checkChoices } from '../request/checks';
 import type { SharedBody } from '../request/fields';
@@ -46,13 +45,6 @@ export async function serve(service: Service, order: Order): Promise<Response> {
     job.end();
     throw error;
   }
-}
-
-/** Throws unless the model can continue these tokens. */
-export function checkPrompt({ model: { info } }: Job, param: string, tokens: readonly Token[]): Token[] {
-  if (tokens.length <= info.contextLength) return checkTokens(tokens, info.vocabSize);
-  const problem = `takes ${tokens.length} tokens, and the model's context holds ${info.contextLength}: shorten it`;
-  throw invalidValue(param, problem, 'context_length_exceeded');
 }
 
 function checkResume({ body: { resume }, model }: Job): void {

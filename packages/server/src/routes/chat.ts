@@ -3,7 +3,8 @@ import { compileReplyGrammar, type Constraint } from '@tokenstep/grammar';
 import { invalidValue } from '../api-error';
 import type { RequestSettings } from '../configure';
 import type { Job, Service } from '../generation/job';
-import { checkPrompt, serve } from '../generation/serve';
+import { promptTokens } from '../generation/prompt';
+import { serve } from '../generation/serve';
 import type { Dialect, Task } from '../generation/task';
 import { readBody } from '../request/body';
 import { chatFields, checkChat, readMessages, type ChatBody } from '../request/chat';
@@ -33,10 +34,8 @@ async function chatTask(job: Job, body: ChatBody, messages: Message[], settings:
     ...(description !== undefined && { description }),
     ...(parameters && { parameters }),
   }));
-  const tokens = checkPrompt(
-    job,
-    'messages',
-    tokenizer.encodeChat(messages, { tools, variables: body.chat_template_kwargs }),
+  const tokens = promptTokens(job.model, 'messages', (limit) =>
+    tokenizer.encodeChat(messages, { tools, variables: body.chat_template_kwargs, limit }),
   );
   const format = { ...detectReplyFormat(tokenizer, tokens), ...settings.replyFormat };
   const callable = body.tool_choice === 'none' ? [] : tools;

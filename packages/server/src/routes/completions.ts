@@ -3,7 +3,8 @@ import { compileGrammar } from '@tokenstep/grammar';
 import { invalidValue } from '../api-error';
 import type { RequestSettings } from '../configure';
 import type { Job, Service } from '../generation/job';
-import { checkPrompt, serve } from '../generation/serve';
+import { promptTokens } from '../generation/prompt';
+import { serve } from '../generation/serve';
 import type { Dialect, Prompt, Task } from '../generation/task';
 import { readBody } from '../request/body';
 import { checkSchemas } from '../request/checks';
@@ -39,8 +40,9 @@ async function completionTask(job: Job, body: CompletionBody, settings: RequestS
   for (const given of listPrompts(body)) {
     if (given.length === 0) throw invalidValue('prompt', 'is empty: give some text or at least one token');
     // Whoever writes a raw prompt writes its special tokens too.
-    const encoded = typeof given === 'string' ? tokenizer.encode(given, { parseSpecial: true }) : given;
-    const tokens = checkPrompt(job, 'prompt', encoded);
+    const tokens = promptTokens(model, 'prompt', (limit) =>
+      typeof given === 'string' ? tokenizer.encode(given, { parseSpecial: true, limit }) : given,
+    );
     const text = (): string => (typeof given === 'string' ? given : tokenizer.decode(tokens));
     const echo = body.echo
       ? echoOf(tokenizer, text(), tokens, await scorePrompt(job, tokens, body, settings))
