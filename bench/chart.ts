@@ -1,6 +1,6 @@
 export interface ChartRow {
   readonly title: string;
-  readonly target: number;
+
   readonly points: readonly { readonly label: string; readonly ratio: number }[];
 }
 
@@ -12,23 +12,23 @@ const text = (x: number, y: number, content: string, anchor = 'start'): string =
 const box = (x: number, y: number, width: number, height: number, fill: string): string =>
   `<rect x="${x}" y="${y}" width="${width}" height="${height}" fill="${fill}"/>`;
 
-/** An SVG with a bar for each ratio, and a black mark at each row's target. */
-export function drawChart(rows: readonly ChartRow[]): string {
+/** An SVG with a bar for each ratio, and a dark line at 1. */
+export function drawChart(heading: string, rows: readonly ChartRow[]): string {
   const points = rows.flatMap((row) => row.points);
   const labels = [...new Set(points.map(({ label }) => label))];
-  const most = Math.ceil(Math.max(...points.map(({ ratio }) => ratio), ...rows.map(({ target }) => target)));
+  const most = Math.ceil(Math.max(...points.map(({ ratio }) => ratio)));
   const x = (ratio: number): number => Math.round(LEFT + (ratio / most) * (WIDTH - LEFT - 20));
   const colour = (label: string): string => COLOURS[labels.indexOf(label) % COLOURS.length];
 
   const parts: string[] = [];
   let y = TOP;
-  for (const { title, target, points: bars } of rows) {
+  for (const { title, points: bars } of rows) {
     const height = Math.max(bars.length, 1) * BAR;
     parts.push(text(LEFT - 10, y + height / 2 + 4, title, 'end'));
     parts.push(
       ...bars.map(({ label, ratio }, index) => box(LEFT, y + index * BAR, x(ratio) - LEFT, BAR - 1, colour(label))),
     );
-    parts.push(box(x(target) - 1, y - 3, 2, height + 5, '#000'));
+
     y += height + GAP;
   }
   const grid = Array.from(
@@ -43,9 +43,10 @@ export function drawChart(rows: readonly ChartRow[]): string {
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${height}" font-family="sans-serif" font-size="12">`,
     box(0, 0, WIDTH, height, '#fff'),
-    text(LEFT, 22, 'How many times better than the best other side. The black mark is the target.'),
+    text(WIDTH / 2, 22, heading, 'middle'),
     ...grid,
     ...parts,
+    box(x(1), TOP - 8, 1, y - TOP + 4, '#000'),
     ...legend,
     '</svg>\n',
   ].join('\n');

@@ -18,8 +18,14 @@ export interface Result {
   readonly ceiling?: number;
 }
 
+const hasAvx512 = ({ machine }: Result): boolean => machine.includes('avx512');
+
 /** Files of random weights need only not be behind. */
-const targetOf = ({ work, file }: Result): number => (file.startsWith('random-') ? 1 : WORKS[work].target);
+function targetOf(result: Result): number {
+  const { target, avx512Targets = {} } = WORKS[result.work];
+  const own = Object.entries(avx512Targets).find(([format]) => hasAvx512(result) && result.file.endsWith(format));
+  return result.file.startsWith('random-') ? 1 : (own?.[1] ?? target);
+}
 
 /** How many times better we were than the best other side, in each round. */
 function ratios({ work, figures }: Result): number[] {
@@ -37,7 +43,13 @@ function byWork(results: readonly Result[]): [string, Result[]][] {
 }
 
 function table(work: string, results: Result[]): string {
-  const { title, unit, target } = WORKS[work];
+  const { title, unit, target, avx512Targets } = WORKS[work];
+  const targets =
+    avx512Targets && hasAvx512(results[0])
+      ? Object.entries(avx512Targets)
+          .map(([format, own]) => `${own} for ${format}`)
+          .join(', ')
+      : target;
   const sides = [...new Set(results.flatMap(({ figures }) => Object.keys(figures)))];
   const hasCeiling = results.some(({ ceiling }) => ceiling);
   const rows = results.map((result) => {
@@ -55,26 +67,47 @@ function table(work: string, results: Result[]): string {
     ];
   });
   const header = ['File', 'Rounds', ...sides, 'Ratio', ...(hasCeiling ? ['Of the limit'] : [])];
-  return `### ${title}\n\nIn ${unit}. The target is ${target}.\n\n${formatTable(header, rows)}`;
+  return `### ${title}\n\nIn ${unit}. The target is ${targets}.\n\n${formatTable(header, rows)}`;
 }
 
+/** A section for each machine. */
 export function describe(results: readonly Result[]): string {
-  const machines = [...new Set(results.map(({ machine }) => machine))].map((machine) => {
-    const limits = results.filter((result) => result.machine === machine).map((result) => result.limits);
+  const sections = [...new Set(results.map(({ machine }) => machine))].flatMap((machine) => {
+    const own = results.filter((result) => result.machine === machine);
     const range = (key: keyof Limits, digits: number): string =>
-      spread([...new Set(limits.map((limit) => limit[key] / 1e9))], digits);
-    return `${machine}: reads ${range('bandwidth', 1)} GB/s, and peaks at ${range('integerPeak', 0)} billion 8-bit products a second.`;
+      spread([...new Set(own.map(({ limits }) => limits[key] / 1e9))], digits);
+    return [
+      `## ${machine}`,
+      `It reads ${range('bandwidth', 1)} GB/s, and peaks at ${range('integerPeak', 0)} billion 8-bit products a second.`,
+      ...byWork(own).map(([work, found]) => table(work, found)),
+    ];
   });
-  return [...machines, ...byWork(results).map(([work, found]) => table(work, found))].join('\n\n');
+  return sections.join('\n\n');
 }
 
-/** Puts the results in place of those of the same work and file, and writes the tables and the chart again. */
+/** The real models against llama.cpp, on the machine that has the most results. */
+function chartOf(results: readonly Result[]): string {
+  const countOf = (machine: string): number => results.filter((result) => result.machine === machine).length;
+  const machine = results.map((result) => result.machine).reduce((a, b) => (countOf(b) > countOf(a) ? b : a));
+  const shown = results.filter(
+    (result) => result.machine === machine && result.work !== 'ready-made' && !result.file.startsWith('random-'),
+  );
+  const rows = byWork(shown).map(([work, found]) => ({
+    title: WORKS[work].title,
+    points: found.map((result) => ({ label: result.file, ratio: median(ratios(result)) })),
+  }));
+  return drawChart(`Times better than llama.cpp (the better of node-llama-cpp and llama-bench), on ${machine}`, rows);
+}
+
+/** Puts the results in place of those of the same machine, work and file, and writes the tables and the chart again. */
 export async function publish(fresh: readonly Result[]): Promise<void> {
-  const [store, page, chart] = ['results.json', '../docs/performance.md', '../docs/performance.svg'].map((name) =>
+  const [store, page, chart] = ['results.json', '../docs/benchmarks.md', '../docs/performance.svg'].map((name) =>
     fileURLToPath(new URL(name, import.meta.url)),
   );
   const stored = existsSync(store) ? (JSON.parse(readFileSync(store, 'utf8')) as Result[]) : [];
-  const latest = new Map([...stored, ...fresh].map((result) => [`${result.work} ${result.file}`, result]));
+  const latest = new Map(
+    [...stored, ...fresh].map((result) => [`${result.machine} ${result.work} ${result.file}`, result]),
+  );
   const results = [...latest.values()].sort((a, b) => Number(a.file > b.file) - Number(a.file < b.file));
   const write = async (filepath: string, text: string): Promise<void> =>
     writeFileSync(filepath, await format(text, { ...(await resolveConfig(filepath)), filepath }));
@@ -85,11 +118,5 @@ export async function publish(fresh: readonly Result[]): Promise<void> {
   );
   const marked = /(?<=<!-- bench -->)[^]*(?=<!-- \/bench -->)/;
   await write(page, readFileSync(page, 'utf8').replace(marked, `\n\n${describe(results)}\n\n`));
-  const rows = byWork(results).map(([work, found]) => ({
-    ...WORKS[work],
-    points: found
-      .filter(({ file }) => !file.startsWith('random-'))
-      .map((result) => ({ label: result.file, ratio: median(ratios(result)) })),
-  }));
-  writeFileSync(chart, drawChart(rows));
+  writeFileSync(chart, chartOf(results));
 }

@@ -26,8 +26,10 @@ export interface Arena {
 export interface Work {
   readonly title: string;
   readonly unit: 'tokens a second' | 'seconds' | 'MiB';
-  /** The ratio that we aim at on AVX2, against the best other side. */
+  /** The ratio that we aim at, against the best other side. */
   readonly target: number;
+  /** Those that take its place on AVX-512, by the file's format. */
+  readonly avx512Targets?: Readonly<Record<string, number>>;
   measure(arena: Arena): Promise<Figures>;
   /** The tokens a second that the machine's limits allow. */
   ceiling?(arena: Arena, limits: Limits): Promise<number> | number;
@@ -145,6 +147,7 @@ export const WORKS: Record<string, Work> = {
     title: 'Prefill of 512 tokens',
     unit: 'tokens a second',
     target: 1.7,
+    avx512Targets: { Q8_0: 3.5, Q4_K_M: 3, Q4_0: 1.8 },
     measure: (arena) =>
       raceStreams(
         arena,
