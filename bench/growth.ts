@@ -24,8 +24,9 @@ const { tokenizer } = model;
 // First, while the heap has none of the garbage of the other measurements.
 const delays = monitorEventLoopDelay({ resolution: 1 });
 const prompt = Array.from({ length: 512 }, (_, index) => index);
+const nucleus = createSampler({ topP: 0.95 });
 delays.enable();
-await generate(model, { prompt, sampler: createSampler({ topP: 0.95 }), maxTokens: 128, ignoreEos: true });
+await generate(model, { prompt, sampler: nucleus, maxTokens: 128, ignoreEos: true });
 delays.disable();
 console.log(`In the first generation, a timer of 1 ms took at most ${(delays.max / 1e6).toFixed(1)} ms.\n`);
 
