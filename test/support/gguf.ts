@@ -28,7 +28,9 @@ function typed(value: unknown): [number, Buffer] {
   if (value instanceof Float32Array) return [9, Buffer.concat([u32(6), u64(value.length), Buffer.from(value.buffer)])];
   if (Array.isArray(value))
     return [9, Buffer.concat([u32(typed(value[0])[0]), u64(value.length), ...value.map((item) => typed(item)[1])])];
-  return Number.isInteger(value) ? [4, u32(Number(value))] : [6, Buffer.from(Float32Array.of(Number(value)).buffer)];
+  const number = typeof value === 'number' ? value : NaN;
+  if (!Number.isSafeInteger(number)) return [6, Buffer.from(Float32Array.of(number).buffer)];
+  return number === number >>> 0 ? [4, u32(number)] : [11, u64(number)];
 }
 
 export function encodeGguf({ metadata, tensors }: Gguf, version = 3) {
@@ -44,7 +46,12 @@ export function encodeGguf({ metadata, tensors }: Gguf, version = 3) {
 }
 
 /** A file's parts by name, laid out as llama-gguf-split lays them out. */
-export function splitGguf({ metadata, tensors }: Gguf, stem: string, count: number) {
+export function splitGguf(
+  { metadata, tensors }: Gguf,
+  stem: string,
+  count: number,
+  edit: (part: Gguf, index: number) => Gguf = (part) => part,
+) {
   const size = Math.ceil(tensors.length / count);
   const parts = Array.from({ length: count }, (_, index) => {
     const place = { 'split.no': index, 'split.count': count, 'split.tensors.count': tensors.length };
@@ -52,7 +59,7 @@ export function splitGguf({ metadata, tensors }: Gguf, stem: string, count: numb
       metadata: { ...(index === 0 && metadata), ...place },
       tensors: tensors.slice(index * size, (index + 1) * size),
     };
-    return [`${stem}-0000${index + 1}-of-0000${count}.gguf`, encodeGguf(part)] as const;
+    return [`${stem}-0000${index + 1}-of-0000${count}.gguf`, encodeGguf(edit(part, index))] as const;
   });
   return Object.fromEntries(parts);
 }

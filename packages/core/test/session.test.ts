@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { expectError } from '../../../test/support/errors';
 import { anyRequest, babble, outcome, type Options } from '../../../test/support/requests';
+import { SAVED_FORMS } from '../../../test/support/saved-forms';
 import { readFixture } from '../../../test/support/sources';
 
 const load = (options?: ScriptedOptions) => scriptedBackend({ script: babble, ...options }).load('any');
@@ -160,6 +161,10 @@ test('version 1 opens, and what is foreign or damaged is refused', async () => {
   const saved = readFixture('stored/session-1.json');
   expect(restoreSession(model, saved).save()).toEqual(saved);
   expect(restoreSession(model, `\ufeff${JSON.stringify(saved)}\r\n`).tokens).toEqual([104, 105]);
+  for (const save of Object.values(SAVED_FORMS))
+    expect(restoreSession(model, save(JSON.stringify(saved, null, 2))).save()).toEqual(saved);
+  const misread = String(SAVED_FORMS['UTF-16LE'](JSON.stringify(saved)));
+  await expectError(() => restoreSession(model, misread), 'INVALID_SESSION', 'UTF-16');
   await expectError(() => restoreSession(model, { ...saved, fingerprint: 'other' }), 'MODEL_MISMATCH', 'other');
   await expectError(() => restoreSession(model, { ...saved, version: 2 }), 'INVALID_SESSION', 'version 2');
   for (const damaged of [
@@ -168,7 +173,11 @@ test('version 1 opens, and what is foreign or damaged is refused', async () => {
     '[]',
     { ...saved, tokens: [999] },
     { ...saved, tokens: 'hi' },
+    { ...saved, tokens: { length: 0 } },
+    { ...saved, version: { toString: 1 } },
     { ...saved, sampler: 3 },
+    { ...saved, sampler: { initial: 10, current: 'a' } },
+    { ...saved, sampler: { initial: [], current: JSON.parse('['.repeat(255) + ']'.repeat(255)) } },
   ]) {
     await expectError(() => restoreSession(model, damaged), 'INVALID_SESSION');
   }

@@ -1,4 +1,5 @@
-import { isRecord, parseJson, type ReplyWriter } from './reply';
+import { isRecord, parseJson } from './json';
+import type { ReplyWriter } from './reply';
 import type { Reading, Scanner } from './scanner';
 
 /** Reads `{"name": ..., "arguments": {...}}`. If that is not what comes next, it gives false and consumes nothing. */
@@ -6,7 +7,7 @@ export function* readJsonCall(input: Scanner, out: ReplyWriter, isTool: (name: s
   const name = yield* input.attempt(readHead(input, isTool));
   if (name === undefined) return yield* input.attempt(readWholeCall(input, out, isTool));
   out.startCall(name);
-  yield* readObject(input, (text) => out.addArguments(text));
+  yield* readObject(input, '<', (text) => out.addArguments(text));
   out.endCall();
   yield* input.acceptSpaced('}');
   return true;
@@ -29,7 +30,8 @@ function* readWholeCall(input: Scanner, out: ReplyWriter, isTool: (name: string)
   yield* input.run(/\s/);
   if ((yield* input.peek()) !== '{') return false;
   let text = '';
-  yield* readObject(input, (piece) => (text += piece));
+  // A failed attempt is read again. Two that disagree on where strings are cannot both pass an escape, so few overlap.
+  yield* readObject(input, '<\\', (piece) => (text += piece));
   const call = parseJson(text);
   if (!isRecord(call)) return false;
   const { name, type = 'function', ...rest } = call;
@@ -43,12 +45,12 @@ function* readWholeCall(input: Scanner, out: ReplyWriter, isTool: (name: string)
   return true;
 }
 
-/** From an opening brace to the one that closes it, or to a `<` outside a string, where a marker may begin. */
-function* readObject(input: Scanner, onText: (text: string) => void): Reading {
+/** From an opening brace to the one that closes it, or to one of `ends` outside a string. A `<` may begin a marker. */
+function* readObject(input: Scanner, ends: string, onText: (text: string) => void): Reading {
   let [depth, isInString, isEscaped] = [0, false, false];
   do {
     const next = yield* input.peek();
-    if (next === '' || (next === '<' && !isInString)) return;
+    if (next === '' || (ends.includes(next) && !isInString)) return;
     onText(input.take(1));
     if (next === '"' && !isEscaped) isInString = !isInString;
     else if (!isInString) depth += Number(next === '{') - Number(next === '}');

@@ -1,4 +1,4 @@
-import { isRecord } from './reply';
+import { isRecord } from './json';
 
 type Types = readonly string[];
 

@@ -57,16 +57,23 @@ export function createReplyParser(tokenizer: Tokenizer, options: ReplyOptions): 
   const [text, input, out] = [new MarkedText(tokenizer, stop), new Scanner(), new ReplyWriter()];
   const reading = readReply(input, out, format, tools);
   let hasEnded = false;
-  const read = (piece: string, isLast: boolean): ReplyEvent[] => {
+  const read = (pieces: string[], isLast: boolean): ReplyEvent[] => {
     if (hasEnded) throw new TokenstepError('DISPOSED', 'This reply has been flushed: start another parser.');
-    input.add(piece);
-    if ((hasEnded = isLast)) input.end();
-    reading.next();
+    // A piece at a time, so that no search for a marker runs over the whole of a long push.
+    for (const piece of pieces) {
+      input.add(piece);
+      if ((hasEnded = isLast)) input.end();
+      reading.next();
+    }
     return out.take();
   };
   return {
-    push: (tokens) => read(Array.from(tokens, (token) => text.push(token)).join(''), false),
-    flush: () => read(text.flush(), true),
+    push: (tokens) =>
+      read(
+        Array.from(tokens, (token) => text.push(token)),
+        false,
+      ),
+    flush: () => read([text.flush()], true),
     get reply() {
       return out.reply;
     },

@@ -1,3 +1,5 @@
+import { isRecord, parseJson } from './json';
+
 /** What a model said, in its parts. */
 export interface Reply {
   /** What it thought first, without the white space around it. */
@@ -85,17 +87,4 @@ export class ReplyWriter {
       this.events[this.events.length - 1] = { ...event, text: last.text + event.text };
     else this.events.push(event);
   }
-}
-
-/** Undefined if the text is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

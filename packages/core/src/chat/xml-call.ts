@@ -1,7 +1,8 @@
 import type { Tool } from '../contract/chat';
 import { REPLY_MARKERS } from './format';
+import { parseJson } from './json';
 import { parameterTypes, typeOf } from './parameter-types';
-import { parseJson, type ReplyWriter } from './reply';
+import type { ReplyWriter } from './reply';
 import type { Reading, Scanner } from './scanner';
 
 const VALUE_END = '</parameter>';

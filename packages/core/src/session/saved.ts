@@ -1,6 +1,8 @@
+import { isRecord, MAX_JSON_DEPTH, parseJson } from '../chat/json';
 import type { ModelInfo } from '../contract/model';
 import { checkTokens, type Token } from '../contract/token';
 import { TokenstepError } from '../errors';
+import { decodeText } from '../text/decode-text';
 
 /** A session as JSON. It holds no cache: the tokens are evaluated again when it is next used. */
 export interface SavedSession {
@@ -28,41 +30,52 @@ export function emptySession({ fingerprint }: ModelInfo): SavedSession {
   return { format: 'tokenstep-session', version: 1, fingerprint, tokens: [] };
 }
 
-/** Checks a saved session, or its JSON text, against the model that is to continue it. */
+/** Checks a saved session, or its JSON as text or as a file's bytes, against the model that is to continue it. */
 export function readSavedSession(input: unknown, info: ModelInfo): SavedSession {
-  const invalid = (problem: string, cause?: unknown): TokenstepError =>
-    new TokenstepError('INVALID_SESSION', `The saved session ${problem}.`, { cause });
-  let saved: Partial<Record<keyof SavedSession, unknown>> | null;
-  try {
-    saved = JSON.parse(
-      typeof input === 'string' ? input.replace(/^\ufeff/, '') : JSON.stringify(input),
-    ) as typeof saved;
-  } catch (error) {
-    throw invalid('is not JSON: pass what session.save() gave, whole', error);
-  }
-  if (saved?.format !== 'tokenstep-session') throw invalid('is some other JSON: pass what session.save() gave');
-  if (saved.version !== 1)
-    throw invalid(`has version ${String(saved.version)}, and this release reads 1: update tokenstep`);
-  if (saved.fingerprint !== info.fingerprint) {
+  const saved = parseJson(textOf(input));
+  if (saved === undefined)
+    throw invalid(`is not JSON of at most ${MAX_JSON_DEPTH} levels: pass what session.save() gave, whole`);
+  if (!isRecord(saved) || saved.format !== 'tokenstep-session')
+    throw invalid('is some other JSON: pass what session.save() gave');
+  const { version, fingerprint, tokens, sampler } = saved;
+  if (version !== 1) throw invalid(`has version ${shown(version)}, and this release reads 1: update tokenstep`);
+  if (fingerprint !== info.fingerprint) {
     throw new TokenstepError(
       'MODEL_MISMATCH',
-      `The session was saved with other weights, quantisation or tokenizer (${String(saved.fingerprint)}, not ${info.fingerprint}): load that model, or start a new session.`,
+      `The session was saved with other weights, quantisation or tokenizer (${shown(fingerprint)}, not ${shown(info.fingerprint)}): load that model, or start a new session.`,
     );
   }
-  const { sampler } = saved;
-  if (
-    sampler !== undefined &&
-    (typeof sampler !== 'object' || sampler === null || !('initial' in sampler && 'current' in sampler))
-  ) {
+  if (sampler !== undefined && !isSamplerState(sampler))
     throw invalid('has a damaged sampler state: restore it from a copy');
-  }
   try {
-    return {
-      ...emptySession(info),
-      tokens: checkTokens(saved.tokens as Token[], info.vocabSize),
-      ...(sampler && { sampler }),
-    };
+    const checked = checkTokens((Array.isArray(tokens) ? tokens : undefined) as Token[], info.vocabSize);
+    return { ...emptySession(info), tokens: checked, ...(sampler && { sampler }) };
   } catch (error) {
     throw invalid('has damaged tokens: restore it from a copy', error);
   }
+}
+
+function textOf(input: unknown): string {
+  if (typeof input === 'string' && input.includes('\0'))
+    throw invalid("has NUL characters, as UTF-16 has when it is read as UTF-8: pass the file's bytes");
+  if (typeof input === 'string') return input.replace(/^\ufeff/, '');
+  try {
+    return input instanceof Uint8Array ? decodeText(input) : JSON.stringify(input);
+  } catch (error) {
+    throw invalid('is not JSON in UTF-8 or UTF-16: pass what session.save() gave, whole', error);
+  }
+}
+
+/** Only a sampler knows its state, but one that starts as a number stays one. JSON writes an infinite one as null. */
+function isSamplerState(value: unknown): value is SavedSamplerState {
+  if (!isRecord(value) || !('initial' in value && 'current' in value)) return false;
+  return typeof value.initial !== 'number' || typeof (value.current ?? 0) === 'number';
+}
+
+function shown(value: unknown): string {
+  return JSON.stringify(value ?? null).slice(0, 40);
+}
+
+function invalid(problem: string, cause?: unknown): TokenstepError {
+  return new TokenstepError('INVALID_SESSION', `The saved session ${problem}.`, { cause });
 }

@@ -27,8 +27,15 @@ export function createSession(model: Model, options?: SequenceOptions): Session 
   return new ForkingSession(model, emptySession(model.info), options);
 }
 
-/** Continues a session from what `save` gave, or from that as JSON text. Throws `MODEL_MISMATCH` for another model's. */
-export function restoreSession(model: Model, saved: SavedSession | string, options?: SequenceOptions): Session {
+/**
+ * Continues a session from what `save` gave, or from that as JSON text or as a file's bytes. Throws `MODEL_MISMATCH` for
+ * another model's.
+ */
+export function restoreSession(
+  model: Model,
+  saved: SavedSession | string | Uint8Array,
+  options?: SequenceOptions,
+): Session {
   return new ForkingSession(model, readSavedSession(saved, model.info), options);
 }
 
