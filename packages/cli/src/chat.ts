@@ -1,10 +1,12 @@
 import { createInterface } from 'node:readline';
+import { Readable } from 'node:stream';
 import { createSession, TokenstepError, type GenerateOptions, type Message, type Model } from '@tokenstep/core';
 import type { SamplerState } from '@tokenstep/sampler';
 import type { Command } from 'commander';
 import { answer } from './answer';
 import { loadChat, saveChat, type Conversation } from './chat-file';
 import { generationCommand, prepare, systemMessages, type GenerationFlags } from './generation';
+import { pipedText } from './input';
 import { Loader } from './model';
 
 const HELP = 'Commands: /save <file>, /load <file>, /history, /undo, /reset, /exit. Ctrl-C stops an answer.';
@@ -31,10 +33,14 @@ async function chat(source: string, flags: ChatFlags): Promise<void> {
   }
   const talk = new Chat(model, { ...options, dropTurns: !options.window }, systemMessages(flags));
   if (flags.load !== undefined) await talk.load(flags.load);
+  await converse(talk);
+}
 
+/** Hands over each line of standard input, until it ends or the user leaves. */
+async function converse(talk: Chat): Promise<void> {
   const { isTTY } = process.stdin;
   const lines = createInterface({
-    input: process.stdin,
+    input: isTTY ? process.stdin : Readable.from(pipedText()).on('error', () => undefined),
     output: isTTY ? process.stderr : undefined,
     prompt: '> ',
     crlfDelay: Infinity,
@@ -61,6 +67,7 @@ async function chat(source: string, flags: ChatFlags): Promise<void> {
     ask();
   }
   lines.close();
+  process.stdin.destroy();
 }
 
 /** A conversation. A line that fails leaves it as it was. */

@@ -2,7 +2,7 @@ import { InvalidArgumentError } from 'commander';
 
 export const MODEL_ARGUMENT = [
   '<model>',
-  'a .gguf file, a Hugging Face model folder, or hf:owner/repo[/file.gguf|:Q4_K_M]',
+  'a .gguf file, a Hugging Face model folder, hf:owner/repo[/file.gguf|:Q4_K_M], or an address on huggingface.co',
 ] as const;
 
 /** Parses a flag whose value is a whole number of at least `min`. */

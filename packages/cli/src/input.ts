@@ -1,6 +1,8 @@
-import { readFile } from 'node:fs/promises';
-import { buffer } from 'node:stream/consumers';
-import { TokenstepError } from '@tokenstep/core';
+import { createReadStream } from 'node:fs';
+import { decodeText, TokenstepError } from '@tokenstep/core';
+import { expandPath } from '@tokenstep/models';
+
+const MAX_INPUT_BYTES = 64 << 20;
 
 /** The prompt from its argument, or from standard input when that is absent or `-`. */
 export async function readPrompt(argument: string | undefined): Promise<string> {
@@ -10,30 +12,39 @@ export async function readPrompt(argument: string | undefined): Promise<string> 
   throw new TokenstepError('EMPTY_INPUT', 'The prompt is empty: give it after the model, or on standard input.');
 }
 
-/** A file, or standard input for `-`, with \n for any line ending, and without the one that `echo` and editors end with. */
+/** A file, or standard input for `-`, without the newline that `echo` and editors end with. */
 export async function readTextFile(path: string): Promise<string> {
   const name = path === '-' ? 'Standard input' : path;
-  const bytes = await (path === '-' ? buffer(process.stdin) : readFile(path)).catch((cause: unknown) => {
-    throw new TokenstepError(
-      'INVALID_ARGUMENT',
-      `${name} could not be read (${(cause as Error).message}): give a text file.`,
-      { cause },
-    );
-  });
-  return decodeText(bytes, name).replace(/\r\n?/g, '\n').replace(/\n$/, '');
+  let bytes: Buffer;
+  try {
+    bytes = await readAll(path === '-' ? process.stdin : createReadStream(expandPath(path)));
+  } catch (cause) {
+    if (cause instanceof TokenstepError) throw cause;
+    const message = `${name} could not be read (${(cause as Error).message}): give a text file.`;
+    throw new TokenstepError('INVALID_ARGUMENT', message, { cause });
+  }
+  return decodeText(bytes, name).replace(/\n$/, '');
 }
 
-/** UTF-8, or UTF-16 with a byte-order mark. The mark is dropped. */
-export function decodeText(bytes: Buffer, name: string): string {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-  const invalid = (problem: string, cause?: unknown): TokenstepError =>
-    new TokenstepError('INVALID_ARGUMENT', `${name} ${problem}: save it as UTF-8 text.`, { cause });
-  let text: string;
-  try {
-    text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch (cause) {
-    throw invalid('is not UTF-8 or UTF-16 text', cause);
+/** Standard input as it comes. UTF-16, whose mark is two bytes that UTF-8 never has, is read whole and converted. */
+export async function* pipedText(): AsyncIterable<Buffer | string> {
+  const input = process.stdin[Symbol.asyncIterator]() as AsyncIterableIterator<Buffer>;
+  let isFirst = true;
+  for await (const chunk of input) {
+    yield isFirst && chunk[0] >= 0xfe
+      ? decodeText(Buffer.concat([chunk, await readAll(input)]), 'Standard input')
+      : chunk;
+    isFirst = false;
   }
-  if (text.includes('\0')) throw invalid('has a NUL character, as binary files and UTF-16 with no byte-order mark do');
-  return text;
+}
+
+async function readAll(input: AsyncIterable<Buffer>): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of input) {
+    if ((size += chunk.length) > MAX_INPUT_BYTES)
+      throw new TokenstepError('INVALID_ARGUMENT', `The input has more than ${MAX_INPUT_BYTES} bytes: give less.`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
 }

@@ -1,5 +1,5 @@
 import type { LoadOptions } from '@tokenstep/core';
-import { openModel, readChatTemplate, weightBytes, type Operation, type Plan } from '@tokenstep/models';
+import { openModel, weightBytes, type Operation, type Plan } from '@tokenstep/models';
 import { Command, Option } from 'commander';
 import { MODEL_ARGUMENT } from './flags';
 import { formatBytes, ProgressBar } from './progress';
@@ -24,8 +24,7 @@ export function inspectCommand(): Command {
 async function inspect(source: string, { quantize, template, json }: InspectFlags): Promise<void> {
   const bar = new ProgressBar(process.stderr);
   const opening = openModel(source, { quantize, onProgress: (progress) => bar.show(progress) });
-  const { plan, info, tokenizer } = await opening.finally(() => bar.clear());
-  const chatTemplate = await readChatTemplate(source);
+  const { plan, info, tokenizer, chatTemplate } = await opening.finally(() => bar.clear());
   const { operations } = plan.entries.main;
   const count = (...names: Operation['op'][]): number => operations.filter(({ op }) => names.includes(op)).length;
   const sum = (size: (plan: Plan, operation: Operation) => number): number =>

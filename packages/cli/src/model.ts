@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import type { Backend, LoadOptions, Model } from '@tokenstep/core';
 import { Command, Option } from 'commander';
 import { backendOptions, chooseBackend, type BackendFlags } from './backend';
@@ -17,6 +18,11 @@ export function modelCommand(name: string): Command {
     .addOption(new Option('--quantize <format>', 'convert the weights as they load').choices(['q8_0', 'q4_0']));
   for (const option of backendOptions()) command.addOption(option);
   return command;
+}
+
+/** The last part of a source's path, or of its address without the revision and the query. */
+export function modelName(source: string): string {
+  return basename(/^https?:/i.test(source) ? source.replace(/(\/tree\/[^/?#]+\/?)?([?#].*)?$/, '') : source);
 }
 
 /** Loads models onto one backend, with a progress bar, and disposes of them all. */
@@ -39,7 +45,8 @@ export class Loader implements AsyncDisposable {
     try {
       const model = await this.backend.load(source, {
         ...this.shared,
-        ...options, // A draft model, which comes second, keeps its own.
+        ...options,
+        // A draft model, which comes second, keeps its own.
         contextLength: this.models.length === 0 ? this.flags.contextLength : undefined,
         quantize: this.flags.quantize,
         onProgress: (progress) => bar.show(progress),

@@ -2,6 +2,7 @@ import { constants } from 'node:fs';
 import { access, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { TokenstepError, type GenerateOptions } from '@tokenstep/core';
+import { expandPath } from '@tokenstep/models';
 import { createTelemetry, createTrace, formatPerfetto, formatProfile, formatReport } from '@tokenstep/telemetry';
 import type { Observer } from '@tokenstep/telemetry';
 
@@ -16,7 +17,7 @@ type ObserveOptions = Pick<GenerateOptions, 'telemetry' | 'signals' | 'logprobs'
 /** So that a mistyped folder costs no download and no generation. */
 export async function checkOutputs({ report, trace }: ObserveFlags): Promise<void> {
   for (const path of [report, trace]) {
-    if (path !== undefined) await writing(path, access(dirname(path), constants.W_OK));
+    if (path !== undefined) await writing(path, (file) => access(dirname(file), constants.W_OK));
   }
 }
 
@@ -46,14 +47,14 @@ export async function observe(
     });
   } finally {
     if (flags.profile) console.error(`\n${table}`);
-    if (flags.report !== undefined) await writing(flags.report, writeFile(flags.report, formatReport(trace)));
-    if (flags.trace !== undefined) await writing(flags.trace, writeFile(flags.trace, formatPerfetto(trace)));
+    if (flags.report !== undefined) await writing(flags.report, (file) => writeFile(file, formatReport(trace)));
+    if (flags.trace !== undefined) await writing(flags.trace, (file) => writeFile(file, formatPerfetto(trace)));
   }
 }
 
-async function writing(path: string, attempt: Promise<void>): Promise<void> {
+async function writing(path: string, attempt: (file: string) => Promise<void>): Promise<void> {
   try {
-    await attempt;
+    await attempt(expandPath(path));
   } catch (cause) {
     const message = `Could not write ${path} (${(cause as Error).message}): choose another path.`;
     throw new TokenstepError('ACCESS_DENIED', message, { cause });

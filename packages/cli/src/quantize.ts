@@ -1,5 +1,5 @@
 import { stat } from 'node:fs/promises';
-import { quantizeModel, resolveModel, type QuantizeOptions } from '@tokenstep/models';
+import { expandPath, quantizeModel, type QuantizeOptions } from '@tokenstep/models';
 import { Command, Option } from 'commander';
 import { MODEL_ARGUMENT } from './flags';
 import { formatBytes, ProgressBar } from './progress';
@@ -25,6 +25,6 @@ async function quantize(source: string, output: string, { type }: Pick<QuantizeO
     bar.clear();
     if (signal.aborted) process.kill(process.pid, signal.reason as string);
   }
-  const path = await resolveModel(output);
+  const path = expandPath(output);
   console.error(`Wrote ${path}: ${formatBytes((await stat(path)).size)}`);
 }

@@ -1,10 +1,9 @@
-import { basename } from 'node:path';
 import { TokenstepError } from '@tokenstep/core';
 import type { Command } from 'commander';
 import { answer } from './answer';
 import { generationCommand, prepare, systemMessages, type GenerationFlags } from './generation';
 import { readPrompt } from './input';
-import { Loader } from './model';
+import { Loader, modelName } from './model';
 import { checkOutputs, observe, type ObserveFlags } from './observe';
 
 interface RunFlags extends GenerationFlags, ObserveFlags {
@@ -39,8 +38,13 @@ async function run(source: string, argument: string | undefined, flags: RunFlags
   // Whoever writes a raw prompt writes its special tokens too.
   const input = isChat
     ? { messages: [...systemMessages(flags), { role: 'user', content: text }] }
-    : { prompt: model.tokenizer.encode(text, { parseSpecial: true }) };
-  await observe(flags, basename(source), (observed) =>
+    : {
+        prompt: model.tokenizer.encode(text, {
+          parseSpecial: true,
+          limit: flags.window ? undefined : model.info.contextLength,
+        }),
+      };
+  await observe(flags, modelName(source), (observed) =>
     answer(model, { ...options, ...input, ...observed, collect: Boolean(flags.json) }, flags.json),
   );
 }

@@ -1,11 +1,10 @@
-import { basename } from 'node:path';
 import type { Drafter } from '@tokenstep/core';
 import { createHandler, listen } from '@tokenstep/server';
 import { Option, type Command } from 'commander';
 import { escapedList, integer } from './flags';
 import { prepare, type GenerationFlags } from './generation';
 import { readTextFile } from './input';
-import { Loader, modelCommand, type ModelFlags } from './model';
+import { Loader, modelCommand, modelName, type ModelFlags } from './model';
 
 interface ServeFlags extends ModelFlags, Pick<GenerationFlags, 'draft' | 'draftDepth'> {
   name?: string;
@@ -40,7 +39,7 @@ export function serveCommand(): Command {
 
 /** It listens before it loads, so that a port in use costs no download, and `/health` can say that it is not ready. */
 async function serve(source: string, flags: ServeFlags): Promise<void> {
-  const { name = basename(source), host, port, apiKey, maxQueue, cacheMib } = flags;
+  const { name = modelName(source), host, port, apiKey, maxQueue, cacheMib } = flags;
   // Jinja drops a final newline itself.
   const chatTemplate = flags.chatTemplate === undefined ? undefined : `${await readTextFile(flags.chatTemplate)}\n`;
   const settings: { drafter?: Drafter } = {};

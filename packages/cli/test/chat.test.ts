@@ -26,6 +26,14 @@ test('a chat that is saved and loaded in another process goes on the same', () =
   });
 });
 
+test('piped lines may be UTF-16, and a typed path may have ~ and escaped spaces', () => {
+  const HOME = scratchFolder();
+  const input = Buffer.from('\ufeffé\r\n/save ~/my\\ chat.json\r\n', 'utf16le');
+  expect(tokenstep(['chat', TINY, '--max-tokens', '1'], input, { HOME }).status).toBe(0);
+  expect(JSON.parse(readFileSync(join(HOME, 'my chat.json'), 'utf8')).messages[0].content).toBe('é');
+  expect(tokenstep(['chat', TINY], input.subarray(0, 3)).stderr).toMatch(/^error: .*not UTF-8 or UTF-16.*\n$/);
+});
+
 test('a file of version 1 opens', () => {
   const file = join(scratchFolder(), 'chat.json');
   chat([`/save ${file}`]);
@@ -54,6 +62,6 @@ test('Ctrl-C stops the answer and not the chat', async () => {
   await once(child.stdout, 'data');
   child.kill('SIGINT');
   await expect.poll(() => log, { timeout: 30_000 }).toContain('finish: aborted');
-  child.stdin.end('/reset\n/help\n');
+  child.stdin.write('/reset\n/help\n/exit\n');
   expect([(await once(child, 'close'))[0], log]).toEqual([0, expect.stringContaining('Commands:')]);
 });

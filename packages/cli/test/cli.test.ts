@@ -90,6 +90,7 @@ test.each<[string, () => string[]]>([
   ['is truncated', () => [scratchFile('a.gguf', readFileSync(TINY).subarray(0, 50_000)), 'a']],
   ["architecture 'bert'", () => [editedFolder('llama', { 'config.json': { model_type: 'bert' } }), 'a']],
   ['prompt is empty', () => [TINY]],
+  ['more than 512 tokens', () => [TINY, 'a '.repeat(20_000), '--raw']],
   ['--threads', () => [TINY, 'a', '--threads', '2x']],
   ['topP must be', () => [TINY, 'a', '--top-p', '2']],
   ['another vocabulary', () => [TINY, 'a', '--draft', fixture('tiny/gpt2')]],
@@ -99,6 +100,10 @@ test.each<[string, () => string[]]>([
   expect([status, stdout]).toEqual([1, '']);
   expect(stderr).toMatch(/^error: .+\n$/);
   expect(stderr).toContain(cause);
+});
+
+test('a file that never ends is refused', () => {
+  expect(tokenstep(['perplexity', TINY, '/dev/zero']).stderr).toMatch(/^error: .*more than 67108864 bytes.*\n$/);
 });
 
 test.each([

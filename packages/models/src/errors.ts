@@ -2,12 +2,20 @@ import { TokenstepError } from '@tokenstep/core';
 
 /** A file that breaks its own format. */
 export function invalidModel(path: string, problem: string, cause?: unknown): TokenstepError {
-  return new TokenstepError('INVALID_MODEL', `${path} ${problem}: download or convert it again.`, { cause });
+  return new TokenstepError('INVALID_MODEL', `${path} ${clipped(problem)}: download or convert it again.`, { cause });
 }
 
 /** A sound file that needs something that we do not implement. */
 export function unsupportedModel(path: string, feature: string, remedy: string): TokenstepError {
-  return new TokenstepError('UNSUPPORTED_MODEL', `${path} uses ${feature}, which is not supported: ${remedy}.`);
+  return new TokenstepError(
+    'UNSUPPORTED_MODEL',
+    `${path} uses ${clipped(feature)}, which is not supported: ${remedy}.`,
+  );
+}
+
+/** A file that asks for more than one of the limits allows. */
+export function pastLimit(path: string, limit: number, unit: string): TokenstepError {
+  return invalidModel(path, `has more than ${limit} ${unit}, which is the limit`);
 }
 
 /** A failure of the file system to give us `path`. */
@@ -23,4 +31,9 @@ export function unreadable(path: string, cause: unknown): TokenstepError {
     `Could not read ${path} (${message}): check the path and its permissions.`,
     { cause },
   );
+}
+
+/** A part of a message may quote a file, in which a name can have any length. */
+export function clipped(text: string): string {
+  return text.length > 400 ? `${text.slice(0, 200)}...${text.slice(-200)}` : text;
 }

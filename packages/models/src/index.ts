@@ -20,8 +20,10 @@ export type { Layer, NormOptions, Shape } from './architectures/parts/layer';
 export { ropeFrequencies, type RopeDefaults } from './architectures/parts/rope';
 export { Transformer, type Family, type Surroundings } from './architectures/parts/transformer';
 export type { Checkpoint, Tensor } from './files/checkpoint';
+export { expandPath } from './files/paths';
 export type { Settings } from './files/settings';
 export type { WeightFormat } from './files/tensor';
+export { writeWhole } from './files/write';
 export { openModel, resolveModel, type OpenedModel } from './open-model';
 export type { PlanOutline } from './plan/build-plan';
 export { vectorOf, weightBytes } from './plan/plan';
@@ -50,4 +52,3 @@ export type {
 } from './plan/plan';
 export type { PredictionHead } from './plan/prediction-head';
 export { quantizeModel, type QuantizeOptions } from './quantize/quantize-model';
-export { readChatTemplate } from './tokenizer/read-template';

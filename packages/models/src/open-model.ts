@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import {
   checkChoice,
@@ -12,14 +11,13 @@ import {
 } from '@tokenstep/core';
 import { drawBlueprint } from './architectures';
 import type { Blueprint } from './architectures/blueprint';
-import { unreadable } from './errors';
-import { Checkpoint } from './files/checkpoint';
-import { FOLDER, readFolderTensors, requireJson } from './files/folder';
-import { readGguf } from './files/gguf';
+import type { Checkpoint } from './files/checkpoint';
+import { FOLDER } from './files/folder';
 import { expandPath } from './files/paths';
+import { readCheckpoint } from './files/read-checkpoint';
 import { isText } from './files/settings';
-import { textSettings, textTensor } from './files/text-model';
 import { fetchModel } from './hub/fetch-model';
+import { parseReference } from './hub/reference';
 import { buildPlan } from './plan/build-plan';
 import { stepBytes, weightBytes, type Plan } from './plan/plan';
 import { tokenizerOfBytes } from './tokenizer/bytes';
@@ -34,6 +32,8 @@ export interface OpenedModel {
   readonly plan: Plan;
   /** The model's tokenizer, which needs no backend. */
   readonly tokenizer: Tokenizer;
+  /** The Jinja source of the tokenizer's chat template, if it has one. */
+  readonly chatTemplate?: string;
   /** All that is known without reading the weights. */
   readonly info: Omit<ModelInfo, 'fingerprint'>;
   /** {@link ModelInfo.fingerprint}, given the checksum of each of the plan's weights as a backend loaded it. */
@@ -48,7 +48,8 @@ export async function resolveModel(
   if (!isText(source) || source === '')
     throw invalidArgument('source', 'a .gguf file, a model folder or hf:owner/repo', source);
   options.signal?.throwIfAborted();
-  return source.startsWith('hf:') ? fetchModel(source, options) : expandPath(source);
+  const reference = parseReference(source);
+  return reference ? fetchModel(reference, options) : expandPath(source);
 }
 
 /** Reads everything of a model but its weights. */
@@ -74,6 +75,7 @@ export async function openModel(source: string, options: LoadOptions = {}): Prom
   return {
     plan,
     tokenizer: createTokenizer({ ...definition, chatTemplates }, vocabSize),
+    chatTemplate: chatTemplates.default,
     info: {
       architecture: checkpoint.architecture,
       vocabSize,
@@ -83,18 +85,6 @@ export async function openModel(source: string, options: LoadOptions = {}): Prom
     },
     fingerprint: (checksums) => fingerprint(withoutHead, definition, checksums),
   };
-}
-
-export async function readCheckpoint(path: string): Promise<Checkpoint> {
-  const stats = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
-  if (stats.isDirectory()) {
-    const config = textSettings(await requireJson(path, FOLDER.config));
-    config.allowOnly('quantization_config');
-    return new Checkpoint('folder', path, config, (await readFolderTensors(path)).map(textTensor));
-  }
-  const { metadata, tensors } = await readGguf(path);
-
-  return new Checkpoint('gguf', path, metadata, tensors);
 }
 
 async function readTokenizer(

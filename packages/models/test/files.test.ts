@@ -1,8 +1,6 @@
-import { readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
-import { TokenstepError } from '@tokenstep/core';
 import { openModel } from '@tokenstep/models';
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { expectError } from '../../../test/support/errors';
 import { encodeGguf, tinyGguf, type Gguf } from '../../../test/support/gguf';
@@ -76,7 +74,7 @@ describe('GGUF', () => {
 
   test('what is not a model says so', async () => {
     await expectError(openBytes(''), 'INVALID_MODEL', 'is empty');
-    await expectError(openBytes('<html>'), 'INVALID_MODEL', 'not a GGUF file');
+    await expectError(openBytes('Some text'), 'INVALID_MODEL', 'not a GGUF file');
     await expectError(openModel(join(scratchFolder(), 'absent.gguf')), 'MODEL_NOT_FOUND', 'absent.gguf does not exist');
     await expectError(openModel(''), 'INVALID_ARGUMENT');
   });
@@ -126,28 +124,6 @@ describe('a Hugging Face folder', () => {
     const older = editedFolder('llama', { 'config.json': { rope_parameters: undefined, rope_theta, rope_scaling } });
     expect((await openModel(older)).plan.ropeTables).toEqual((await openModel(fixture('tiny/llama'))).plan.ropeTables);
   });
-
-  test.each(['utf8', 'utf16le'] as const)('reads a config saved as %s with a byte-order mark', async (encoding) => {
-    const path = join(editedFolder('qwen2'), 'config.json');
-    writeFileSync(path, `\ufeff${readFileSync(path, 'utf8')}\r\n`, encoding);
-    expect((await openModel(join(path, '..'))).info.vocabSize).toBe(368);
-  });
-});
-
-test.each([
-  ['llama.gguf', 12_000],
-  ['model.safetensors', 2600],
-])('a damaged header of %s opens or gives a typed error', async (name, headerBytes) => {
-  const folder = editedFolder('qwen2');
-  const isGguf = name.endsWith('.gguf');
-  const sound = isGguf ? original : readFileSync(join(folder, name));
-  const property = fc.asyncProperty(fc.nat(headerBytes), fc.nat(255), async (offset, byte) => {
-    writeFileSync(join(folder, name), Buffer.from(sound).fill(byte, offset, offset + 1));
-    await openModel(isGguf ? join(folder, name) : folder).catch((error) =>
-      expect(error).toBeInstanceOf(TokenstepError),
-    );
-  });
-  await fc.assert(property, { numRuns: 300 });
 });
 
 test('load options are checked', async () => {

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { LoadProgress } from '@tokenstep/core';
@@ -118,6 +119,88 @@ test.each([
 test('loads of one file at the same time all succeed', async () => {
   await setUp(FILES, { cuts: [3000] });
   expect(await Promise.all([1, 2, 3].map(() => isWhole(resolveModel(FILE))))).toEqual([true, true, true]);
+});
+
+test('a download that ends late does not give its name to one that began later', async () => {
+  const [first, second] = [new AbortController(), new AbortController()];
+  const gates = [first, second].map(({ signal }) => once(signal, 'abort'));
+  const { blob } = await setUp(FILES, { pause: async () => gates.shift() });
+  const loads = [resolveModel(FILE), resolveModel(FILE)];
+  await expect.poll(() => gates.length, { timeout: 60_000 }).toBe(0);
+  first.abort();
+  await Promise.race(loads);
+  // What a third process leaves, if it looked for the blob just before that appeared.
+  writeFileSync(`${blob}.incomplete`, gguf.subarray(0, 10));
+  second.abort();
+  expect(await Promise.all(loads.map(isWhole))).toEqual([true, true]);
+  expect(readFileSync(blob).equals(gguf)).toBe(true);
+});
+
+test('a file of unknown size is whole after a cut, and a bad one leaves nothing', async () => {
+  const { behaviour, repo } = await setUp(FILES, { hidesSizes: true, corrupts: true });
+  await expectError(resolveModel(FILE), 'DOWNLOAD_FAILED', 'hash');
+  expect(readdirSync(join(repo, 'blobs'))).toEqual([]);
+  Object.assign(behaviour, { corrupts: false, cuts: [1000] });
+  expect(await isWhole(resolveModel(FILE))).toBe(true);
+});
+
+describe('a pasted address', () => {
+  const PAGE = 'https://huggingface.co/owner/repo';
+
+  test.each([
+    `${PAGE}/blob/main/small/a%20b.gguf`,
+    `${PAGE}/resolve/main/small/a%20b.gguf?download=true`,
+    `${PAGE}/tree/main?show_file_info=small%2Fa+b.gguf`,
+    `${PAGE}?show_file_info=small%2Fa+b.gguf`,
+    ' hf.co/owner/repo/blob/main/small/a b.gguf#top\n',
+    'hf://owner/repo/small/a b.gguf',
+  ])('%j is the file', async (address) => {
+    await setUp(FILES);
+    expect(await resolveModel(address)).toBe(await resolveModel(FILE));
+  });
+
+  test.each(['', '/', '/tree/main', '?library=transformers', '/blob/main/config.json'])(
+    'of the page and %j is the folder',
+    async (ending) => {
+      await setUp(FOLDER);
+      expect(await resolveModel(PAGE + ending)).toBe(await resolveModel('hf:owner/repo'));
+    },
+  );
+
+  test.each(['v1.0', 'refs%2Fpr%2F3', 'b'.repeat(40)])('keeps the revision %s apart from main', async (revision) => {
+    const { behaviour, requests } = await setUp(FILES);
+    const [main, address] = [await resolveModel(FILE), `${PAGE}/blob/${revision}/small/a%20b.gguf`];
+    behaviour.commit = 'b'.repeat(40);
+    const path = await resolveModel(address);
+    expect([path, requests.at(-1)?.url]).toEqual([
+      main.replace('a'.repeat(40), 'b'.repeat(40)),
+      `/owner/repo/resolve/${revision}/small/a%20b.gguf`,
+    ]);
+    vi.stubEnv('HF_HUB_OFFLINE', '1');
+    expect([await resolveModel(address), await resolveModel(FILE)]).toEqual([path, main]);
+  });
+
+  test('that is no model, or would climb out of the cache, is refused with no request', async () => {
+    const { endpoint, requests } = await setUp(FILES);
+    const endings = ['/discussions/1', '/tree/main/onnx', '/blob/../a.gguf', '/blob/main/..%2F..%2Fa.gguf', '/%'];
+    const others = ['https://huggingface.co/datasets/owner/repo', `${endpoint}/a.gguf`];
+    for (const address of [...endings.map((ending) => PAGE + ending), ...others])
+      await expectError(resolveModel(address), 'INVALID_ARGUMENT', 'address');
+    expect(requests).toEqual([]);
+  });
+});
+
+test('an adapter is named before its weights are fetched', async () => {
+  await setUp({ 'adapter_config.json': Buffer.from('{}'), 'adapter_model.safetensors': gguf });
+  await expectError(resolveModel('hf:owner/repo'), 'UNSUPPORTED_MODEL', 'LoRA adapter');
+});
+
+test("a name in the hub's lists cannot lead out of the cache", async () => {
+  const index = Buffer.from('{"weight_map":{"a":"../../../../a.safetensors"}}');
+  const { home } = await setUp({ ...FOLDER, 'model.safetensors.index.json': index, '../../../../m-Q8_0.gguf': gguf });
+  await expectError(resolveModel('hf:owner/repo:Q8_0'), 'MODEL_NOT_FOUND');
+  await expectError(resolveModel('hf:owner/repo'), 'INVALID_MODEL', 'beside it');
+  expect(readdirSync(home)).toEqual(['hub']);
 });
 
 test('offline, cached files load, even from an older commit, and others say why not', async () => {

@@ -22,6 +22,10 @@ export interface HubBehaviour {
   /** Each download of a large file takes the next of these, and is cut after that many bytes. */
   cuts?: number[];
   corrupts?: boolean;
+  /** Whether it sends files without saying how long they are. */
+  hidesSizes?: boolean;
+  /** Each download of a large file sends its first 1000 bytes, and then waits for this. */
+  pause?: () => Promise<unknown>;
 }
 
 async function listen(listener: RequestListener) {
@@ -44,8 +48,16 @@ export async function mockHub(files: Record<string, Buffer>, behaviour: HubBehav
     const bytes = behaviour.corrupts && isLarge(name) ? Buffer.from(files[name]).fill(7, 500, 600) : files[name];
     const start = behaviour.ignoresRanges ? 0 : Number(/\d+/.exec(request.headers.range ?? '0'));
     if (start > 0) response.setHeader('content-range', `bytes ${start}-${bytes.length - 1}/${bytes.length}`);
-    response.writeHead(start > 0 ? 206 : 200, { etag: `"${etag}"`, 'content-length': bytes.length - start });
-    const cut = request.method === 'GET' && isLarge(name) ? behaviour.cuts?.shift() : undefined;
+    response.writeHead(start > 0 ? 206 : 200, {
+      etag: `"${etag}"`,
+      ...(!behaviour.hidesSizes && { 'content-length': bytes.length - start }),
+    });
+    const isDownload = request.method === 'GET' && isLarge(name);
+    if (isDownload && behaviour.pause) {
+      response.write(bytes.subarray(start, start + 1000));
+      return void behaviour.pause().then(() => response.end(bytes.subarray(start + 1000)));
+    }
+    const cut = isDownload ? behaviour.cuts?.shift() : undefined;
     if (cut === undefined) return response.end(bytes.subarray(start));
     response.write(bytes.subarray(start, start + cut), async () => {
       // Several waits, so that the client has read these bytes even if the process stalls during one.
@@ -66,7 +78,7 @@ export async function mockHub(files: Record<string, Buffer>, behaviour: HubBehav
     if (request.url === '/api/models/owner/repo') {
       return response.end(JSON.stringify({ siblings: Object.keys(files).map((rfilename) => ({ rfilename })) }));
     }
-    const [, moved, path = ''] = /^(\/moved)?\/owner\/repo\/resolve\/\w+\/(.*)/.exec(String(request.url)) ?? [];
+    const [, moved, path = ''] = /^(\/moved)?\/owner\/repo\/resolve\/[\w%.]+\/(.*)/.exec(String(request.url)) ?? [];
     const name = decodeURIComponent(path);
     if (!(name in files)) return response.writeHead(404).end();
     const etag = etagOf(name, files[name]);

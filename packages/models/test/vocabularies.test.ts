@@ -77,7 +77,7 @@ describe('SentencePiece', () => {
     await expectError(open(piecesGguf({ 'tokenizer.ggml.model': 't5' })), 'UNSUPPORTED_MODEL', "'t5'");
     await expectError(open(piecesGguf({ 'tokenizer.ggml.scores': [0.5] })), 'INVALID_MODEL', 'fewer scores');
     const model = { ...json.model, vocab: { a: 2 ** 40 } };
-    await expectError(open(piecesFolder('Mistral', { model })), 'INVALID_MODEL', 'out of range');
+    await expectError(open(piecesFolder('Mistral', { model })), 'INVALID_MODEL', '4194304 tokens');
   });
 });
 

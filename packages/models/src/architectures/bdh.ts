@@ -1,13 +1,11 @@
 import { exp, log } from '@tokenstep/core';
-import { invalidModel } from '../errors';
+import { invalidModel, pastLimit } from '../errors';
 import type { Checkpoint } from '../files/checkpoint';
+import { LIMITS } from '../limits';
 import { vectorOf, type Norm, type WeightSource } from '../plan/plan';
 import type { Architecture, Operations } from './blueprint';
 import { plainFrequencies } from './parts/rope';
 import { transposed } from './parts/views';
-
-/** The layers share their weights, so the size of the file does not bound their number. */
-const MAX_LAYERS = 256;
 
 /** BDH, the Dragon Hatchling: every layer has the same three matrices, and a state of fixed size in place of a cache. */
 export const bdh: Architecture = (checkpoint) => {
@@ -16,7 +14,7 @@ export const bdh: Architecture = (checkpoint) => {
   settings.allowOnly(form, 'rotary', 'decay');
   const isRotary = settings.text(form, 'rotary') === 'rotary';
   const layers = checkpoint.count('block_count', 'n_layer');
-  if (layers > MAX_LAYERS) throw invalidModel(checkpoint.path, `has ${layers} layers, of at most ${MAX_LAYERS}`);
+  if (layers > LIMITS.bdhLayers) throw pastLimit(checkpoint.path, LIMITS.bdhLayers, 'layers');
 
   // A model saved after torch.compile has this in front of its names.
   const root = checkpoint.has('_orig_mod.encoder') ? '_orig_mod.' : '';

@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { TokenstepError } from '@tokenstep/core';
-import { readJson } from './read';
+import { clipped } from '../errors';
+import { refuseAdapter } from './impostors';
+import { readJson } from './json';
 import { readSafetensors, shardNames } from './safetensors';
 import type { Settings } from './settings';
 import type { StoredTensor } from './tensor';
@@ -16,10 +18,11 @@ export const FOLDER = {
   chatTemplate: 'chat_template.jinja',
   weights: 'model.safetensors',
   weightIndex: 'model.safetensors.index.json',
+  adapterConfig: 'adapter_config.json',
 } as const;
 
 export async function requireJson(folder: string, name: string): Promise<Settings> {
-  return (await readJson(join(folder, name))) ?? missing(folder, name);
+  return (await readJson(join(folder, name))) ?? missingFrom(folder, name);
 }
 
 /** The names of the folder's weight files, whether or not they are there. */
@@ -31,15 +34,19 @@ export async function weightFiles(folder: string): Promise<string[]> {
 export async function readFolderTensors(folder: string): Promise<StoredTensor[]> {
   const tensors: StoredTensor[][] = [];
   for (const name of await weightFiles(folder)) {
-    if (!existsSync(join(folder, name))) missing(folder, name);
+    if (!existsSync(join(folder, name))) missingFrom(folder, name);
     tensors.push(await readSafetensors(join(folder, name)));
   }
   return tensors.flat();
 }
 
+function missingFrom(folder: string, name: string): never {
+  return existsSync(join(folder, FOLDER.adapterConfig)) ? refuseAdapter(folder) : missing(folder, name);
+}
+
 export function missing(model: string, name: string): never {
   throw new TokenstepError(
     'MODEL_NOT_FOUND',
-    `${model} has no ${name}: a model needs ${FOLDER.config}, ${FOLDER.tokenizer} and safetensors weights, or else give a .gguf file.`,
+    `${model} has no ${clipped(name)}: a model needs ${FOLDER.config}, ${FOLDER.tokenizer} and safetensors weights, or else give a .gguf file.`,
   );
 }

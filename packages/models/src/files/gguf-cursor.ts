@@ -1,7 +1,6 @@
-import { invalidModel } from '../errors';
+import { invalidModel, pastLimit } from '../errors';
+import { LIMITS } from '../limits';
 
-const MAX_HEADER_BYTES = 256 << 20;
-const MAX_LIST_LENGTH = 1 << 24;
 const STRING = 8;
 const ARRAY = 9;
 
@@ -26,6 +25,7 @@ export class NeedMoreBytes extends Error {}
 /** Reads GGUF's values from the start of a file. Every length is checked against the file's size before it is used. */
 export class GgufCursor {
   position = 0;
+  private values = 0;
 
   constructor(
     private readonly path: string,
@@ -42,10 +42,11 @@ export class GgufCursor {
   }
 
   /** A count of things that each take at least `itemBytes`. */
-  count(itemBytes: number): number {
+  count(itemBytes: number, most = Infinity): number {
     const count = this.u64();
     this.checkRoom(count * itemBytes);
-    if (count > MAX_LIST_LENGTH) throw invalidModel(this.path, `has a list of ${count} items in its header`);
+    if (count > most) throw pastLimit(this.path, most, 'keys or tensors');
+    if ((this.values += count) > LIMITS.headerValues) throw pastLimit(this.path, LIMITS.headerValues, 'values');
     return count;
   }
 
@@ -86,6 +87,6 @@ export class GgufCursor {
     if (end > this.fileSize) {
       throw invalidModel(this.path, `is truncated or corrupt (its header runs past its ${this.fileSize} bytes)`);
     }
-    if (end > MAX_HEADER_BYTES) throw invalidModel(this.path, 'has a header of more than 256 MiB');
+    if (end > LIMITS.headerBytes) throw pastLimit(this.path, LIMITS.headerBytes, 'bytes in its header');
   }
 }

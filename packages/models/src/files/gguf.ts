@@ -1,11 +1,15 @@
 import { existsSync } from 'node:fs';
+import { readlink, realpath } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
 import { TokenstepError } from '@tokenstep/core';
 import { invalidModel, unsupportedModel } from '../errors';
+import { LIMITS } from '../limits';
 import { GgufCursor, NeedMoreBytes } from './gguf-cursor';
 import { partNames } from './gguf-parts';
+import { refuseAsGguf } from './impostors';
 import { fileSize, readBytes } from './read';
 import { isIndex, Settings } from './settings';
-import { checkedSize, type StoredTensor } from './tensor';
+import { checkSizes, type StoredTensor } from './tensor';
 
 export interface GgufFile {
   readonly metadata: Settings;
@@ -30,7 +34,7 @@ export async function readGguf(path: string): Promise<GgufFile> {
   const count = given.metadata.get('split.count');
   if (!isIndex(count) || count < 2) return given;
 
-  const paths = partNames(path);
+  const paths = await findParts(path, count);
   if (paths.length !== count) {
     const ending = `-00001-of-${String(count).padStart(5, '0')}.gguf`;
     const feature = `split.count = ${count} under a name that is not a part's`;
@@ -58,15 +62,21 @@ export async function readGguf(path: string): Promise<GgufFile> {
   return { metadata: new Settings(paths[0], values), encoded: new Map(unsplit(parts[0].encoded)), tensors };
 }
 
+/** The other parts lie beside the one that was given, or beside what it is a link to. */
+async function findParts(path: string, count: number): Promise<string[]> {
+  const paths = partNames(path);
+  const isWhole = paths.length === count && paths.every((name) => existsSync(name));
+  const target = isWhole ? undefined : await readlink(path).catch(() => undefined);
+  const linked = target === undefined ? [] : await findParts(resolve(await realpath(dirname(path)), target), count);
+  return linked.length === count ? linked : paths;
+}
+
 async function readPart(path: string): Promise<GgufFile> {
   const size = await fileSize(path);
   // A header does not state its length. Most fit in the first read.
   for (let length = 16 << 20; ; length *= 4) {
     const bytes = await readBytes(path, 0, Math.min(length, size));
-    if (bytes.toString('latin1', 0, 4) !== 'GGUF') {
-      const remedy = 'give a .gguf file, or the folder that holds config.json and the safetensors';
-      throw new TokenstepError('INVALID_MODEL', `${path} is ${size === 0 ? 'empty' : 'not a GGUF file'}: ${remedy}.`);
-    }
+    if (bytes.toString('latin1', 0, 4) !== 'GGUF') refuseAsGguf(path, bytes);
     try {
       return parseHeader(path, new GgufCursor(path, bytes, size), size);
     } catch (error) {
@@ -82,10 +92,10 @@ function parseHeader(path: string, cursor: GgufCursor, size: number): GgufFile {
     const feature = version > 0 && version % 0x10000 === 0 ? 'big-endian GGUF' : `GGUF version ${version}`;
     throw unsupportedModel(path, feature, 'use a little-endian file of version 2 or 3');
   }
-  const tensorCount = cursor.count(24);
+  const tensorCount = cursor.count(24, LIMITS.ggufEntries);
   const values = Object.create(null) as Record<string, unknown>;
   const encoded = new Map<string, Buffer>();
-  for (let left = cursor.count(13); left > 0; left--) {
+  for (let left = cursor.count(13, LIMITS.ggufEntries); left > 0; left--) {
     const [key, start] = [cursor.string(), cursor.position];
     values[key] = cursor.value(cursor.u32());
     encoded.set(key, cursor.since(start));
@@ -97,7 +107,7 @@ function parseHeader(path: string, cursor: GgufCursor, size: number): GgufFile {
   const alignment = metadata.count('general.alignment', 32);
   const dataStart = Math.ceil(cursor.position / alignment) * alignment;
   const tensors = listed.map((tensor) => ({ ...tensor, offset: dataStart + tensor.offset }));
-  for (const tensor of tensors) checkedSize(tensor, size);
+  checkSizes(tensors, size);
   return { metadata, encoded, tensors };
 }
 

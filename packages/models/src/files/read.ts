@@ -1,8 +1,11 @@
-import { open, readFile, stat } from 'node:fs/promises';
-import { invalidModel, unreadable } from '../errors';
-import { Settings } from './settings';
+import { existsSync } from 'node:fs';
+import { open, stat } from 'node:fs/promises';
+import { decodeText, TokenstepError } from '@tokenstep/core';
+import { invalidModel, pastLimit, unreadable } from '../errors';
+import { LIMITS } from '../limits';
+import { checkDownloaded } from './impostors';
 
-/** The size of a regular file. */
+/** The size of a regular file. A pipe or a device might never end. */
 export async function fileSize(path: string): Promise<number> {
   const stats = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   if (!stats.isFile()) throw invalidModel(path, 'is not a regular file');
@@ -27,28 +30,14 @@ export async function readBytes(path: string, offset: number, length: number): P
 
 /** A text file as any editor may have saved it, or undefined if there is none. */
 export async function readText(path: string): Promise<string | undefined> {
+  if (!existsSync(path)) return undefined;
+  const size = await fileSize(path);
+  if (size > LIMITS.headerBytes) throw pastLimit(path, LIMITS.headerBytes, 'bytes');
+  const bytes = await readBytes(path, 0, size);
+  checkDownloaded(path, bytes);
   try {
-    const bytes = await readFile(path);
-    const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-    return new TextDecoder(encoding).decode(bytes);
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
-    throw unreadable(path, error);
+    return decodeText(bytes, path);
+  } catch (cause) {
+    throw new TokenstepError('INVALID_MODEL', (cause as Error).message, { cause });
   }
-}
-
-/** A file that holds a JSON object, or undefined if there is none. */
-export async function readJson(path: string): Promise<Settings | undefined> {
-  const text = await readText(path);
-  return text === undefined ? undefined : parseJson(path, text);
-}
-
-export function parseJson(path: string, text: string): Settings {
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch (error) {
-    throw invalidModel(path, `is not valid JSON (${(error as Error).message})`, error);
-  }
-  return new Settings(path, value);
 }

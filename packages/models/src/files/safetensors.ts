@@ -1,31 +1,36 @@
-import { invalidModel } from '../errors';
-import { fileSize, parseJson, readBytes } from './read';
+import { invalidModel, pastLimit } from '../errors';
+import { LIMITS } from '../limits';
+import { checkDownloaded } from './impostors';
+import { parseJson } from './json';
+import { fileSize, readBytes } from './read';
 import { isIndex, type Settings } from './settings';
-import { checkedSize, type StoredTensor } from './tensor';
-
-/** The format's own limit. */
-const MAX_HEADER_BYTES = 100_000_000;
+import { checkSizes, type StoredTensor } from './tensor';
 
 /** Reads the header of one safetensors file. */
 export async function readSafetensors(path: string): Promise<StoredTensor[]> {
   const size = await fileSize(path);
-  const length = size < 8 ? Infinity : Number((await readBytes(path, 0, 8)).readBigUInt64LE());
+  const start = await readBytes(path, 0, Math.min(size, 256));
+  checkDownloaded(path, start);
+  const length = size < 8 ? Infinity : Number(start.readBigUInt64LE());
   const dataStart = 8 + length;
-  if (dataStart > size || length > MAX_HEADER_BYTES) {
+  if (dataStart > size) {
     throw invalidModel(path, `is truncated or not a safetensors file (its header does not fit in its ${size} bytes)`);
   }
+  if (length > LIMITS.headerBytes) throw pastLimit(path, LIMITS.headerBytes, 'bytes in its header');
   const header = parseJson(path, (await readBytes(path, 8, length)).toString());
   const names = Object.keys(header.values).filter((name) => name !== '__metadata__');
-  return names.map((name) => {
+  const ranges = names.map((name) => header.section(name).list('data_offsets', isIndex));
+  const tensors = names.map((name, index) => {
+    if (ranges[index].length !== 2) throw invalidModel(path, `has malformed offsets for ${name}`);
     const entry = header.section(name);
-    const range = entry.list('data_offsets', isIndex);
-    if (range.length !== 2) throw invalidModel(path, `has malformed offsets for ${name}`);
     const type = entry.text('dtype').toLowerCase();
-    const tensor = { name, path, offset: dataStart + range[0], type, shape: entry.list('shape', isIndex) };
-    const bytes = checkedSize(tensor, size);
-    if (bytes === undefined || bytes === range[1] - range[0]) return tensor;
-    throw invalidModel(path, `gives ${name} a size that does not match its shape`);
+    return { name, path, offset: dataStart + ranges[index][0], type, shape: entry.list('shape', isIndex) };
   });
+  checkSizes(tensors, size).forEach((bytes, index) => {
+    if (bytes !== undefined && bytes !== ranges[index][1] - ranges[index][0])
+      throw invalidModel(path, `gives ${names[index]} a size that does not match its shape`);
+  });
+  return tensors;
 }
 
 /** The files that a `model.safetensors.index.json` lists. Each is a plain name, so none lies outside the folder. */

@@ -67,11 +67,19 @@ export function byteSize(format: WeightFormat, elements: number): number {
   return (elements / BLOCKS[format].inputs) * BLOCKS[format].bytes;
 }
 
-/** The tensor's size, if its type is one that we know. Throws unless it ends inside its file. */
-export function checkedSize({ name, path, offset, type, shape }: StoredTensor, fileSize: number): number | undefined {
-  if (!isWeightFormat(type)) return undefined;
-  if (!fitsFormat(type, shape.at(-1) ?? 1)) throw invalidModel(path, `has rows in ${name} that are not whole blocks`);
-  const size = byteSize(type, elementCount(shape));
-  if (offset + size <= fileSize) return size;
-  throw invalidModel(path, `is truncated (${name} ends at byte ${offset + size}, and the file has ${fileSize})`);
+/**
+ * The size of each of a file's tensors, if its type is one that we know. Throws unless they fit in the file side by
+ * side, so that a small file cannot ask for much memory.
+ */
+export function checkSizes(tensors: readonly StoredTensor[], fileSize: number): (number | undefined)[] {
+  let total = 0;
+  return tensors.map(({ name, path, offset, type, shape }) => {
+    if (!isWeightFormat(type)) return undefined;
+    if (!fitsFormat(type, shape.at(-1) ?? 1)) throw invalidModel(path, `has rows in ${name} that are not whole blocks`);
+    const size = byteSize(type, elementCount(shape));
+    if (!(offset + size <= fileSize))
+      throw invalidModel(path, `is truncated (${name} ends at byte ${offset + size}, and the file has ${fileSize})`);
+    if ((total += size) > fileSize) throw invalidModel(path, 'has tensors that overlap');
+    return size;
+  });
 }

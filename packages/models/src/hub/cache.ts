@@ -1,14 +1,15 @@
-import { randomUUID } from 'node:crypto';
-import { copyFile, mkdir, readdir, rename, symlink, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, readdir, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { readText } from '../files/read';
+import { replaceFile } from '../files/write';
+import { isCommit } from './reference';
 
 /**
  * One repository in the cache that Hugging Face's clients share:
  *
  *     models--owner--repo/blobs/<etag>                the contents
  *     models--owner--repo/snapshots/<commit>/<file>   links to the blobs
- *     models--owner--repo/refs/main                   a commit
+ *     models--owner--repo/refs/<revision>             a commit
  */
 export class RepoCache {
   private readonly root: string;
@@ -25,16 +26,18 @@ export class RepoCache {
     return join(this.root, 'snapshots', commit);
   }
 
-  async mainCommit(): Promise<string | undefined> {
-    return (await readText(join(this.root, 'refs', 'main')))?.trim();
+  /** The commit that a revision was at when it was last fetched. */
+  async commitOf(revision: string): Promise<string | undefined> {
+    const noted = await readText(join(this.root, 'refs', revision)).catch(() => undefined);
+    return [revision, noted?.trim() ?? ''].find(isCommit);
   }
 
   commits(): Promise<string[]> {
     return readdir(join(this.root, 'snapshots')).catch(() => []);
   }
 
-  setMainCommit(commit: string): Promise<void> {
-    return replace(join(this.root, 'refs', 'main'), (temporary) => writeFile(temporary, commit));
+  async setCommit(revision: string, commit: string): Promise<void> {
+    if (revision !== commit) await replace(join(this.root, 'refs', revision), (file) => writeFile(file, commit));
   }
 
   /** Where links are not allowed, as on Windows by default, the snapshot gets a copy. */
@@ -46,10 +49,7 @@ export class RepoCache {
   }
 }
 
-/** Makes a file beside `path` and renames it, so that no reader sees half of it. */
 async function replace(path: string, make: (temporary: string) => Promise<void>): Promise<void> {
-  const temporary = `${path}.${randomUUID()}`;
   await mkdir(dirname(path), { recursive: true });
-  await make(temporary);
-  await rename(temporary, path);
+  await replaceFile(path, make);
 }

@@ -1,9 +1,9 @@
 import { TokenstepError } from '@tokenstep/core';
-import { parseJson } from '../files/read';
+import { parseJson } from '../files/json';
 import { isObject, isText } from '../files/settings';
+import { LIMITS } from '../limits';
+import { isCommit } from './reference';
 import type { HubSettings } from './settings';
-
-const MAX_REDIRECTS = 10;
 
 /** What the hub says of one file. */
 export interface RemoteFile {
@@ -39,7 +39,7 @@ export class HubClient {
     const linked = header('x-linked-etag');
     const etag = (linked ?? last.headers.get('etag') ?? '').replace(/^W\/|"/g, '');
     // Both become paths in the cache.
-    if (!/^[0-9a-f]{40}$/.test(commit) || !/^[\w-]{1,128}$/.test(etag)) {
+    if (!isCommit(commit) || !/^[\w-]{1,128}$/.test(etag)) {
       throw new TokenstepError(
         'DOWNLOAD_FAILED',
         `${this.settings.endpoint} gave no commit and etag for ${name}: check that HF_ENDPOINT is a Hugging Face hub or mirror.`,
@@ -73,7 +73,8 @@ export class HubClient {
   }
 
   private fileUrl(name: string, revision: string): string {
-    return `${this.settings.endpoint}/${this.repo}/resolve/${revision}/${name.split('/').map(encodeURIComponent).join('/')}`;
+    const path = [revision, ...name.split('/')].map(encodeURIComponent).join('/');
+    return `${this.settings.endpoint}/${this.repo}/resolve/${path}`;
   }
 
   private isHub(url: string): boolean {
@@ -93,7 +94,7 @@ export class HubClient {
   ): Promise<Response[]> {
     const { token } = this.settings;
     const responses: Response[] = [];
-    while (responses.length < MAX_REDIRECTS) {
+    while (responses.length <= LIMITS.redirects) {
       const headers = {
         ...extra,
         'accept-encoding': 'identity',

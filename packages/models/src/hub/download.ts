@@ -1,46 +1,58 @@
 import { createHash } from 'node:crypto';
-import { constants, existsSync } from 'node:fs';
-import { mkdir, open, rename, rm, type FileHandle } from 'node:fs/promises';
+import { constants, existsSync, renameSync, rmSync, statSync, type BigIntStats } from 'node:fs';
+import { mkdir, open, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TokenstepError, type LoadOptions } from '@tokenstep/core';
+import { isFileError, replaceFile } from '../files/write';
+import { LIMITS } from '../limits';
 import type { HubClient, RemoteFile } from './client';
 
-const ATTEMPTS = 4;
-
-type Options = Pick<LoadOptions, 'signal' | 'onProgress'>;
+export type Options = Pick<LoadOptions, 'signal' | 'onProgress'>;
 
 /**
  * Downloads a file to `path`, going on from what an earlier try left, and checks it before it takes that name.
  *
- * It needs no lock. Two processes write the same bytes at the same offsets of one partial file, and each checks the
+ * It needs no lock. Processes share one partial file, to which each adds only what is not yet there, and each checks the
  * whole of it.
  */
 export async function download(client: HubClient, remote: RemoteFile, path: string, options: Options): Promise<void> {
-  const partial = `${path}.incomplete`;
+  const mismatch = `${remote.name} of hf:${client.repo} does not match the hub's size and hash, and was discarded: try again.`;
   await mkdir(dirname(path), { recursive: true });
-  const wasResumed = existsSync(partial);
-  const file = await open(partial, constants.O_RDWR | constants.O_CREAT);
-  let isSound: boolean;
-  try {
-    await fill(client, remote, file, options);
-    isSound = await matches(remote, file, options);
-    await file.sync();
-  } finally {
-    await file.close();
-  }
-  if (isSound) {
-    await rename(partial, path).catch((error: unknown) => {
-      if (!existsSync(path)) throw error; // or else another process finished first
+  // With no size to go by, a partial file cannot be told from a whole one, so none is kept.
+  if (remote.size === undefined) {
+    return replaceFile(path, async (temporary) => {
+      const { isSound } = await fetchInto(temporary, client, remote, options);
+      if (!isSound) throw new TokenstepError('DOWNLOAD_FAILED', mismatch);
     });
-    return;
   }
-  await rm(partial, { force: true });
-  if (wasResumed) return download(client, remote, path, options);
-  throw new TokenstepError(
-    'DOWNLOAD_FAILED',
-    `${remote.name} of hf:${client.repo} does not match the hub's size and hash, and was discarded: try again.`,
-  );
+  const partial = `${path}.incomplete`;
+  for (let attempt = 1; !existsSync(path); attempt++) {
+    const wasResumed = existsSync(partial);
+    const { isSound, stats } = await fetchInto(partial, client, remote, options);
+    // Another process may have renamed or discarded our file, and a third begun a new one under its name.
+    const isOurs = statSync(partial, { bigint: true, throwIfNoEntry: false })?.ino === stats.ino;
+    try {
+      if (isOurs && isSound && !existsSync(path)) renameSync(partial, path);
+      else if (isOurs) rmSync(partial, { force: true });
+    } catch (error) {
+      if (!existsSync(path)) throw error;
+    }
+    const isHopeless = (!isSound && !wasResumed) || attempt === LIMITS.connections;
+    if (isHopeless && !existsSync(path)) throw new TokenstepError('DOWNLOAD_FAILED', mismatch);
+  }
+}
+
+async function fetchInto(
+  path: string,
+  client: HubClient,
+  remote: RemoteFile,
+  options: Options,
+): Promise<{ isSound: boolean; stats: BigIntStats }> {
+  await using file = await open(path, constants.O_RDWR | constants.O_CREAT);
+  await fill(client, remote, file, options);
+  await file.sync();
+  return { isSound: await matches(remote, file, options), stats: await file.stat({ bigint: true }) };
 }
 
 /** Writes the rest of the file, and picks up again after a cut connection. */
@@ -51,23 +63,24 @@ async function fill(
   { signal, onProgress }: Options,
 ): Promise<void> {
   const { name, size } = remote;
-  // With no size to go by, a partial file cannot be told from a whole one.
-  let bytes = size === undefined ? 0 : (await file.stat()).size;
+  let bytes = (await file.stat()).size;
   for (let attempt = 1; size === undefined || bytes < size; attempt++) {
     try {
       const { start, body } = await client.open(remote, bytes);
       bytes = start;
       for await (const chunk of body) {
-        for (let done = 0; done < chunk.length;)
+        if (size !== undefined && bytes + chunk.length > size) return;
+        // What is there may have been checked already, by a process that is now reading it.
+        for (let done = Math.max(0, (await file.stat()).size - bytes); done < chunk.length;)
           done += (await file.write(chunk, done, chunk.length - done, bytes + done)).bytesWritten;
         bytes += chunk.length;
-        if (size !== undefined && bytes > size) return;
         onProgress?.({ stage: 'download', name, bytes, totalBytes: size ?? bytes });
       }
       if (size === undefined) return;
       if (bytes < size) throw new Error(`the connection closed after ${bytes} of ${size} bytes`);
     } catch (error) {
-      if (error instanceof TokenstepError || signal?.aborted || attempt === ATTEMPTS) throw error;
+      if (error instanceof TokenstepError || isFileError(error) || signal?.aborted || attempt === LIMITS.connections)
+        throw error;
       await sleep(100 * attempt * attempt, undefined, { signal });
     }
   }

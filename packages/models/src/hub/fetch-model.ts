@@ -1,27 +1,29 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join, sep } from 'node:path';
-import { TokenstepError, type LoadOptions } from '@tokenstep/core';
+import { TokenstepError } from '@tokenstep/core';
 import { findArchitecture } from '../architectures';
 import { FOLDER, missing, requireJson, weightFiles } from '../files/folder';
 import { partNames } from '../files/gguf-parts';
+import { refuseAdapter } from '../files/impostors';
+import { isFileError } from '../files/write';
 import { RepoCache } from './cache';
 import { HubClient } from './client';
-import { download } from './download';
+import { download, type Options } from './download';
 import { modelFiles, pickFile } from './pick-file';
-import { parseReference, type HubReference } from './reference';
+import type { HubReference } from './reference';
 import { hubSettings, type HubSettings } from './settings';
 
-type Options = Pick<LoadOptions, 'signal' | 'onProgress'>;
-
 /** The local path of a source on the hub. A model that is whole in the cache costs no request. */
-export async function fetchModel(source: string, options: Options): Promise<string> {
-  const reference = parseReference(source);
+export async function fetchModel(reference: HubReference, options: Options): Promise<string> {
+  const { repo, revision, file, tag } = reference;
+  const source = `hf:${repo}${file ? `/${file}` : tag ? `:${tag}` : ''}`;
   const settings = await hubSettings();
-  const cache = new RepoCache(settings.cache, reference.repo);
-  const main = await cache.mainCommit();
+  const cache = new RepoCache(settings.cache, repo);
+  const latest = await cache.commitOf(revision);
   // Fetching a second file may have moved `main` past the commit that the first is cached under.
-  for (const commit of [...(main ? [main] : []), ...((reference.file ?? reference.tag) ? await cache.commits() : [])]) {
+  const earlier = revision === 'main' && (file ?? tag) ? await cache.commits() : [];
+  for (const commit of latest ? [latest, ...earlier] : earlier) {
     const path = await findCached(cache.snapshot(commit), reference);
     if (path) return path;
   }
@@ -38,11 +40,12 @@ export async function fetchModel(source: string, options: Options): Promise<stri
     watched.signal?.throwIfAborted();
     if (error instanceof TokenstepError) throw error;
     const { message, cause } = error as Error & { cause?: Error };
-    throw new TokenstepError(
-      'DOWNLOAD_FAILED',
-      `Could not download ${source} from ${settings.endpoint} (${cause?.message || message}): check the network and the disk, and try again to resume.`,
-      { cause: error },
-    );
+    const problem = isFileError(error)
+      ? `into ${settings.cache} (${message}): make room there or set HF_HUB_CACHE`
+      : `from ${settings.endpoint} (${cause?.message || message}): check the network`;
+    throw new TokenstepError('DOWNLOAD_FAILED', `Could not download ${source} ${problem}, and try again to resume.`, {
+      cause: error,
+    });
   }
 }
 
@@ -87,7 +90,7 @@ const readsBytes = (type: string): boolean => type === 'bdh';
 /** One visit to the hub. Every file comes from the commit that the first one did. */
 class Fetch {
   private readonly client: HubClient;
-  private commit = 'main';
+  private commit?: string;
 
   constructor(
     settings: HubSettings,
@@ -103,12 +106,16 @@ class Fetch {
     const file = tag === undefined ? this.reference.file : await this.pick(tag);
     if (file === undefined) await this.getFolder();
     else await this.getAll(partNames(file));
-    await this.cache.setMainCommit(this.commit);
+    await this.cache.setCommit(this.reference.revision, this.revision);
     return join(this.snapshot, file ?? '');
   }
 
+  private get revision(): string {
+    return this.commit ?? this.reference.revision;
+  }
+
   private get snapshot(): string {
-    return this.cache.snapshot(this.commit);
+    return this.cache.snapshot(this.revision);
   }
 
   /** The optional files come before the last that is needed, so a snapshot that has all it needs has those too. */
@@ -135,9 +142,9 @@ class Fetch {
 
   /** Returns whether the repository has the file. */
   private async get(name: string): Promise<boolean> {
-    const remote = await this.client.describe(name, this.commit);
+    const remote = await this.client.describe(name, this.revision);
     if (!remote) return false;
-    if (this.commit === 'main') this.commit = remote.commit;
+    this.commit ??= remote.commit;
     const blob = this.cache.blob(remote.etag);
     if (!existsSync(blob)) await download(this.client, remote, blob, this.options);
     await this.cache.link(this.commit, name, remote.etag);
@@ -146,7 +153,9 @@ class Fetch {
 
   private async explainMissing(name: string): Promise<never> {
     const model = `hf:${this.reference.repo}`;
-    const choices = modelFiles(await this.client.list());
+    const names = await this.client.list();
+    const choices = modelFiles(names);
+    if (choices.length === 0 && names.includes(FOLDER.adapterConfig)) refuseAdapter(model);
     if (choices.length === 0) missing(model, name);
     throw new TokenstepError(
       'MODEL_NOT_FOUND',

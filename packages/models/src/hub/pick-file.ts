@@ -1,4 +1,4 @@
-import { partNames } from '../files/gguf-parts';
+import { partOf } from '../files/gguf-parts';
 import { isGgufPath } from './reference';
 
 /** Files that lie beside a model under the same tag: vision towers, importance matrices and draft models. */
@@ -7,7 +7,7 @@ const COMPANION = /mmproj|imatrix|mtp-|eagle3-|dflash-|dspark-/;
 /** The GGUF files that are models, each split one by its first part. */
 export function modelFiles(names: readonly string[]): string[] {
   const isModel = (name: string): boolean => !COMPANION.test(name.slice(name.lastIndexOf('/') + 1));
-  return names.filter((name) => isGgufPath(name) && isModel(name) && partNames(name)[0] === name);
+  return names.filter((name) => isGgufPath(name) && isModel(name) && partOf(name).number === 1);
 }
 
 /**

@@ -1,11 +1,11 @@
-import { randomUUID } from 'node:crypto';
-import { rename, rm, stat, writeFile } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { checkChoice, invalidArgument, TokenstepError, type LoadOptions } from '@tokenstep/core';
 import { invalidModel, unsupportedModel } from '../errors';
 import { readGguf } from '../files/gguf';
 import { expandPath } from '../files/paths';
 import { isText } from '../files/settings';
 import { byteSize, elementCount, fitsFormat } from '../files/tensor';
+import { writeWhole } from '../files/write';
 import { openModel, resolveModel, type OpenedModel } from '../open-model';
 import { decodeFloats, encodeBlocks, type QuantizedFormat } from './encode';
 import { sourceFromFolder } from './from-folder';
@@ -105,21 +105,4 @@ function convert(path: string, tensor: InputTensor, type: QuantizedFormat): Outp
     }
   }
   return { name, shape, format: wanted, chunks };
-}
-
-/** Writes beside `path` and renames. */
-async function writeWhole(path: string, chunks: AsyncIterable<Uint8Array>): Promise<void> {
-  const temporary = `${path}.${randomUUID().slice(0, 8)}.tmp`;
-  try {
-    await writeFile(temporary, chunks, { flag: 'wx', flush: true });
-    await rename(temporary, path);
-  } catch (cause) {
-    await rm(temporary, { force: true }).catch(() => undefined);
-    if (!(cause instanceof Error && 'syscall' in cause)) throw cause;
-    throw new TokenstepError(
-      'ACCESS_DENIED',
-      `Could not write ${path} (${cause.message}): choose another path, or make room.`,
-      { cause },
-    );
-  }
 }

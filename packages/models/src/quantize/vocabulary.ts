@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { unsupportedModel } from '../errors';
 import { isIndex, Settings } from '../files/settings';
-import { withExplicitPatterns } from '../tokenizer/bpe';
 import type { Pipeline, SentencePiece, TokenizerDefinition } from '../tokenizer/definition';
 import { readMerges } from '../tokenizer/merge';
 import { TOKEN_TYPES } from '../tokenizer/from-gguf';
 import { byteOfPiece } from '../tokenizer/sentence-piece';
-import { steps } from '../tokenizer/steps';
+import { explicitSteps } from '../tokenizer/splitter';
 import { WORD_SPLITS, wordSteps } from '../tokenizer/word-splits';
 import { typed, type Metadata } from './gguf-writer';
 
@@ -74,9 +73,8 @@ function byteLevel(path: string, pipeline: Pipeline): Vocabulary {
 }
 
 /** What matters of each step, however the file spells it. */
-function describeSteps(path: string, { normalizer, pre_tokenizer }: Omit<Pipeline, 'model'>): unknown[] {
-  const json = new Settings(path, { normalizer, pre_tokenizer: withExplicitPatterns(pre_tokenizer) });
-  return [...steps(json, 'normalizer', 'normalizers'), ...steps(json, 'pre_tokenizer', 'pretokenizers')].map((step) => [
+function describeSteps(path: string, parts: Omit<Pipeline, 'model'>): unknown[] {
+  return explicitSteps(path, parts).map((step) => [
     ...['type', 'pattern', 'behavior'].map((key) => step.get(key)),
     ...['invert', 'add_prefix_space'].map((key) => step.flag(key, false)),
   ]);

@@ -1,7 +1,16 @@
 import type { Token } from '@tokenstep/core';
+import { pastLimit } from '../errors';
+import { LIMITS } from '../limits';
 import type { AddedToken } from './definition';
 
 const WHITE_SPACE = /\p{White_Space}/u;
+
+/** They become one regular expression, whose size and speed these limits bound. */
+export function checkAddedTokens(path: string, tokens: readonly AddedToken[]): void {
+  if (tokens.length > LIMITS.addedTokens) throw pastLimit(path, LIMITS.addedTokens, 'added tokens');
+  if (tokens.some(({ text }) => text.length > LIMITS.addedTokenLength))
+    throw pastLimit(path, LIMITS.addedTokenLength, 'characters in an added token');
+}
 
 /** Finds a set of added tokens in text: the leftmost first, and then the longest. */
 export class TokenFinder {

@@ -1,15 +1,17 @@
-import { Tokenizer as LibraryTokenizer } from '@huggingface/tokenizers';
 import type { Token } from '@tokenstep/core';
-import { invalidModel } from '../errors';
-import { isIndex, isObject, Settings } from '../files/settings';
+import { isIndex, Settings } from '../files/settings';
 import type { Pipeline } from './definition';
 import { mergePieces, readMerges } from './merge';
-import { GPT2_WORDS, splitOn } from './word-splits';
+import { createSplitter } from './splitter';
 
 /** Plain text to tokens and back. It does not look for added tokens. */
 export interface Bpe {
-  /** @param isFirst - Whether nothing comes before the text, not even an added token. */
-  encode(text: string, isFirst: boolean): Token[];
+  /** Whether `encode` runs steps of the file's own choosing, which may take any time. */
+  readonly needsDeadline: boolean;
+  /** `isFirst` is whether nothing comes before the text, not even an added token. */
+  readonly encode: (text: string, isFirst: boolean) => Token[];
+  /** What the bytes of a text's tokens add up to, or undefined if that is not known without encoding it. */
+  spell(text: string, isFirst: boolean): string | undefined;
   /** Empty for a token that the vocabulary lacks. An added token comes with its text. */
   bytesOf(token: Token, added?: string): Uint8Array;
 }
@@ -30,7 +32,7 @@ const [CACHED_WORDS, CACHED_LENGTH] = [10_000, 64];
 export function createBpe(path: string, pipeline: Pipeline): Bpe {
   const model = new Settings(path, pipeline.model);
   const vocabulary = model.section('vocab');
-  const [splitWords, mergeWord] = [createSplitter(path, pipeline), createMerger(model, vocabulary)];
+  const [splitter, mergeWord] = [createSplitter(path, pipeline), createMerger(model, vocabulary)];
   const cache = new Map<string, Token[]>();
   const spellings = byToken(vocabulary);
 
@@ -44,29 +46,15 @@ export function createBpe(path: string, pipeline: Pipeline): Bpe {
   }
 
   return {
-    encode: (text) => splitWords(text).flatMap(tokensOf),
+    needsDeadline: !splitter.isKnown,
+    encode: (text) => splitter.split(text).flatMap(tokensOf),
+    spell: (text) => (splitter.isKnown ? splitter.normalize(text) : undefined),
     bytesOf(token, added) {
       if (added !== undefined) return new TextEncoder().encode(added);
       const spelling = spellings.at(token) ?? '';
       const bytes = Array.from(spelling, (character) => BYTE_OF_CHARACTER.get(character));
       return bytes.every((byte) => byte !== undefined) ? Uint8Array.from(bytes) : new TextEncoder().encode(spelling);
     },
-  };
-}
-
-/** The library is given no vocabulary, since it takes a second to index a large one. */
-function createSplitter(path: string, pipeline: Pipeline): (text: string) => string[] {
-  let library: LibraryTokenizer;
-  try {
-    const parts = { ...pipeline, pre_tokenizer: withExplicitPatterns(pipeline.pre_tokenizer) };
-    const model = { type: 'BPE', vocab: {}, merges: [] };
-    library = new LibraryTokenizer({ ...parts, model, added_tokens: [], post_processor: null, decoder: null }, {});
-  } catch (error) {
-    throw invalidModel(path, `has a tokenizer that cannot be built (${(error as Error).message})`, error);
-  }
-  return (text) => {
-    const normalized = library.normalizer?.normalize(text) ?? text;
-    return library.pre_tokenizer?.pre_tokenize(normalized) ?? [normalized];
   };
 }
 
@@ -95,18 +83,4 @@ function byToken({ values }: Settings): string[] {
     if (isIndex(token)) spellings[token] = spelling;
   }
   return spellings;
-}
-
-/**
- * The library's built-in patterns use JavaScript's `\s` and `\d`, which differ from the reference's on U+FEFF, U+0085
- * and numerals outside ASCII. It translates a pattern that is spelled out correctly, so spell them out.
- */
-export function withExplicitPatterns(step: unknown): unknown {
-  if (!isObject(step)) return step;
-  if (Array.isArray(step.pretokenizers))
-    return { ...step, pretokenizers: step.pretokenizers.map(withExplicitPatterns) };
-  if (step.type === 'Digits') return splitOn(step.individual_digits ? String.raw`\p{N}` : String.raw`\p{N}+`);
-  // A prefix space must be added before the split, so that rare setting keeps the library's pattern.
-  if (step.type !== 'ByteLevel' || step.use_regex === false || step.add_prefix_space) return step;
-  return { type: 'Sequence', pretokenizers: [splitOn(GPT2_WORDS), { ...step, use_regex: false }] };
 }

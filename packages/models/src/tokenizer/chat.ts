@@ -31,6 +31,7 @@ export class ChatRenderer {
       date = DEFAULT_DATE,
     } = options;
     checkMessages(messages);
+    checkObjects('tools', tools);
     if (continueLastMessage && addGenerationPrompt) {
       throw invalidArgument('addGenerationPrompt', 'false when continueLastMessage is set', addGenerationPrompt);
     }
@@ -102,5 +103,10 @@ function checkMessages(messages: unknown): void {
       const value = isObject(message) ? message[field] : undefined;
       if (!isText(value)) throw invalidArgument(`messages[${index}].${field}`, 'a string', value);
     }
+    checkObjects(`messages[${index}].toolCalls`, (message as Message).toolCalls ?? []);
   });
+}
+
+function checkObjects(name: string, list: unknown): void {
+  if (!Array.isArray(list) || !list.every(isObject)) throw invalidArgument(name, 'an array of objects', list);
 }

@@ -1,13 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { invalidModel, unsupportedModel } from '../errors';
+import { invalidModel, pastLimit, unsupportedModel } from '../errors';
 import { isIndex, type Settings } from '../files/settings';
+import { LIMITS } from '../limits';
 import type { AddedToken, SentencePiece } from './definition';
 import { readMerges } from './merge';
 import { SPACE } from './sentence-piece';
 import { steps } from './steps';
-
-/** Far more than any vocabulary has, and few enough to list. */
-const MAX_TOKENS = 1 << 24;
 
 /** Reads a tokenizer.json that was converted from SentencePiece. Each family marks spaces with other steps. */
 export function piecesFromJson(json: Settings, addedTokens: readonly AddedToken[]): SentencePiece {
@@ -20,7 +18,8 @@ export function piecesFromJson(json: Settings, addedTokens: readonly AddedToken[
   const special = new Set(addedTokens.filter((added) => added.special).map(({ token }) => token));
   const pieces: string[] = [];
   for (const [piece, token] of Object.entries(vocab.values)) {
-    if (!isIndex(token) || token >= MAX_TOKENS) throw invalidModel(json.path, 'has a token whose id is out of range');
+    if (!isIndex(token)) throw invalidModel(json.path, 'has a token whose id is not a whole number');
+    if (token >= LIMITS.tokens) throw pastLimit(json.path, LIMITS.tokens, 'tokens');
     while (pieces.length <= token) pieces.push('');
     if (!special.has(token)) pieces[token] = piece;
   }

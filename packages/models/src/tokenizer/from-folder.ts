@@ -2,7 +2,8 @@ import { join } from 'node:path';
 import type { Token } from '@tokenstep/core';
 import { unsupportedModel } from '../errors';
 import { FOLDER, requireJson } from '../files/folder';
-import { readJson, readText } from '../files/read';
+import { readJson } from '../files/json';
+import { readText } from '../files/read';
 import { isIndex, isObject, isText, Settings } from '../files/settings';
 import { KNOWN_KINDS, type AddedToken, type TokenizerDefinition } from './definition';
 import { piecesFromJson } from './folder-pieces';
@@ -49,7 +50,7 @@ export async function tokenizerFromFolder(folder: string, modelConfig: Settings)
       ...[modelConfig, await optional(FOLDER.generationConfig)].flatMap((settings) => settings.get('eos_token_id')),
       ...namings.map((settings) => tokenOf(spelling(settings, 'eos_token'))),
     ].filter(isIndex),
-    chatTemplates: await folderTemplates(folder),
+    chatTemplates: await readTemplates(folder, config),
     namedTokens,
   };
 }
@@ -81,10 +82,9 @@ function readAddedTokens(json: Settings, config: Settings): AddedToken[] {
   });
 }
 
-export async function folderTemplates(folder: string): Promise<TokenizerDefinition['chatTemplates']> {
+async function readTemplates(folder: string, config: Settings): Promise<TokenizerDefinition['chatTemplates']> {
   const file = await readText(join(folder, FOLDER.chatTemplate));
   if (file !== undefined) return { default: file };
-  const config = (await readJson(join(folder, FOLDER.tokenizerConfig))) ?? new Settings(folder, {});
   const listed = config.get('chat_template');
   if (isText(listed)) return { default: listed };
   return Object.fromEntries(

@@ -1,4 +1,6 @@
+import { TokenstepError } from '@tokenstep/core';
 import { isObject } from '../files/settings';
+import { LIMITS } from '../limits';
 
 // Unicode sets these aside for a program's internal use, and no template filter changes them.
 const OPEN = '\ufdd0';
@@ -21,14 +23,18 @@ export class Placeholders {
   }
 
   /** A copy of a JSON value, with every string and key made safe and undefined properties left out. */
-  hide<T>(value: T): T {
+  hide<T>(value: T, depth = 0): T {
+    if (depth > LIMITS.chatDepth) {
+      const problem = `A message, a tool or a variable nests more than ${LIMITS.chatDepth} deep, or holds itself`;
+      throw new TokenstepError('INVALID_ARGUMENT', `${problem}: make it flatter.`);
+    }
     if (typeof value === 'string') {
       return value.replace(this.pattern, (text) => `${OPEN}${this.hidden.push(text) - 1}${CLOSE}`) as T;
     }
-    if (Array.isArray(value)) return value.map((item: unknown) => this.hide(item)) as T;
+    if (Array.isArray(value)) return value.map((item: unknown) => this.hide(item, depth + 1)) as T;
     if (!isObject(value)) return value;
     const entries = Object.entries(value).filter(([, item]) => item !== undefined);
-    return Object.fromEntries(entries.map(([key, item]) => [this.hide(key), this.hide(item)])) as T;
+    return Object.fromEntries(entries.map(([key, item]) => [this.hide(key), this.hide(item, depth + 1)])) as T;
   }
 
   restore(text: string): string {

@@ -32,12 +32,18 @@ export function createSentencePiece(vocabulary: SentencePiece): Bpe {
     return bytes.every((byte) => byte !== undefined) ? bytes : (unknown ?? []);
   }
 
-  const spelled = (text: string): Uint8Array => utf8.encode(text.replaceAll(SPACE, ' '));
+  function mark(text: string, isFirst: boolean): string {
+    const marked = text.replaceAll(' ', SPACE);
+    const isWanted = prefix === 'missing' || (prefix === 'first' && isFirst);
+    return prefix === 'always' || (isWanted && !marked.startsWith(SPACE)) ? SPACE + marked : marked;
+  }
+
+  const unmark = (text: string): string => text.replaceAll(SPACE, ' ');
   return {
+    needsDeadline: false,
+    spell: (text, isFirst) => (tokenOfByte.size === 256 ? unmark(mark(text, isFirst)) : undefined),
     encode(text, isFirst) {
-      let marked = text.replaceAll(' ', SPACE);
-      const isWanted = prefix === 'missing' || (prefix === 'first' && isFirst);
-      if (prefix === 'always' || (isWanted && !marked.startsWith(SPACE))) marked = SPACE + marked;
+      const marked = mark(text, isFirst);
       const words = splits ? marked.split(/(?=\u2581)/) : [marked];
       const tokens = words.flatMap((word) => mergePieces(word, rankOf)).flatMap(tokensOf);
       // A run of unknown characters is one token.
@@ -46,7 +52,7 @@ export function createSentencePiece(vocabulary: SentencePiece): Bpe {
     bytesOf(token, added) {
       const piece = added ?? pieces.at(token) ?? '';
       const byte = byteOfPiece(piece);
-      return byte === undefined ? spelled(piece) : Uint8Array.of(byte);
+      return byte === undefined ? utf8.encode(unmark(piece)) : Uint8Array.of(byte);
     },
   };
 }

@@ -1,0 +1,38 @@
+import { invalidModel, pastLimit } from '../errors';
+import { LIMITS } from '../limits';
+import { readText } from './read';
+import { Settings } from './settings';
+
+/** A file that holds a JSON object, or undefined if there is none. */
+export async function readJson(path: string): Promise<Settings | undefined> {
+  const text = await readText(path);
+  return text === undefined ? undefined : parseJson(path, text);
+}
+
+export function parseJson(path: string, text: string): Settings {
+  checkExtent(path, text);
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    throw invalidModel(path, `is not valid JSON (${(error as Error).message})`, error);
+  }
+  return new Settings(path, value);
+}
+
+/** Before it is parsed, since a value takes many times its text in memory, and what walks it takes stack. */
+function checkExtent(path: string, text: string): void {
+  let [depth, values, isInString] = [0, 0, false];
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index];
+    if (character === '"') isInString = !isInString;
+    else if (isInString) index += Number(character === '\\');
+    else if (character === ',') values++;
+    else if (character === ']' || character === '}') depth--;
+    else if (character === '[' || character === '{') {
+      values++;
+      if (++depth > LIMITS.jsonDepth) throw pastLimit(path, LIMITS.jsonDepth, 'levels of nesting');
+    }
+  }
+  if (values > LIMITS.headerValues) throw pastLimit(path, LIMITS.headerValues, 'values');
+}

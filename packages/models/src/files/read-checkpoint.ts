@@ -1,0 +1,37 @@
+import { stat } from 'node:fs/promises';
+import { unreadable } from '../errors';
+import { Checkpoint } from './checkpoint';
+import { FOLDER, readFolderTensors, requireJson } from './folder';
+import { readGguf } from './gguf';
+import { checkGgufIsModel } from './impostors';
+import { Settings } from './settings';
+import type { StoredTensor } from './tensor';
+
+/** The headers of a GGUF file or of a Hugging Face folder. */
+export async function readCheckpoint(path: string): Promise<Checkpoint> {
+  const stats = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
+  if (stats.isDirectory()) {
+    const config = textSettings(await requireJson(path, FOLDER.config));
+    config.allowOnly('quantization_config');
+    return new Checkpoint('folder', path, config, (await readFolderTensors(path)).map(textTensor));
+  }
+  const { metadata, tensors } = await readGguf(path);
+  checkGgufIsModel(metadata);
+  return new Checkpoint('gguf', path, metadata, tensors);
+}
+
+/**
+ * A multimodal folder nests its text model's settings. The outer ones win, since they name the architecture and say
+ * whether the weights are tied.
+ */
+function textSettings(config: Settings): Settings {
+  const outer = Object.entries(config.values).filter(([key]) => config.has(key));
+  return config.has('text_config')
+    ? new Settings(config.path, { ...config.section('text_config').values, ...Object.fromEntries(outer) })
+    : config;
+}
+
+/** It also puts a prefix on the text model's tensors. */
+function textTensor(tensor: StoredTensor): StoredTensor {
+  return { ...tensor, name: tensor.name.replace(/^(model\.)?language_model\./, '$1') };
+}
