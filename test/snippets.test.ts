@@ -55,20 +55,19 @@ test('every C++ block is a quotation of a weight format', () => {
   for (const { code } of quotations) expect(formats).toContain(code);
 });
 
-test.each(published)('%s has a README with an example, and so has each of its entry points', (folder) => {
+test.each(published)('%s has a README, and each entry point has an example and is in the site', (folder) => {
   const { name, exports = {} } = JSON.parse(read(`${folder}/package.json`));
-  const entryPoints = Object.keys(exports).filter((path) => !path.endsWith('.json'));
-  expect(read(`${folder}/README.md`)).toContain(entryPoints.length > 0 ? `from '${name}';` : `npx ${name} `);
+  const modules = Object.keys(exports)
+    .filter((path) => !path.endsWith('.json'))
+    .map((path) => name + path.slice(1));
+  expect(read(`${folder}/README.md`)).toContain(modules.length > 0 ? `from '${name}';` : `npx ${name} `);
 
-  const headers = filesIn(`${folder}/src`)
-    .filter((file) => file.endsWith('.ts'))
-    .map((file) => read(file).split('*/')[0]);
-  for (const path of entryPoints) {
-    const module = name + path.slice(1);
-    expect(
-      headers.find((header) => header.includes(`@module ${module}\n`)),
-      module,
-    ).toContain(`from '${module}';`);
+  const site = JSON.parse(read('typedoc.json'));
+  const headers: string[] = site.entryPoints.map((file: string) => read(file).split('*/')[0]);
+  for (const module of modules) {
+    expect(headers.find((header) => header.includes(`@module ${module}\n`)) ?? '').toContain(`from '${module}';`);
+    // TypeDoc lets the exports of any other package go without TSDoc.
+    expect(site.packagesRequiringDocumentation).toContain(name);
   }
 });
 
