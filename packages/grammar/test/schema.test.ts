@@ -139,3 +139,8 @@ test('a Standard Schema gives a typed value, after its own checks and transforms
   const silent = { '~standard': { version: 1, vendor: 'old', validate: () => ({ value: 1 }) } };
   await expectError(compileGrammar(bytes, { schema: silent }), 'UNSUPPORTED_SCHEMA', 'old schema');
 });
+
+test('two enums share an object whatever the order of its properties', async () => {
+  const schema = { allOf: [{ enum: [{ a: 1, b: [2] }, { a: 2 }, 1] }, { enum: [{ b: [2], a: 1 }, '1'] }] };
+  expect(await acceptedOf({ schema }, ['{"a":1,"b":[2]}', '{"a":2}', '1', '"1"'])).toEqual(['{"a":1,"b":[2]}']);
+});

@@ -95,6 +95,7 @@ test.each<[GrammarSource, string]>([
   [{ regex: '(?<=a)b' }, '(?<=a)'],
   [{ regex: 'a{100000}' }, 'more than'],
   [{ regex: 'a?'.repeat(30_000) }, 'simpler'],
+  [{ regex: 'a?'.repeat(1500) }, 'steps'],
   [{ choices: [] }, 'no text'],
 ])('bad grammar %# is a typed error', async (source, message) => {
   await expectError(compileGrammar(bytes, source), 'INVALID_GRAMMAR', message);

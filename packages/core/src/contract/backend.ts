@@ -5,7 +5,7 @@ import type { SchedulerOptions } from './scheduling';
 export interface Backend {
   /** A short name, such as `'cpu'`. */
   readonly name: string;
-  /** Loads a `.gguf` file, a Hugging Face model folder, or `'hf:owner/repo[/file]'`. */
+  /** Loads a `.gguf` file, a Hugging Face model folder, `'hf:owner/repo[/file]'`, or an address on huggingface.co. */
   load(source: string, options?: LoadOptions): Promise<Model>;
 }
 

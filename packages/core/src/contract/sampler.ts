@@ -25,7 +25,7 @@ export interface Sampler<State = undefined> {
 export interface TopSampler<State = undefined> {
   /** How many it needs. With 1, the sampler is greedy. */
   readonly k: number;
-  /** @param best - The best `k` tokens, best first. */
+  /** Chooses among `best`, which is the best `k` tokens, best first. */
   sample(best: readonly Candidate[], history: readonly Token[], context?: SampleContext<State>): Token;
 }
 

@@ -42,7 +42,13 @@ export function sizeOf(set: CharSet): number {
 }
 
 export function has(set: CharSet, char: number): boolean {
-  return set.some(([low, high]) => low <= char && char <= high);
+  let [first, end] = [0, set.length];
+  while (first < end) {
+    const middle = (first + end) >> 1;
+    if (set[middle][1] < char) first = middle + 1;
+    else end = middle;
+  }
+  return first < set.length && set[first][0] <= char;
 }
 
 export function covers(set: CharSet, other: CharSet): boolean {

@@ -84,7 +84,9 @@ export class Languages {
     const ranges = new Map<Language, Range[]>();
     cuts.forEach((low, index) => {
       const next = has(ANY_CHAR, low) ? this.after(language, low) : this.none;
-      if (next !== this.none) ranges.set(next, [...(ranges.get(next) ?? []), [low, cuts[index + 1] - 1]]);
+      if (next === this.none) return;
+      if (!ranges.has(next)) ranges.set(next, []);
+      ranges.get(next)?.push([low, cuts[index + 1] - 1]);
     });
     const found: Transitions = [...ranges].map(([next, set]) => [next, union(set)]);
     this.steps.set(language, found);
@@ -133,8 +135,9 @@ export class Languages {
   /** Parts are flattened, sorted and never repeated, which is what keeps the states finite. */
   private combine(kind: 'or' | 'and', given: Language[]): Language {
     const [neutral, decisive] = kind === 'or' ? [this.none, this.all] : [this.all, this.none];
-    const distinct = new Set(given.flatMap((part) => (part.kind === kind ? part.parts : part)));
-    this.work.spend(distinct.size >> 2);
+    const flat = given.flatMap((part) => (part.kind === kind ? part.parts : part));
+    this.work.spend(flat.length >> 2);
+    const distinct = new Set(flat);
     distinct.delete(neutral);
     if (distinct.has(decisive)) return decisive;
     const parts = [...distinct].sort((a, b) => a.id - b.id);

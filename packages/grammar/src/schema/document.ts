@@ -4,7 +4,8 @@ import { Budget, checkDepth } from '../rules/budget';
 import { codePoints } from '../rules/char-set';
 import type { Languages } from '../rules/languages';
 import { checkKeywords, descend, isRecord, unsupported, type Keywords, type Located } from './keywords';
-import { includes, Shape } from './shape';
+import { Shape } from './shape';
+import { includes } from './values';
 
 /** Schemas that must all hold. */
 type Parts = readonly Located<Keywords>[];

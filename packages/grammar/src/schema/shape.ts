@@ -1,9 +1,9 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Language, Languages } from '../rules/languages';
 import { regexLanguage } from '../rules/regex';
 import { FORMATS } from './formats';
 import { descend, TYPES, type Keywords, type Located } from './keywords';
 import { nextDouble } from './numbers';
+import { includes } from './values';
 
 type Bound = keyof { [Key in keyof Keywords as Keywords[Key] extends number | undefined ? Key : never]: true };
 
@@ -110,10 +110,6 @@ export class Shape {
   private below(keys: (schema: Keywords) => (string | number)[]): Located[] {
     return this.parts.map((part) => descend(part, ...keys(part.schema))).filter(({ schema }) => schema !== undefined);
   }
-}
-
-export function includes(values: readonly unknown[], value: unknown): boolean {
-  return typeof value === 'object' ? values.some((other) => isDeepStrictEqual(other, value)) : values.includes(value);
 }
 
 function tupleOf({ items, prefixItems = [] }: Keywords): unknown[] {

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { ApiError, invalidValue } from '../api-error';
 
 export const isObject = (value: unknown): value is Record<string, unknown> =>

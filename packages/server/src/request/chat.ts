@@ -1,5 +1,5 @@
 import type { Message, ToolCall } from '@tokenstep/core';
-import { z } from 'zod';
+import * as z from 'zod';
 import { invalidValue } from '../api-error';
 import type { Limits } from '../limits';
 import { isObject } from './body';

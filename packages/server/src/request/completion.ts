@@ -1,5 +1,5 @@
 import type { Token } from '@tokenstep/core';
-import { z } from 'zod';
+import * as z from 'zod';
 import { alternatives, sharedFields, tokens } from './fields';
 
 export const completionFields = sharedFields.extend({
