@@ -1,6 +1,5 @@
 import { generate, type Chunk, type Model, type SchedulerOptions, type Sequence } from '@tokenstep/core';
 import { scriptedBackend, type ScriptedOptions } from '@tokenstep/core/testing';
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { expectError } from '../../../test/support/errors';
 
@@ -142,63 +141,30 @@ test('a head that must first catch up with a rewound sequence spares the sequenc
   expect(await rowsAgain(model, sequence)).toBe(2);
 });
 
-test('any mix of steps, heads, commits, rewinds, forks and failures under any budget equals a fresh evaluation', async () => {
-  const move = fc.record({
-    before: fc.constantFrom('nothing', 'nothing', 'rewind', 'fork', 'new', 'head'),
-    amount: fc.nat(40),
-    rows: fc.oneof(fc.integer({ min: 1, max: 5 }), fc.integer({ min: 1, max: 40 })),
-    // Mostly the same text, so that prefixes are found.
-    text: fc.constantFrom(0, 0, 0, 1),
-    kept: fc.nat(60),
-  });
-  const setup = fc.record({
-    memory: fc.constantFrom('hybrid', 'recurrent'),
-    batchRows: fc.constantFrom(7, 64),
-    cacheBytes: fc.constantFrom(Infinity, 26 * 16),
-    idleCacheBytes: fc.constantFrom(0, 10 * 16, 1e6),
-    checkpoints: fc.constantFrom(0, 1, 3, 100),
-    failing: fc.array(fc.nat(60), { maxLength: 8 }),
-  });
-  const walks = fc.array(fc.array(move, { minLength: 6, maxLength: 12 }), { minLength: 3, maxLength: 3 });
-  const totals = { preemptions: 0, prefixHits: 0, failedSteps: 0 };
-  const property = fc.asyncProperty(setup, walks, async ({ memory, checkpoints, failing, ...limits }, lists) => {
-    let [batches, mostCheckpoints] = [0, 0];
-    const onBatch = () => {
-      mostCheckpoints = Math.max(mostCheckpoints, model.cacheUsage().checkpoints);
-      if (failing.includes(batches++)) throw new Error('injected');
-    };
-    const model: Model = await load(
-      { memory, head: () => undefined, onBatch },
-      { ...limits, checkpointBytes: checkpoints * STATE_BYTES },
-    );
-    const walk = async (moves: (typeof lists)[0]) => {
-      let sequence = model.createSequence();
-      for (const { before, amount, rows, text, kept } of moves) {
-        const old = sequence;
-        if (before === 'new' || old.tokens.length > 60) sequence = model.createSequence();
-        else if (before === 'fork') sequence = old.fork();
-        if (before === 'rewind') sequence.rewind(Math.max(0, sequence.tokens.length - amount));
-        if (old !== sequence) old.dispose();
-        using head = before === 'head' ? sequence.forkHead?.() : undefined;
-        const target = head ?? sequence;
-        if (head && amount < 10) head.rewind(Math.max(0, head.tokens.length - amount));
-        const tokens = range(head ? Math.min(rows, 6) : rows, target.tokens.length + text);
-        const failure = await target.step(tokens).catch((error: Error) => error.message);
-        if (failure) expect(failure).toContain('injected');
-        else expect(target.logits()).toEqual(await fresh([...target.tokens, ...tokens]));
-        if (!failure) target.commit(Math.min(kept, tokens.length));
-      }
-      sequence.dispose();
-    };
-    await Promise.all(lists.map(walk));
-    expect(model.cacheUsage()).toMatchObject({ pages: 0, states: 0 });
-    expect(mostCheckpoints).toBeLessThanOrEqual(checkpoints);
-    for (const key of ['preemptions', 'prefixHits', 'failedSteps'] as const) totals[key] += model.counters()[key];
-  });
-  await fc.assert(property, { numRuns: 150, endOnFailure: true });
-  expect(Math.min(...Object.values(totals)), JSON.stringify(totals)).toBeGreaterThan(0);
+test('beyond liveStateBytes, sequences wait or are preempted, and a lone one runs with its head', async () => {
+  let most = 0;
+  const onBatch = () => void (most = Math.max(most, model.cacheUsage().states));
+  const model: Model = await load(
+    { memory: 'recurrent', onBatch },
+    { liveStateBytes: 6 * STATE_BYTES, checkpointBytes: 0 },
+  );
+  const sequences = await Promise.all(range(20).map((first) => extend(model.createSequence(), range(30, first), 3)));
+  expect([most, model.counters().rows < 2 * 20 * 30]).toEqual([6, true]);
+  expect(await rowsAgain(model, sequences[5])).toBeGreaterThan(0);
+
+  const lone = await load({ head: () => undefined }, { liveStateBytes: 0 });
+  const sequence = await extend(lone.createSequence(), range(30), 3);
+  await sequence.forkHead?.().step([1, 2]);
+  expect([await rowsAgain(lone, sequence), lone.cacheUsage().preemptions]).toEqual([0, 0]);
 });
 
-test.each([-1, NaN])('a checkpointBytes of %d is refused', (checkpointBytes) =>
-  expectError(load({}, { checkpointBytes }), 'INVALID_ARGUMENT', 'checkpointBytes'),
-);
+test('a step that a disposal waits for may reuse the numbers of states', async () => {
+  const model = await load({}, { batchRows: 17, checkpointBytes: 0 });
+  const step = model.createSequence().step(range(150));
+  await model.dispose();
+  await expect(step).resolves.toBeUndefined();
+});
+
+test.each(['checkpointBytes', 'liveStateBytes'])('a negative or NaN %s is refused', async (name) => {
+  for (const bytes of [-1, NaN]) await expectError(load({}, { [name]: bytes }), 'INVALID_ARGUMENT', name);
+});

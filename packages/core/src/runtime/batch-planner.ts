@@ -10,6 +10,8 @@ const STARVED_BATCHES = 8;
 /** A sequence that had no rows in this many batches is not in the middle of a generation. */
 const IDLE_BATCHES = 8;
 
+type IsIdle = (table: PageTable) => boolean;
+
 export interface PlannedBatch {
   readonly jobs: StepJob[];
   readonly chunks: Chunk[];
@@ -37,7 +39,7 @@ export class BatchPlanner {
     const steps = queue.reduce((least, job) => Math.min(least, job.greedySteps), this.batchRows);
     const batch: PlannedBatch = { jobs: [], chunks: [], steps };
     const waiting = new Set(queue.map((job) => job.table));
-    const isIdle = (table: PageTable): boolean => !waiting.has(table) && this.batches - table.lastBatch > IDLE_BATCHES;
+    const isIdle: IsIdle = (table) => !waiting.has(table) && this.batches - table.lastBatch > IDLE_BATCHES;
     const pagesInMaking = new Set<string>();
     let room = this.batchRows;
     for (const job of queue.toSorted(byUrgency)) {
@@ -53,7 +55,7 @@ export class BatchPlanner {
       if (key !== undefined && pagesInMaking.has(key)) continue;
       // A preempted sequence comes back only with a page to spare for each senior, or it would soon be preempted again.
       const spare = job.isRecomputing ? seniors : 0;
-      if (!this.makeRoom(job, steps, spare, isIdle)) continue;
+      if (!this.freePagesFor(job, steps, spare, isIdle) || !this.freeStateFor(job, isIdle)) continue;
       if (key !== undefined) pagesInMaking.add(key);
       const chunk = job.nextChunk(room, steps);
       room -= chunk.tokens.length;
@@ -65,26 +67,41 @@ export class BatchPlanner {
     return batch;
   }
 
-  /**
-   * Frees pages for all that is left of a step, from idle sequences and then from the most junior. An active sequence
-   * yields only to a more senior one, so two never take turns to evict each other.
-   */
-  private makeRoom(job: StepJob, steps: number, spare: number, isIdle: (table: PageTable) => boolean): boolean {
-    const { table } = job;
-    const shortage = (): number => table.pagesNeeded(job.rowsLeft + steps - 1) + spare - this.pool.freePages;
+  /** Frees pages for all that is left of a step, if it can. */
+  private freePagesFor(job: StepJob, steps: number, spare: number, isIdle: IsIdle): boolean {
+    const shortage = (): number => job.table.pagesNeeded(job.rowsLeft + steps - 1) + spare - this.pool.freePages;
     if (shortage() <= 0) return true;
-    const victims = [...this.pool.tables]
+    const victims = this.victimsOf(job, isIdle);
+    // Nobody loses a cache for a step that would still not fit.
+    if (victims.reduce((pages, victim) => pages + victim.pageCount, 0) < shortage()) return false;
+    return this.preempt(victims, () => shortage() <= 0);
+  }
+
+  /** Frees room for the state that a chunk writes, if it can. A sequence that is alone with its heads needs none. */
+  private freeStateFor(job: StepJob, isIdle: IsIdle): boolean {
+    const { states, tables } = this.pool;
+    if (!states?.isFull || this.preempt(this.victimsOf(job, isIdle), () => !states.isFull)) return true;
+    return [...tables].every(({ serial }) => serial === job.table.serial);
+  }
+
+  /**
+   * Who must yield to a step: idle sequences, and then the most junior. An active sequence yields only to a more senior
+   * one, so two never take turns to evict each other.
+   */
+  private victimsOf({ table }: StepJob, isIdle: IsIdle): PageTable[] {
+    return [...this.pool.tables]
       .filter(
         (other) =>
           other !== table && other.lastBatch < this.batches && (isIdle(other) || bySeniority(table, other) < 0),
       )
       .sort((a, b) => Number(isIdle(b)) - Number(isIdle(a)) || bySeniority(b, a));
-    // Nobody loses a cache for a step that would still not fit.
-    if (victims.reduce((pages, victim) => pages + victim.pageCount, 0) < shortage()) return false;
+  }
+
+  private preempt(victims: readonly PageTable[], isEnough: () => boolean): boolean {
     for (const victim of victims) {
       victim.truncate(0);
       this.preemptions++;
-      if (shortage() <= 0) return true;
+      if (isEnough()) return true;
     }
     return false;
   }

@@ -26,9 +26,11 @@ export function createModel(
     contextLength: Math.min(facts.contextLength, limits.pages * engine.pageTokens),
   });
   let disposal: Promise<void> | undefined;
-  const freeStates = (ids: number[]): void => (disposal ? undefined : engine.states?.free(ids));
-  const freePages = (pages: number[]): void => (disposal ? undefined : engine.freePages(pages));
-  const statePool = engine.states && new StatePool(engine.states.journalRows, limits.checkpoints, freeStates);
+  // The steps that a disposal waits for still free and reuse numbers, so the engine must hear of it until they end.
+  let liveEngine: Engine | undefined = engine;
+  const freeStates = (ids: number[]): void => liveEngine?.states?.free(ids);
+  const freePages = (pages: number[]): void => liveEngine?.freePages(pages);
+  const statePool = engine.states && new StatePool(engine.states.journalRows, limits, freeStates);
   const pool = new PagePool(engine.pageTokens, limits, freePages, statePool);
   const planner = new BatchPlanner(pool, limits.batchRows);
   const meter = new Meter(limits.clock);
@@ -38,12 +40,17 @@ export function createModel(
     scheduler,
     hasGreedyChunks: engine.runGreedy !== undefined && !engine.states,
     hasHead: engine.states?.hasHead ?? false,
-    recycle: (logits) => (disposal ? undefined : engine.recycle?.(logits)),
+    dropped: new FinalizationRegistry((table) => table.truncate(0)),
+    recycle: (logits) => liveEngine?.recycle?.(logits),
     checkLive() {
       if (disposal) throw new TokenstepError('DISPOSED', 'The model was disposed: load it again.');
     },
   };
-  const dispose = (): Promise<void> => (disposal ??= scheduler.idle().then(() => engine.dispose()));
+  const dispose = (): Promise<void> =>
+    (disposal ??= scheduler.idle().then(() => {
+      liveEngine = undefined;
+      return engine.dispose();
+    }));
 
   return {
     info,

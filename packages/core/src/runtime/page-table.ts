@@ -105,7 +105,8 @@ export class PageTable {
    */
   chunkRows(rows: number, limit: number): number {
     const { pageTokens, states, limits } = this.pool;
-    if (!states || rows <= states.journalRows || states.maxCheckpoints === 0 || this.prefixes.length === 0) return rows;
+    if (!states || rows <= states.journalRows || states.limits.checkpoints === 0 || this.prefixes.length === 0)
+      return rows;
     const furthest = Math.min(this.length + rows, limit, this.parting > this.length ? this.parting : Infinity);
     const page = Math.floor(furthest / pageTokens);
     return page > this.fullPages && page <= limits.tablePages ? page * pageTokens - this.length : rows;

@@ -16,6 +16,8 @@ export interface SequenceHost {
   readonly scheduler: Scheduler;
   readonly hasGreedyChunks: boolean;
   readonly hasHead: boolean;
+  /** Frees the cache of a sequence that is collected without `dispose`. */
+  readonly dropped: FinalizationRegistry<PageTable>;
   readonly recycle: (logits: Float32Array) => void;
   checkLive(): void;
 }
@@ -45,7 +47,9 @@ export class PagedSequence implements Sequence {
     private readonly options: SequenceOptions,
     readonly tokens: Token[] = [],
     private isAdmitted = false,
-  ) {}
+  ) {
+    host.dropped.register(this, table, this);
+  }
 
   get reusedRows(): number {
     return this.last?.reusedRows ?? 0;
@@ -147,6 +151,7 @@ export class PagedSequence implements Sequence {
 
   dispose(): void {
     this.disposed = true;
+    this.host.dropped.unregister(this);
     this.setLast(undefined);
     this.setTip({});
     if (this.job) this.host.scheduler.cancel(this.job, disposedError());

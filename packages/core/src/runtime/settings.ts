@@ -12,6 +12,7 @@ export interface Limits {
   readonly idlePages: number;
   /** The most pages that one sequence lists. */
   readonly tablePages: number;
+  readonly liveStates: number;
   readonly checkpoints: number;
   readonly clock: () => number;
 }
@@ -22,7 +23,8 @@ export function schedulerLimits(engine: Engine, options: SchedulerOptions): Limi
   checkInteger('maxQueue', maxQueue, 1);
   if (cacheBytes !== Infinity) checkNumber('cacheBytes', cacheBytes, engine.pageBytes);
   checkNumber('idleCacheBytes', idleCacheBytes, 0);
-  const { checkpointBytes = 512 << 20, clock = (): number => performance.now() } = options;
+  const { liveStateBytes = Infinity, checkpointBytes = 512 << 20, clock = (): number => performance.now() } = options;
+  if (liveStateBytes !== Infinity) checkNumber('liveStateBytes', liveStateBytes, 0);
   checkNumber('checkpointBytes', checkpointBytes, 0);
   if (typeof clock !== 'function') throw invalidArgument('clock', 'a function', clock);
   const inPages = (bytes: number): number => Math.floor(bytes / engine.pageBytes);
@@ -30,8 +32,15 @@ export function schedulerLimits(engine: Engine, options: SchedulerOptions): Limi
     engine.pageBytes === 0
       ? NAMING_PAGES
       : { pages: inPages(cacheBytes), idlePages: inPages(idleCacheBytes), tablePages: Infinity };
-  const checkpoints = engine.states ? Math.floor(checkpointBytes / engine.states.bytes) : 0;
-  return { batchRows, maxQueue, ...paging, checkpoints, clock };
+  const inStates = (bytes: number): number => (engine.states ? Math.floor(bytes / engine.states.bytes) : 0);
+  return {
+    batchRows,
+    maxQueue,
+    ...paging,
+    liveStates: inStates(liveStateBytes),
+    checkpoints: inStates(checkpointBytes),
+    clock,
+  };
 }
 
 export function sequenceOptions(

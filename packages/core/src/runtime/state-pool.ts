@@ -1,3 +1,5 @@
+import type { Limits } from './settings';
+
 /** A recurrent state. One chunk writes it, and it never changes. */
 export interface State {
   /** The number by which the engine knows it. */
@@ -30,7 +32,7 @@ export class StatePool {
 
   constructor(
     readonly journalRows: number,
-    readonly maxCheckpoints: number,
+    readonly limits: Pick<Limits, 'liveStates' | 'checkpoints'>,
     private readonly onFree: (states: number[]) => void,
   ) {}
 
@@ -40,6 +42,11 @@ export class StatePool {
 
   get pinnedStates(): number {
     return this.made - this.unused.length - this.unpinned.size;
+  }
+
+  /** Whether one more pinned state would pass their budget. */
+  get isFull(): boolean {
+    return this.pinnedStates >= this.limits.liveStates;
   }
 
   /** A pinned hold on a new state. */
@@ -66,7 +73,7 @@ export class StatePool {
   /** Evicts checkpoints down to the budget. It is a step of its own, so that pins can be moved first. */
   trim(): void {
     for (const state of this.unpinned) {
-      if (this.unpinned.size <= this.maxCheckpoints) return;
+      if (this.unpinned.size <= this.limits.checkpoints) return;
       state.holds.clear();
       this.classify(state);
     }
