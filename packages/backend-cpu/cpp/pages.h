@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "batch.h"
+#include "error.h"
 #include "recipe/half.h"
 #include "recipe/order.h"
 #include "system/memory.h"
@@ -42,15 +43,15 @@ class Pages {
   std::span<const HeadPlace> heads(int cache) const { return places_[cache]; }
 
   // Allocates a page on first sight.
-  Half* get(int32_t page) {
-    Memory& memory = pages_[page];
-    memory.reserve(pageBytes());
-    return memory.as<Half>();
+  Half* get(int32_t page) { return pages_.try_emplace(page, pageBytes()).first->second.as<Half>(); }
+
+  Half* find(int32_t page) const {
+    const auto found = pages_.find(page);
+    if (found == pages_.end()) throw Error("INVALID_ARGUMENT", "The backend was given a page that it does not hold.");
+    return found->second.as<Half>();
   }
 
-  void copy(int32_t from, int32_t to) {
-    if (from != to && halves_ > 0) std::memcpy(get(to), get(from), pageBytes());
-  }
+  void copy(int32_t from, int32_t to) { std::memcpy(get(to), find(from), pageBytes()); }
 
   void free(std::span<const int32_t> pages) {
     for (int32_t page : pages) pages_.erase(page);

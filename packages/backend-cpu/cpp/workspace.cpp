@@ -19,7 +19,8 @@ void Workspace::placeRows(Batch& batch, Pages& pages) {
   chunkPages_.clear();
   for (Chunk& chunk : batch.chunks) {
     std::vector<Half*>& table = chunkPages_.emplace_back();
-    for (int32_t page : chunk.pages) table.push_back(pages.get(page));
+    for (int32_t page : chunk.pages)
+      table.push_back(int(table.size()) < chunk.filledPages() ? pages.find(page) : pages.get(page));
     if (chunk.copyFrom) pages.copy(*chunk.copyFrom, chunk.pages[chunk.position / PageTokens]);
   }
   order_.assign(batch);

@@ -1,12 +1,13 @@
 // Hand-made plans, straight into the addon.
 import { supportedIsas, type Isa } from '@tokenstep/backend-cpu';
+import { scanRow } from '@tokenstep/core';
 import type { Operation, Plan, Weight, WeightFormat } from '@tokenstep/models';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { FORMATS, randomMatrix } from '../../../test/support/random-model';
 import { scratchFile } from '../../../test/support/scratch';
 import { readFixture } from '../../../test/support/sources';
-import { scanRow } from '../../core/src/numerics/reduce';
+
 import { nativeEngine } from '../../native/src/engine';
 import { loadAddon } from '../src/addon';
 
@@ -114,14 +115,88 @@ describe('bad input is an error and never a crash', () => {
     ['an unknown format', (w) => makePlan([{ ...w, format: 'q9' as WeightFormat }], { out: 32 }, embed(0, 'out'))],
     ['part of a block', (w) => makePlan([{ ...w, format: 'q6_k' }], { out: 32 }, embed(0, 'out'))],
     ['a weight past the end of its file', (w) => makePlan([{ ...w, offset: 4 }], { out: 32 }, embed(0, 'out'))],
-    [
-      'more than memory holds',
-      (w) => makePlan([{ ...w, rows: 1 << 24, columns: 1 << 24 }], { out: 1 << 24 }, embed(0, 'out')),
-    ],
   ])('%s', async (_, make) => {
     await expect(compile(make(table()) as Plan)).rejects.toMatchObject({
-      code: expect.stringMatching(/INVALID|UNSUPPORTED|MEMORY/),
+      code: expect.stringMatching(/INVALID|UNSUPPORTED/),
     });
+  });
+
+  const attend = (output: string): Operation => {
+    return { op: 'attention', query: 'x', key: 'x', value: 'x', output, headSize: 1, scale: 1 };
+  };
+  const widened = (copies: number): Operation => ({ op: 'concat', inputs: Array(copies).fill('x'), output: 'wide' });
+
+  test.each<[RegExp, (weight: Weight) => Plan]>([
+    [
+      /Could not read w/,
+      (w) => makePlan([w, { ...w, rows: 384, columns: 1 << 24, columnStride: 384 }], { out: 32 }, embed(0, 'out')),
+    ],
+    [/The buffers of a batch would take/, (w) => makePlan([w], { out: 32, unused: 1 << 20 }, embed(0, 'out'))],
+    [
+      /A page of the cache would take/,
+      (w) => {
+        const wide = { ...attend('y'), query: 'wide', key: 'wide', value: 'wide' };
+        const operations = [embed(0, 'x'), widened(1000), ...Array(9).fill(wide), embed(0, 'out')];
+        return makePlan([w], { x: 32, wide: 32_000, y: 32_000, out: 32 }, ...operations);
+      },
+    ],
+    [
+      /A recurrent state would take/,
+      (w) => {
+        const square: Operation = { op: 'hebbian', key: 'wide', value: 'wide', decay: 1, output: 'y' };
+        const decay: Weight = { ...w, kind: 'vector', rows: 1, columns: 1 };
+        return makePlan(
+          [w, decay],
+          { x: 32, wide: 32_000, y: 32_000, out: 32 },
+          embed(0, 'x'),
+          widened(1000),
+          square,
+          embed(0, 'out'),
+        );
+      },
+    ],
+    [
+      /The weights would take/,
+      () => makePlan(Array(300).fill(floats(new Float32Array(1 << 18), 1 << 13)), { out: 32 }, embed(0, 'out')),
+    ],
+    [
+      /a cache that main does not fill/,
+      (w) => {
+        const plan = makePlan([w], { x: 32, y: 32, out: 32 }, embed(0, 'x'), attend('y'), embed(0, 'out'));
+        return { ...plan, entries: { ...plan.entries, other: structuredClone(plan.entries.main) } };
+      },
+    ],
+  ])('a plan is refused with %s', async (message, make) => {
+    await expect(compile(make(table()))).rejects.toMatchObject({
+      code: 'INVALID_MODEL',
+      message: expect.stringMatching(message),
+    });
+  });
+
+  test('a batch writes nothing twice, reads nothing that it writes or that is not there, and keeps its arrays', async () => {
+    const program = await compile(
+      makePlan([table()], { x: 32, y: 32, out: 32 }, embed(0, 'x'), attend('y'), embed(0, 'out')),
+    );
+    const logits = new Float32Array(32);
+    const first = { tokens: Int32Array.of(1), position: 0, pages: Int32Array.of(0), outputs: [{ logits }] };
+    const runBeside = async (edit: object) =>
+      program.run('main', [first, Object.setPrototypeOf(edit, { ...first, pages: Int32Array.of(1), outputs: [] })]);
+    await runBeside({});
+    const detaching = {
+      get position() {
+        return (structuredClone(logits.buffer, { transfer: [logits.buffer] }), 0);
+      },
+    };
+    for (const edit of [
+      { pages: Int32Array.of(0) },
+      { position: 1, copyFrom: 0 },
+      { position: 32, pages: Int32Array.of(0, 1) },
+      { position: 32, pages: Int32Array.of(7, 1) },
+      { position: 1, copyFrom: 7 },
+      { outputs: [{ logits }] },
+      detaching,
+    ])
+      await expect(runBeside(edit)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
   });
 
   test.each([

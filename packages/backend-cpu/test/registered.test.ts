@@ -9,7 +9,7 @@ import { fixture } from '../../../test/support/sources';
 test('the architecture that the docs add matches transformers', async () => {
   await expectError(cpu().load(fixture('tiny/smollm3')), 'UNSUPPORTED_MODEL', /'smollm3'.*registerArchitecture/);
 
-  const page = readFileSync(new URL('../../../docs/architectures.md', import.meta.url), 'utf8');
+  const page = readFileSync(new URL('../../../docs/add-architecture.md', import.meta.url), 'utf8');
   await import(scratchFile('smollm3.ts', page.split('```ts\n')[1].split('```')[0]));
   for (const name of ['smollm3', 'smollm3.gguf']) {
     await using model = await cpu().load(fixture(`tiny/${name}`));

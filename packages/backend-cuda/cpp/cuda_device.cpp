@@ -101,8 +101,8 @@ class CudaProgram : public Program {
 
   void copyPage(const Chunk& chunk) {
     if (!chunk.copyFrom) return;
-    std::byte *to = pages_.get(chunk.pages[chunk.position / PageTokens]), *from = pages_.get(*chunk.copyFrom);
-    if (from != to) gpu_.stream.copy(to, from, layout_.bytes, cudaMemcpyDeviceToDevice);
+    std::byte *to = pages_.get(chunk.pages[chunk.position / PageTokens]), *from = pages_.find(*chunk.copyFrom);
+    gpu_.stream.copy(to, from, layout_.bytes, cudaMemcpyDeviceToDevice);
   }
 
   // Queues one step, and calls `queued(index)` after the launches of each operation.

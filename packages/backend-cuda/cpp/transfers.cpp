@@ -54,7 +54,10 @@ BatchShape Transfers::send(Batch& batch, Slabs& pages, Slabs& states, int steps,
   std::vector<Half* const*> chunkPages;
   for (const Chunk& chunk : batch.chunks) {
     chunkPages.push_back(batch_.device.at<Half*>(next));
-    for (int32_t page : chunk.pages) *batch_.host.at<std::byte*>(next) = pages.get(page), next += sizeof(Half*);
+    for (int index = 0; index < int(chunk.pages.size()); index++, next += sizeof(Half*)) {
+      const int32_t page = chunk.pages[index];
+      *batch_.host.at<std::byte*>(next) = index < chunk.filledPages() ? pages.find(page) : pages.get(page);
+    }
   }
   std::ranges::copy(stopTokens, batch_.host.at<int32_t>(next));
   *batch_.host.at<BatchHeader>() = {steps > 1 ? resultBytes_ / steps : 0, batch_.device.at<int32_t>(next),

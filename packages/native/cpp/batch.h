@@ -51,6 +51,9 @@ struct Chunk {
   std::optional<int32_t> copyFrom;
   std::vector<RowOutput> outputs;  // for the last rows
   ChunkState state;                // if the plan has states
+
+  // How many of its first pages hold earlier positions, and so must exist already.
+  int filledPages() const { return (position + (copyFrom ? 0 : PageTokens - 1)) / PageTokens; }
 };
 
 // It mirrors DeviceWork in @tokenstep/core. A program adds to it.

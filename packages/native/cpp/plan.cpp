@@ -102,6 +102,7 @@ class Checker {
     const CacheShape shape{keys / op.headSize, op.headSize};
     op.cache = int(plan_.caches.size());
     if (!op.cacheName.empty()) op.cache = caches_.try_emplace(op.cacheName, op.cache).first->second;
+    require(isMain_ || op.cache < int(plan_.caches.size()), "an entry attends to a cache that main does not fill");
     if (op.cache == int(plan_.caches.size())) plan_.caches.push_back(shape);
     require(plan_.caches[op.cache] == shape, "the cache " + op.cacheName + " has two shapes");
     plan_.positionLimit = std::min(plan_.positionLimit, 1 << 24);

@@ -47,12 +47,17 @@ export interface NativeChunk {
   readonly outputs: readonly { readonly logits?: Float32Array; readonly scan?: ScanRequest }[];
 }
 
-/** Makes a call into the addon, whose errors are plain ones with a `code`, and throws typed ones. */
+/** An addon's errors are plain ones with a `code`. */
+export function typedError(error: unknown): TokenstepError {
+  const { code = 'BACKEND_FAILED', message } = error as { code?: ErrorCode; message: string };
+  return new TokenstepError(code, message, { cause: error });
+}
+
+/** Makes a call into the addon, and throws typed errors. */
 export async function callAddon<T>(call: () => Promise<T>): Promise<T> {
   try {
     return await call();
   } catch (error) {
-    const { code = 'BACKEND_FAILED', message } = error as { code?: ErrorCode; message: string };
-    throw new TokenstepError(code, message, { cause: error });
+    throw typedError(error);
   }
 }

@@ -1,4 +1,11 @@
-import type { Chunk, Engine, EngineStates, RowResult, RowScan } from '@tokenstep/core';
+import {
+  TokenstepError,
+  type Chunk,
+  type Engine,
+  type EngineStates,
+  type RowResult,
+  type RowScan,
+} from '@tokenstep/core';
 import type { Plan } from '@tokenstep/models';
 import { callAddon, type NativeChunk, type NativeProgram } from './addon';
 import { readWork } from './work';
@@ -11,7 +18,7 @@ const SPARE_BYTES = 32 << 20;
 export function nativeEngine(program: NativeProgram, plan: Plan, vocabSize: number): Engine {
   const spares: Float32Array[] = [];
   const mostSpares = Math.min(SPARE_ROWS, SPARE_BYTES / (4 * vocabSize));
-  const newLogits = (): Float32Array => spares.pop() ?? new Float32Array(vocabSize);
+  const newLogits = (): Float32Array => spares.pop() ?? allocateLogits(vocabSize);
   const toNative = ({ tokens, position, pages, copyFrom, state, outputs }: Chunk): NativeChunk => ({
     tokens: new Int32Array(tokens),
     position,
@@ -59,6 +66,14 @@ export function nativeEngine(program: NativeProgram, plan: Plan, vocabSize: numb
       return callAddon(() => program.dispose());
     },
   };
+}
+
+function allocateLogits(vocabSize: number): Float32Array {
+  try {
+    return new Float32Array(vocabSize);
+  } catch (cause) {
+    throw new TokenstepError('OUT_OF_MEMORY', 'Out of memory for logits: ask for those of fewer rows.', { cause });
+  }
 }
 
 function readScan(values: Float64Array): RowScan {

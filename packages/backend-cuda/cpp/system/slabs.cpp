@@ -19,7 +19,8 @@ std::byte* Slabs::get(int32_t number) {
 
 std::byte* Slabs::find(int32_t number) const {
   const auto found = slots_.find(number);
-  if (found == slots_.end()) throw Error("INVALID_ARGUMENT", "The backend was given a state that it does not hold.");
+  if (found == slots_.end())
+    throw Error("INVALID_ARGUMENT", "The backend was given a page or a state that it does not hold.");
   return found->second.bytes;
 }
 

@@ -9,7 +9,7 @@ namespace tokenstep {
 // A batch between JavaScript and a program. It is made, read and destroyed on the JavaScript thread.
 class BatchCall {
  public:
-  BatchCall(const Plan& plan, const Field& entry, const Field& chunks);
+  BatchCall(const Plan& plan, const Field& entry, const Field& chunks, int steps = 1);
   // For greedy chunks: each is one scanned row, with pages for `steps` rows.
   BatchCall(const Plan& plan, const Field& entry, const Field& chunks, const Field& steps, const Field& stopTokens);
 
@@ -24,13 +24,14 @@ class BatchCall {
  private:
   Chunk readChunk(const Plan& plan, const Field& source);
   RowOutput readOutput(int width, const Field& source);
+  void checkArrays(int width) const;
 
   Batch batch_;
-  int steps_ = 1;
+  int steps_;
   std::vector<int32_t> stopTokens_;
   std::vector<RowScan> scans_;
-  // The program writes logits straight into these. They are private to the engine until the call ends, so nothing
-  // can detach them.
+  // The program writes logits straight into these. Node-API cannot pin an array's memory, so the engine keeps
+  // them to itself, and nothing can detach them while the call lasts.
   std::vector<Napi::Reference<Napi::Float32Array>> arrays_;
 };
 

@@ -6,6 +6,7 @@
 #include "binding/js_error.h"
 #include "binding/read_plan.h"
 #include "binding/worker.h"
+#include "footprint.h"
 
 namespace tokenstep {
 namespace {
@@ -118,9 +119,12 @@ Napi::Object bindDevice(Napi::Env env, std::function<std::unique_ptr<Device>()> 
     self->hasWeight.resize(self->plan.weights.size());
     self->host = current->lock();
     if (!self->host) *current = self->host = std::make_shared<Host>(arguments.Env(), open());
-    return self->worker().submit(
-        arguments.Env(), [=] { self->program = self->host->device->compile(self->plan); },
-        [=](Napi::Env env) { return bindProgram(env, self, self->program->pageBytes()); });
+    const auto work = [=] {
+      checkFootprint(self->plan);
+      self->program = self->host->device->compile(self->plan);
+    };
+    return self->worker().submit(arguments.Env(), work,
+                                 [=](Napi::Env env) { return bindProgram(env, self, self->program->pageBytes()); });
   });
   return object;
 }

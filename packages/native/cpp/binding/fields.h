@@ -54,12 +54,14 @@ class Field {
     fail();
   }
 
-  // `read(item)` for each item of an array.
-  auto list(auto read) const {
+  // `read(item)` for each item of an array. Its length is taken once, since a getter could go on adding to it.
+  auto list(auto read, uint32_t maxLength = 1 << 20) const {
     check(value_.IsArray());
     const auto array = value_.As<Napi::Array>();
+    const uint32_t length = array.Length();
+    check(length <= maxLength);
     std::vector<decltype(read(*this))> items;
-    for (uint32_t index = 0; index < array.Length(); index++) items.push_back(read(Field(array.Get(index), name_)));
+    for (uint32_t index = 0; index < length; index++) items.push_back(read(Field(array.Get(index), name_)));
     return items;
   }
 

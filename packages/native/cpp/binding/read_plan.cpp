@@ -1,6 +1,6 @@
 #include "binding/read_plan.h"
 
-#include <algorithm>
+#include <map>
 
 namespace tokenstep {
 namespace {
@@ -41,12 +41,12 @@ Weight readWeight(const Field& source) {
 
 struct OperationReader {
   const Plan& plan;
-  const std::vector<std::string>& bufferNames;
+  const std::map<std::string, BufferId>& buffers;
 
   BufferId buffer(const Field& name) const {
-    const auto found = std::ranges::find(bufferNames, name.text());
-    name.check(found != bufferNames.end());
-    return BufferId(found - bufferNames.begin());
+    const auto found = buffers.find(name.text());
+    name.check(found != buffers.end());
+    return found->second;
   }
 
   std::optional<BufferId> optionalBuffer(const Field& name) const {
@@ -140,10 +140,13 @@ Plan readPlan(const Field& source) {
   plan.ropeTables = source["ropeTables"].list([](const Field& table) {
     return table.list([](const Field& frequency) { return float(frequency.number(0, 1e3)); });
   });
-  const std::vector<std::string> bufferNames = source["buffers"].keys();
-  for (const std::string& name : bufferNames) plan.bufferWidths.push_back(source["buffers"][name].integer(1, MaxSize));
+  std::map<std::string, BufferId> buffers;
+  for (const std::string& name : source["buffers"].keys()) {
+    buffers[name] = BufferId(plan.bufferWidths.size());
+    plan.bufferWidths.push_back(source["buffers"][name].integer(1, MaxSize));
+  }
 
-  const OperationReader reader{plan, bufferNames};
+  const OperationReader reader{plan, buffers};
   for (const std::string& name : source["entries"].keys()) {
     const Field entry = source["entries"][name];
     plan.entries[name] = {entry["operations"].list(reader), reader.buffer(entry["output"])};

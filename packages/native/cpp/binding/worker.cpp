@@ -89,9 +89,10 @@ Worker::Worker(Napi::Env env, std::chrono::microseconds spinTime) : shared_(std:
   shared_->signal.Unref(env);
   try {
     shared_->thread = std::thread(&Shared::runJobs, shared_.get());
-  } catch (...) {
+  } catch (const std::exception& error) {
     shared_->signal.Release();
-    throw;
+    throw Error("BACKEND_UNAVAILABLE", std::string("Could not start a thread (") + error.what() +
+                                           "): raise the process's limits on threads and memory.");
   }
 }
 
