@@ -1,0 +1,73 @@
+// Batches that keep the rules, for any plan.
+import type { Plan } from '@tokenstep/models';
+import type { NativeChunk, NativeProgram } from '@tokenstep/native';
+import type { Dice } from '../../../../test/support/dice';
+
+interface Line {
+  position: number;
+  pages: number[];
+  from?: number;
+  replay: number;
+}
+
+/** Continues and forks a few sequences. Pages and states are never reused. */
+export class BatchMaker {
+  private readonly lines: Line[] = [];
+  private numbers = 0;
+
+  constructor(
+    private readonly dice: Dice,
+    private readonly plan: Plan,
+    private readonly limits: Pick<NativeProgram, 'pageTokens' | 'journalRows'>,
+  ) {}
+
+  /** A batch of the model's rows. With `steps`, they are greedy chunks, and no sequence goes on from them. */
+  main(lengths: readonly number[], steps?: number): NativeChunk[] {
+    const earlier = [{ position: 0, pages: [], replay: 0 }, ...this.lines.slice(-3)];
+    return Array.from({ length: 1 + this.dice.below(3) }, () => {
+      const [chunk, next] = this.chunk(this.dice.pick(earlier), steps ? 1 : this.dice.pick(lengths), 'main', steps);
+      if (!steps) this.lines.push(next);
+      return chunk;
+    });
+  }
+
+  head(): NativeChunk[] {
+    return this.lines.slice(-2).map((line) => this.chunk(line, 1, 'mtp')[0]);
+  }
+
+  private chunk(
+    { position, from, replay, ...line }: Line,
+    rows: number,
+    entry: string,
+    steps = 0,
+  ): [NativeChunk, Line] {
+    const { dice, plan } = this;
+    const { pageTokens, journalRows } = this.limits;
+    const pages = line.pages.slice(0, Math.floor(position / pageTokens));
+    const copyFrom = line.pages.at(pages.length);
+    while (pages.length * pageTokens < position + Math.max(rows, steps)) pages.push(this.numbers++);
+    const state = {
+      from,
+      replay,
+      to: this.numbers++,
+      journal: entry === 'main' && rows <= journalRows && !dice.oneIn(3),
+    };
+    const width = plan.buffers[plan.entries[entry].output];
+    const outputs = Array.from({ length: steps ? 1 : dice.pick([0, 1, 1, rows, dice.below(rows + 1)]) }, () => ({
+      logits: steps || dice.oneIn(4) ? undefined : new Float32Array(width),
+      scan: steps || dice.oneIn(3) ? { topK: Math.min(width, dice.pick([1, 3, 40])), sums: dice.oneIn(2) } : undefined,
+    }));
+    const tokens = Int32Array.from({ length: rows }, () => dice.below(dice.oneIn(4) ? 1 : 8));
+    const kept = state.journal ? 1 + dice.below(rows) : rows;
+    const end = position + kept;
+    return [
+      { tokens, position, pages: Int32Array.from(pages), copyFrom, state, outputs },
+      {
+        position: end,
+        pages: pages.slice(0, Math.ceil(end / pageTokens)),
+        from: state.to,
+        replay: state.journal ? kept : 0,
+      },
+    ];
+  }
+}

@@ -1,0 +1,133 @@
+// The fuzzer's process: `run.ts plans|calls <cases> [emulator]`. It prints each case's seed before the case, so that a
+// crash or a hang can be repeated, and at the end a tally as JSON.
+import assert from 'node:assert/strict';
+import { writeSync } from 'node:fs';
+import type { Plan } from '@tokenstep/models';
+import type { NativeDevice, NativeProgram } from '@tokenstep/native';
+import { caseSeeds, Dice } from '../../../../test/support/dice';
+import { loadAddon } from '../../src/addon';
+import { BatchMaker } from './batches';
+import { attempt, placesIn, sabotage, spoil } from './hostile';
+import { mutant, operationsOf, realPlans } from './plans';
+
+/** A case may add this much to the process's peak memory. The largest plans that are valid take about half. */
+const MOST_KILOBYTES = 1 << 20;
+
+const [kind, cases, target] = process.argv.slice(2);
+const plans = await realPlans();
+const tally = { ran: 0, refused: 0, operations: new Set<string>() };
+const cpu = loadAddon();
+
+async function openDevice(dice: Dice): Promise<NativeDevice> {
+  if (target !== 'emulator') return cpu.createDevice(dice.below(cpu.isas.length), 2 + dice.below(2));
+  await import('../../../backend-cuda/test/emulator/use.cjs' as string);
+  return (await import('../../../backend-cuda/src/addon')).loadAddon().createDevice(0);
+}
+
+async function withProgram<T>(device: NativeDevice, plan: Plan, use: (program: NativeProgram) => Promise<T>) {
+  const program = await device.compile(plan);
+  try {
+    await Promise.all(plan.weights.map((_, index) => program.loadWeight(index)));
+    return await use(program);
+  } finally {
+    await attempt(() => program.dispose());
+  }
+}
+
+/** All that a plan gives for some sound batches. */
+function resultsOf(device: NativeDevice, plan: Plan, seed: number) {
+  return withProgram(device, plan, async (program) => {
+    const maker = new BatchMaker(new Dice(seed), plan, program);
+    const results: (Float32Array | Float64Array | undefined)[] = [];
+    for (const lengths of [[1, 5, 37], [1, 3, 16], seed % 8 ? [1] : [85], 'head'] as const) {
+      if (lengths === 'head' && !('mtp' in plan.entries)) break;
+      const chunks = lengths === 'head' ? maker.head() : maker.main(lengths);
+      const { scans } = await program.run(lengths === 'head' ? 'mtp' : 'main', chunks);
+      results.push(...scans, ...chunks.flatMap(({ outputs }) => outputs.map(({ logits }) => logits)));
+    }
+    return results;
+  });
+}
+
+/** A mutant is refused, or gives what the scalar build gives on one thread: so it reads nothing that is not written. */
+async function fuzzPlan(dice: Dice, seed: number) {
+  const plan = mutant(dice, dice.pick(plans));
+  const device = await openDevice(dice);
+  const results = await attempt(() => resultsOf(device, plan, seed));
+  if (!results) return void tally.refused++;
+  tally.ran++;
+  if (hasGetters(plan)) return;
+  for (const { op } of operationsOf(plan)) tally.operations.add(op);
+  const expected = await resultsOf(cpu.createDevice(0, 1), plan, seed);
+  // Object.is, since the bits of a NaN are not promised.
+  const isSame = (index: number) => expected[index]?.every((value, at) => Object.is(value, results[index]?.[at]));
+  const wrong = expected.findIndex((_, index) => isSame(index) === false);
+  if (wrong >= 0) assert.deepEqual(Array.from(results[wrong] ?? []), Array.from(expected[wrong] ?? []));
+}
+
+/** Whether it may read differently the second time. */
+function hasGetters(plan: Plan) {
+  const objects = [plan, ...placesIn(plan).map(({ holder, key }) => holder[key])];
+  return objects.some(
+    (value) =>
+      typeof value === 'object' &&
+      value !== null &&
+      !ArrayBuffer.isView(value) &&
+      Object.values(Object.getOwnPropertyDescriptors(value)).some(({ get }) => get),
+  );
+}
+
+/** Spoilt calls among sound ones, several at a time, whose inputs are then taken away. */
+async function fuzzCalls(dice: Dice) {
+  const plan = dice.pick(plans);
+  await attempt(() => Reflect.apply(cpu.createDevice, cpu, spoilt(dice, [0, 1])));
+  await withProgram(await openDevice(dice), plan, async (program) => {
+    const maker = new BatchMaker(dice, plan, program);
+    const numbers = () => Int32Array.from({ length: dice.below(4) }, () => dice.below(40));
+    const meddle = () => void attempt(() => (dice.oneIn(4) ? program.dispose() : program.freePages(numbers())));
+    const calls: Promise<unknown>[] = [];
+    const call = (name: keyof NativeProgram, given: unknown[]) => {
+      const inputs = placesIn(given).filter(({ key }) => key !== 'logits');
+      const held = new Set(placesIn(given).flatMap(({ holder, key }) => (key === 'logits' ? [holder[key]] : [])));
+      const outcome = attempt(() => Reflect.apply(program[name] as () => unknown, undefined, given));
+      // The arrays of logits are the engine's own until the call ends.
+      for (const { holder, key } of inputs) {
+        const input = Object.getOwnPropertyDescriptor(holder, key)?.value;
+        if (!held.has(input) && dice.oneIn(3)) sabotage(dice, input);
+      }
+      calls.push(outcome.then((result) => name.startsWith('run') && tally[result ? 'ran' : 'refused']++));
+    };
+    for (let turn = 0; turn < 6; turn++) {
+      const chunks = maker.main([1, 1, 2, 16, 35]);
+      // The spoilt calls come first, so that the pages and states are there for the next turn.
+      for (let count = 0; count < 3; count++)
+        call('run', spoilt(dice, ['main', structuredClone(chunks), dice.oneIn(4)], meddle));
+      call('run', ['main', chunks]);
+      const steps = 1 + dice.below(5);
+      const [name, given] = dice.pick<() => [keyof NativeProgram, unknown[]]>([
+        () => ['runGreedy', ['main', maker.main([], steps), steps, numbers(), dice.oneIn(4)]],
+        () => ['run', 'mtp' in plan.entries ? ['mtp', maker.head()] : ['main', []]],
+        () => [dice.pick(['freePages', 'freeStates']), [numbers()]],
+        () => ['loadWeight', [dice.below(plan.weights.length)]],
+      ])();
+      call(name, dice.oneIn(2) ? given : spoilt(dice, given, meddle));
+      if (dice.oneIn(2)) await Promise.all(calls);
+    }
+    await Promise.all(calls);
+  });
+}
+
+function spoilt(dice: Dice, given: unknown[], meddle?: () => void) {
+  do spoil(dice, given, meddle);
+  while (dice.oneIn(3));
+  return given;
+}
+
+for (const seed of caseSeeds(Number(cases))) {
+  writeSync(1, `${seed}\n`);
+  const before = process.resourceUsage().maxRSS;
+  await (kind === 'plans' ? fuzzPlan : fuzzCalls)(new Dice(seed), seed);
+  const grown = process.resourceUsage().maxRSS - before;
+  assert(grown < MOST_KILOBYTES, `The case took ${grown >> 10} MiB.`);
+}
+writeSync(1, `${JSON.stringify({ ...tally, operations: tally.operations.size })}\n`);
