@@ -1,0 +1,24 @@
+import type { ScriptedOptions } from '@tokenstep/core/testing';
+import { expect, test } from 'vitest';
+import { VOCAB_SIZE } from '../src/testing/byte-tokenizer';
+import { scriptedEngine } from '../src/testing/scripted-engine';
+import { simulate } from './simulation/simulate';
+
+const OUTCOMES = [
+  ...['aborted', 'preemptions', 'prefixHits', 'BUSY', 'CONTEXT_OVERFLOW', 'DISPOSED', 'INVALID_ARGUMENT'],
+  ...['OUT_OF_MEMORY', 'ROW_NOT_COMPUTED', 'STEP_IN_PROGRESS', 'UNCOMMITTED_STEP'],
+];
+// Its noise differs from the model's, so that one cannot pass for the other.
+const head = (history: readonly number[]) => history.length % 200;
+
+test.for<[string, ScriptedOptions, string[]]>([
+  ['pages', {}, ['greedy']],
+  ['states', { memory: 'recurrent' }, []],
+  ['pages, states and a prediction head', { memory: 'hybrid', head }, []],
+])('random calls on a model with %s keep the contract', { timeout: 0 }, async ([, options, further]) => {
+  const seen = await simulate((dice) => {
+    const engine = scriptedEngine({ ...options, pageTokens: dice.pick([2, 4, 32]) });
+    return Promise.resolve({ engine, vocabSize: VOCAB_SIZE });
+  }, 40);
+  expect([...OUTCOMES, ...further].filter((outcome) => !seen[outcome])).toEqual([]);
+});
