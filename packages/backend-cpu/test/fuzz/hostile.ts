@@ -3,7 +3,7 @@ import { isTypedArray } from 'node:util/types';
 import type { Dice } from '../../../../test/support/dice';
 
 export type Tree = Record<string, unknown>;
-export interface Place {
+interface Place {
   readonly holder: Tree;
   readonly key: string;
 }
@@ -25,11 +25,12 @@ export async function attempt<T>(call: () => T): Promise<Awaited<T> | undefined>
 /** Every property of a tree, but for the elements of typed arrays and of long lists of numbers. */
 export function placesIn(tree: unknown): Place[] {
   if (typeof tree !== 'object' || tree === null || ArrayBuffer.isView(tree)) return [];
-  const properties = Object.entries(Object.getOwnPropertyDescriptors(tree)).filter(([, { enumerable }]) => enumerable);
-  return properties
-    .slice(0, Array.isArray(tree) && typeof properties[0]?.[1].value === 'number' ? 2 : Infinity)
-    .flatMap(([key, { value, get }]) => (get ? [] : [{ holder: tree as Tree, key }, ...placesIn(value)]));
+  return Object.entries(tree)
+    .slice(0, Array.isArray(tree) && typeof tree[0] === 'number' ? 2 : Infinity)
+    .flatMap(([key, value]) => [{ holder: tree as Tree, key }, ...placesIn(value)]);
 }
+
+export const valueAt = ({ holder, key }: Place) => holder[key];
 
 export const nearby = (dice: Dice, value: number) =>
   dice.pick([value + 1, value - 1, value * 2, Math.ceil(value / 2), value + 16, 1, dice.below(value + 2 || 1)]);
@@ -43,40 +44,42 @@ export function sabotage(dice: Dice, value: unknown) {
   else new Uint8Array(buffer).fill(0x7f);
 }
 
-/** Spoils one place in a tree. A getter may call `meddle` while the addon is reading. */
-export function spoil(dice: Dice, tree: unknown, meddle: () => void = () => undefined) {
+/** Gives one place in a tree another value. */
+export function spoil(dice: Dice, tree: unknown) {
+  const places = placesIn(tree);
+  if (places.length === 0) return;
+  const place = dice.pick(places);
+  const value = valueAt(place);
+  const leaves = places.map(valueAt).filter((other) => typeof other !== 'object' || isTypedArray(other));
+  const likely: (() => unknown)[] = [];
+  if (isTypedArray(value)) likely.push(() => otherArray(dice, value as Int32Array));
+  if (typeof value === 'number') likely.push(() => (dice.oneIn(2) ? dice.pick(EDGES) : nearby(dice, value)));
+  if (Array.isArray(value)) likely.push(() => (dice.oneIn(2) ? [...value, ...value] : value.slice(1)));
+  const strange = [undefined, null, true, '', '\0', 1n, Symbol(), {}, [], () => 0, new Proxy({}, {}), ...EDGES];
+  const others = [() => dice.pick([...strange, new DataView(new ArrayBuffer(8))]), () => dice.pick(leaves)];
+  place.holder[place.key] = dice.pick(likely.length > 0 && !dice.oneIn(4) ? likely : others)();
+}
+
+/** Makes one place in a tree act while the addon reads it, as by calling `meddle`. Nothing else may read the tree. */
+export function trap(dice: Dice, tree: unknown, meddle: () => void = () => undefined) {
   const places = placesIn(tree);
   if (places.length === 0) return;
   const { holder, key } = dice.pick(places);
-  const value = holder[key];
-  const getter = (get: () => unknown) => Object.defineProperty(holder, key, { get, set() {} });
-  const other = () => ((place) => place.holder[place.key])(dice.pick(places));
-  const arrays = places.map((place) => place.holder[place.key]).filter(ArrayBuffer.isView);
-  const lists = places.map((place) => place.holder[place.key]).filter(Array.isArray);
-
-  if (isTypedArray(value) && !dice.oneIn(4)) return void (holder[key] = otherArray(dice, value as Int32Array));
-  if (typeof value === 'number' && !dice.oneIn(4))
-    return void (holder[key] = dice.oneIn(2) ? dice.pick(EDGES) : nearby(dice, value));
-  dice.pick<() => unknown>([
-    () => (holder[key] = dice.pick([undefined, null, true, '', '\0', 'x', 1n, Symbol(), {}, [], () => 0, ...EDGES])),
-    () => (holder[key] = dice.pick([new Proxy({}, {}), new Array(2 ** 32 - 1), new DataView(new ArrayBuffer(8))])),
-    () => (holder[key] = arrays.length > 0 && ArrayBuffer.isView(value) ? dice.pick(arrays) : shallow(other())),
-    () => Array.isArray(value) && value.push(...value),
-    () => Array.isArray(value) && value.pop(),
-    () =>
-      getter(() => {
-        throw THROWN;
-      }),
-    () => getter(() => (dice.oneIn(2) ? value : dice.pick(EDGES))),
-    () => getter(() => (arrays.forEach((array) => dice.oneIn(2) && sabotage(dice, array)), value)),
-    () => getter(() => (lists.forEach((list) => dice.oneIn(4) && (list.length = dice.below(3))), value)),
-    () => getter(() => (meddle(), value)),
-    () => Array.isArray(value) && value.length > 0 && growForEver(value, value[0]),
-  ])();
+  const [value, values] = [holder[key], places.map(valueAt)];
+  const lists = values.filter(Array.isArray);
+  const get = dice.pick<() => unknown>([
+    () => {
+      throw THROWN;
+    },
+    () => (dice.oneIn(2) ? value : dice.pick(EDGES)),
+    () => (values.forEach((other) => dice.oneIn(2) && sabotage(dice, other)), value),
+    () => (lists.forEach((list) => dice.oneIn(4) && (list.length = dice.below(3))), value),
+    () => (meddle(), value),
+    () => new Array(2 ** 32 - 1),
+    () => (Array.isArray(value) && growForEver(value, value[0]), value),
+  ]);
+  Object.defineProperty(holder, key, { get });
 }
-
-/** So that a tree never comes to hold itself. */
-const shallow = (value: unknown) => (typeof value === 'object' ? {} : value);
 
 /** Reading the last item adds another. */
 function growForEver(list: unknown[], item: unknown) {

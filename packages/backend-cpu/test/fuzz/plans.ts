@@ -4,7 +4,7 @@ import type { Dice } from '../../../../test/support/dice';
 import { FORMATS } from '../../../../test/support/random-model';
 import { fixture } from '../../../../test/support/sources';
 import { OPERATION_NAMES, probePlan } from '../../../backend-cuda/src/self-check/probes';
-import { nearby, placesIn, spoil, type Tree } from './hostile';
+import { nearby, placesIn, spoil, valueAt, type Tree } from './hostile';
 
 const MODELS = ['gpt2', 'gemma3', 'phi3', 'qwen3moe', 'bdh', 'qwen2-q4_0.gguf', 'qwen35moe-rotated.gguf'];
 const ACTIVATIONS = [undefined, 'silu', 'gelu', 'relu', 'sigmoid'];
@@ -36,7 +36,7 @@ export function mutant(dice: Dice, original: Plan): Plan {
   const plan = structuredClone(original);
   const mutations = [resize, resize, resize, rewire, rewire, reweigh, setOption, reorder, reformat, nudge, inflate];
   for (let count = dice.pick([1, 1, 1, 2, 3]); count > 0; count--) dice.pick(mutations)(dice, plan);
-  if (dice.oneIn(6)) spoil(dice, plan);
+  if (dice.oneIn(8)) spoil(dice, plan);
   return plan;
 }
 
@@ -47,7 +47,7 @@ const placesOfSizes = (plan: Plan) =>
 function resize(dice: Dice, plan: Plan) {
   const places = placesOfSizes(plan).filter(({ holder, key }) => Number(holder[key]) > 1);
   if (places.length === 0) return;
-  const from = ((place) => Number(place.holder[place.key]))(dice.pick(places));
+  const from = Number(valueAt(dice.pick(places)));
   const [to, withMultiples] = [dice.oneIn(2) ? 1 + dice.below(from) : nearby(dice, from), !dice.oneIn(3)];
   for (const { holder, key } of places) {
     const times = Number(holder[key]) / from;

@@ -7,10 +7,10 @@ import type { NativeDevice, NativeProgram } from '@tokenstep/native';
 import { caseSeeds, Dice } from '../../../../test/support/dice';
 import { loadAddon } from '../../src/addon';
 import { BatchMaker } from './batches';
-import { attempt, placesIn, sabotage, spoil } from './hostile';
+import { attempt, placesIn, sabotage, spoil, trap, valueAt } from './hostile';
 import { mutant, operationsOf, realPlans } from './plans';
 
-/** A case may add this much to the process's peak memory. The largest plans that are valid take about half. */
+/** A case may add this much to the process's peak memory.  */
 const MOST_KILOBYTES = 1 << 20;
 
 const [kind, cases, target] = process.argv.slice(2);
@@ -53,10 +53,14 @@ function resultsOf(device: NativeDevice, plan: Plan, seed: number) {
 async function fuzzPlan(dice: Dice, seed: number) {
   const plan = mutant(dice, dice.pick(plans));
   const device = await openDevice(dice);
+  if (dice.oneIn(10)) {
+    trap(dice, plan);
+    return attempt(async () => (await device.compile(plan)).dispose());
+  }
   const results = await attempt(() => resultsOf(device, plan, seed));
   if (!results) return void tally.refused++;
   tally.ran++;
-  if (hasGetters(plan)) return;
+
   for (const { op } of operationsOf(plan)) tally.operations.add(op);
   const expected = await resultsOf(cpu.createDevice(0, 1), plan, seed);
   // Object.is, since the bits of a NaN are not promised.
@@ -65,44 +69,33 @@ async function fuzzPlan(dice: Dice, seed: number) {
   if (wrong >= 0) assert.deepEqual(Array.from(results[wrong] ?? []), Array.from(expected[wrong] ?? []));
 }
 
-/** Whether it may read differently the second time. */
-function hasGetters(plan: Plan) {
-  const objects = [plan, ...placesIn(plan).map(({ holder, key }) => holder[key])];
-  return objects.some(
-    (value) =>
-      typeof value === 'object' &&
-      value !== null &&
-      !ArrayBuffer.isView(value) &&
-      Object.values(Object.getOwnPropertyDescriptors(value)).some(({ get }) => get),
-  );
-}
-
 /** Spoilt calls among sound ones, several at a time, whose inputs are then taken away. */
 async function fuzzCalls(dice: Dice) {
   const plan = dice.pick(plans);
-  await attempt(() => Reflect.apply(cpu.createDevice, cpu, spoilt(dice, [0, 1])));
+  const settings = [0, 1];
+  spoil(dice, settings);
+  await attempt(() => cpu.createDevice(settings[0], settings[1]));
   await withProgram(await openDevice(dice), plan, async (program) => {
     const maker = new BatchMaker(dice, plan, program);
     const numbers = () => Int32Array.from({ length: dice.below(4) }, () => dice.below(40));
     const meddle = () => void attempt(() => (dice.oneIn(4) ? program.dispose() : program.freePages(numbers())));
     const calls: Promise<unknown>[] = [];
-    const call = (name: keyof NativeProgram, given: unknown[]) => {
-      const inputs = placesIn(given).filter(({ key }) => key !== 'logits');
-      const held = new Set(placesIn(given).flatMap(({ holder, key }) => (key === 'logits' ? [holder[key]] : [])));
-      const outcome = attempt(() => Reflect.apply(program[name] as () => unknown, undefined, given));
+    const call = (name: keyof NativeProgram, given: unknown[], isSpoilt: boolean) => {
+      const hasTrap = isSpoilt && dice.oneIn(3);
+      for (let count = isSpoilt && !hasTrap ? dice.pick([1, 1, 2, 3]) : 0; count > 0; count--) spoil(dice, given);
       // The arrays of logits are the engine's own until the call ends.
-      for (const { holder, key } of inputs) {
-        const input = Object.getOwnPropertyDescriptor(holder, key)?.value;
-        if (!held.has(input) && dice.oneIn(3)) sabotage(dice, input);
-      }
-      calls.push(outcome.then((result) => name.startsWith('run') && tally[result ? 'ran' : 'refused']++));
+      const places = placesIn(given);
+      const logits = places.filter(({ key }) => key === 'logits').map(valueAt);
+      const inputs = places.map(valueAt).filter((value) => !logits.includes(value));
+      if (hasTrap) trap(dice, given, meddle);
+      const outcome = attempt(() => Reflect.apply(program[name] as () => unknown, undefined, given));
+      for (const input of inputs) if (dice.oneIn(3)) sabotage(dice, input);
+      calls.push(outcome.then((result) => isSpoilt && name.startsWith('run') && tally[result ? 'ran' : 'refused']++));
     };
     for (let turn = 0; turn < 6; turn++) {
       const chunks = maker.main([1, 1, 2, 16, 35]);
-      // The spoilt calls come first, so that the pages and states are there for the next turn.
-      for (let count = 0; count < 3; count++)
-        call('run', spoilt(dice, ['main', structuredClone(chunks), dice.oneIn(4)], meddle));
-      call('run', ['main', chunks]);
+      // The sound call comes last, so that its pages and states are there for the next turn.
+      for (let left = 3; left >= 0; left--) call('run', ['main', structuredClone(chunks), dice.oneIn(4)], left > 0);
       const steps = 1 + dice.below(5);
       const [name, given] = dice.pick<() => [keyof NativeProgram, unknown[]]>([
         () => ['runGreedy', ['main', maker.main([], steps), steps, numbers(), dice.oneIn(4)]],
@@ -110,17 +103,11 @@ async function fuzzCalls(dice: Dice) {
         () => [dice.pick(['freePages', 'freeStates']), [numbers()]],
         () => ['loadWeight', [dice.below(plan.weights.length)]],
       ])();
-      call(name, dice.oneIn(2) ? given : spoilt(dice, given, meddle));
+      call(name, given, dice.oneIn(2));
       if (dice.oneIn(2)) await Promise.all(calls);
     }
     await Promise.all(calls);
   });
-}
-
-function spoilt(dice: Dice, given: unknown[], meddle?: () => void) {
-  do spoil(dice, given, meddle);
-  while (dice.oneIn(3));
-  return given;
 }
 
 for (const seed of caseSeeds(Number(cases))) {

@@ -64,7 +64,8 @@ export class Actor {
 
     Object.assign(plain, { isStepping: true, isAdmitted: true });
     [this.controller, this.cancelled] = [controller, undefined];
-    const succeeded = (chosen: number[] | void) => {
+    const succeeded = (result: unknown) => {
+      const chosen = result as number[] | undefined;
       assert.equal(this.cancelled, undefined, 'a step outlived its cancellation');
       plain.stepped(chosen ? [tokens[0], ...chosen.slice(0, -1)] : tokens, options);
       if (!chosen) return;
