@@ -1,5 +1,6 @@
-# Built by scripts/build-addon.mjs, which passes NODE_API_HEADERS and NODE_ADDON_API.
+# Built by scripts/compile-addon.mjs, which passes NODE_API_HEADERS and NODE_ADDON_API.
 cmake_minimum_required(VERSION 3.16)
+set(CMAKE_OSX_DEPLOYMENT_TARGET 11 CACHE STRING "The oldest macOS, which is Node 20's on arm64")
 project(tokenstep-cpu CXX)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -29,13 +30,12 @@ endif()
 # keeps the first copy that it meets.
 file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp cpp/operations/*.cpp)
 add_library(tokenstep-cpu MODULE ${sources})
-target_link_libraries(tokenstep-cpu PRIVATE tokenstep-kernels tokenstep-native Threads::Threads)
-set_target_properties(tokenstep-cpu PROPERTIES PREFIX "" SUFFIX ".node")
-if(APPLE)
-  target_link_options(tokenstep-cpu PRIVATE -undefined dynamic_lookup)
-endif()
+target_link_libraries(tokenstep-cpu PRIVATE tokenstep-kernels)
+tokenstep_addon(tokenstep-cpu)
 
-# For scripts/check-arm.mjs.
-add_executable(kernel-digests EXCLUDE_FROM_ALL test/kernel_digests.cpp ../native/cpp/format.cpp)
-target_link_libraries(kernel-digests PRIVATE tokenstep-kernels)
-set_source_files_properties(test/kernel_digests.cpp PROPERTIES COMPILE_OPTIONS -O1)
+# For scripts/check-arm.mjs. The published source has no tests.
+if(EXISTS ${PROJECT_SOURCE_DIR}/test)
+  add_executable(kernel-digests EXCLUDE_FROM_ALL test/kernel_digests.cpp ../native/cpp/format.cpp)
+  target_link_libraries(kernel-digests PRIVATE tokenstep-kernels)
+  set_source_files_properties(test/kernel_digests.cpp PROPERTIES COMPILE_OPTIONS -O1)
+endif()

@@ -1,4 +1,4 @@
-# Built by scripts/build-addon.mjs, which passes NODE_API_HEADERS and NODE_ADDON_API.
+# Built by scripts/compile-addon.mjs, which passes NODE_API_HEADERS and NODE_ADDON_API.
 cmake_minimum_required(VERSION 3.18)
 
 # sm_80 serves every 8.x GPU, sm_100 and sm_120 theirs, and the PTX whatever comes later.
@@ -29,5 +29,6 @@ file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp cpp/system/*.cpp)
 add_library(tokenstep-cuda MODULE ${sources})
 target_include_directories(tokenstep-cuda PRIVATE cpp)
 target_include_directories(tokenstep-cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-target_link_libraries(tokenstep-cuda PRIVATE tokenstep-kernels tokenstep-native Threads::Threads)
-set_target_properties(tokenstep-cuda PROPERTIES PREFIX "" SUFFIX ".node" CUDA_RUNTIME_LIBRARY Static)
+target_link_libraries(tokenstep-cuda PRIVATE tokenstep-kernels)
+set_target_properties(tokenstep-cuda PROPERTIES CUDA_RUNTIME_LIBRARY Static)
+tokenstep_addon(tokenstep-cuda)
