@@ -10,3 +10,13 @@ export const library: Options = {
   sourcemap: true,
   clean: true,
 };
+
+/** A library that finds files from `import.meta.url`. */
+export const libraryWithFiles: Options = {
+  ...library,
+  define: { 'import.meta.url': 'moduleUrl' },
+  inject: ['../../scripts/module-url.mjs'],
+  esbuildOptions: (options) => {
+    options.logOverride = { 'empty-import-meta': 'silent' };
+  },
+};

@@ -16,7 +16,7 @@ run(process.execPath, isEmulated ? ['scripts/setup.mjs', '--emulator'] : ['scrip
 rmSync(kit, { recursive: true, force: true });
 mkdirSync(kit, { recursive: true });
 
-// The bundles look for the addons in ../build and for the models in ../fixtures, as their sources do.
+// The bundles look for the addons beside themselves, and for the models in ../fixtures.
 const { build } = await import('esbuild');
 await build({
   entryPoints: { suite: join(backend, 'test/suite/run.ts'), bench: join(root, 'bench/gpu.ts') },
@@ -29,8 +29,8 @@ await build({
   target: 'node20',
 });
 const addon = isEmulated ? 'test/emulator/build/tokenstep-emulated.node' : 'build/tokenstep-cuda.node';
-cpSync(join(backend, addon), join(kit, 'build/tokenstep-cuda.node'));
-cpSync(join(root, 'packages/backend-cpu/build/tokenstep-cpu.node'), join(kit, 'build/tokenstep-cpu.node'));
+cpSync(join(backend, addon), join(kit, 'dist/tokenstep-cuda.node'));
+cpSync(join(root, 'packages/backend-cpu/build/tokenstep-cpu.node'), join(kit, 'dist/tokenstep-cpu.node'));
 cpSync(join(root, 'test/fixtures/tiny'), join(kit, 'fixtures/tiny'), { recursive: true });
 cpSync(join(backend, 'test/suite/run.sh'), join(kit, 'run.sh'));
 

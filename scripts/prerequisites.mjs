@@ -1,8 +1,14 @@
 import { spawnSync } from 'node:child_process';
 
-/** Ends the process, with what to install, unless the addons can be built here. */
-export function checkPrerequisites() {
-  const missing = [nodeProblem(), cmakeProblem(), compilerProblem()].filter(Boolean);
+const problems = { node: nodeProblem, cmake: cmakeProblem, compiler: compilerProblem, nvcc: nvccProblem };
+
+/**
+ * Ends the process, with what to install, unless these tools are here.
+ *
+ * @param {(keyof typeof problems)[]} tools
+ */
+export function checkPrerequisites(...tools) {
+  const missing = tools.map((tool) => problems[tool]()).filter(Boolean);
   for (const problem of missing) console.error(problem);
   if (missing.length > 0) process.exit(1);
 }
@@ -22,13 +28,22 @@ function cmakeProblem() {
 }
 
 function compilerProblem() {
-  const compilers = process.env.CXX ? [process.env.CXX] : ['c++', 'g++', 'clang++'];
+  const usual = process.platform === 'win32' ? ['clang++'] : ['c++', 'g++', 'clang++'];
+  const compilers = process.env.CXX ? [process.env.CXX] : usual;
   const input = '#include <bit>\n#include <span>\nint one = std::bit_cast<int>(1u);';
   const works = (/** @type {string} */ compiler) =>
     spawnSync(`${compiler} -std=c++20 -fsyntax-only -x c++ -`, { input, shell: true }).status === 0;
   if (compilers.some(works)) return undefined;
   return (
     `tokenstep needs a C++ compiler with C++20, such as GCC 12 or Clang 16, and found none (it tried ${compilers.join(', ')}). ` +
-    'Try "apt install build-essential" or "xcode-select --install", or name one in CXX.'
+    'Try "apt install build-essential", "xcode-select --install" or "winget install LLVM.LLVM", or name one in CXX.'
   );
+}
+
+function nvccProblem() {
+  const { stdout } = spawnSync(process.env.CUDACXX ?? 'nvcc', ['--version'], { encoding: 'utf8' });
+  const release = /release (\d+)\.(\d+)/.exec(stdout ?? '');
+  if (release && Number(release[1]) >= 13) return undefined;
+  const found = release ? `this is ${release[1]}.${release[2]}` : 'it was not found';
+  return `The CUDA backend needs nvcc 13.0 or later, and ${found}. Install the CUDA toolkit, or name it in CUDACXX.`;
 }

@@ -4,15 +4,15 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { checkPrerequisites } from './prerequisites.mjs';
-import { root, run } from './run.mjs';
+import { root, runNpm } from './run.mjs';
 
 /** @param {string[]} args */
 function npm(...args) {
   const env = { ...process.env, TURBO_TELEMETRY_DISABLED: '1' };
-  run('npm', args, { cwd: root, env, stdio: ['ignore', 2, 2], shell: process.platform === 'win32' });
+  runNpm(args, { cwd: root, env, stdio: ['ignore', 2, 2] });
 }
 
-checkPrerequisites();
+checkPrerequisites('node', 'cmake', 'compiler');
 
 const stamp = join(root, 'node_modules', '.installed-lock');
 const lock = createHash('sha256')

@@ -1,4 +1,4 @@
 import { defineConfig } from 'tsup';
-import { library } from '../../tsup.base';
+import { libraryWithFiles } from '../../tsup.base';
 
-export default defineConfig({ ...library, shims: true });
+export default defineConfig(libraryWithFiles);

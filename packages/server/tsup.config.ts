@@ -1,4 +1,10 @@
 import { defineConfig } from 'tsup';
 import { library } from '../../tsup.base';
 
-export default defineConfig(library);
+// Zod and Hono's Node adapter would take 8 MB to install. As dev dependencies they are bundled, without their sources.
+export default defineConfig({
+  ...library,
+  esbuildOptions: (options) => {
+    options.sourcesContent = false;
+  },
+});

@@ -10,6 +10,6 @@ interface CpuAddon {
 }
 
 export function loadAddon(): CpuAddon {
-  const remedy = 'build it for this machine with "npm run build" in a tokenstep checkout';
-  return requireAddon(new URL('../build/tokenstep-cpu.node', import.meta.url), remedy) as CpuAddon;
+  const platforms = 'macOS, Windows x64, and Linux x64 and arm64 with glibc (not musl, as on Alpine)';
+  return requireAddon({ backend: 'cpu', platforms, command: 'npm run build' }) as CpuAddon;
 }

@@ -9,6 +9,6 @@ interface CudaAddon {
 }
 
 export function loadAddon(): CudaAddon {
-  const remedy = 'build it with "npm run build:cuda" in a tokenstep checkout, which needs nvcc';
-  return requireAddon(new URL('../build/tokenstep-cuda.node', import.meta.url), remedy) as CudaAddon;
+  const platforms = 'Linux x64 with glibc';
+  return requireAddon({ backend: 'cuda', platforms, command: 'npm run build:cuda' }) as CudaAddon;
 }

@@ -1,7 +1,7 @@
 import { cpu } from '@tokenstep/backend-cpu';
-import { cuda } from '@tokenstep/backend-cuda';
 import { crossCheck, TokenstepError, type Backend } from '@tokenstep/core';
 import { Option } from 'commander';
+import { cudaPackage } from './cuda-package';
 import { integer } from './flags';
 
 export interface BackendFlags {
@@ -31,7 +31,7 @@ export function chooseBackend(flags: BackendFlags): { backend: Backend; descript
     };
   }
   if (threads !== undefined && !check) throw misplaced('--threads is for the CPU: leave it out, or add --check.');
-  const gpu = cuda({ device });
+  const gpu = cudaPackage().cuda({ device });
   return { backend: check ? crossCheck(gpu, cpu({ threads })) : gpu, description: `cuda, ${gpu.device.name}` };
 }
 

@@ -1,8 +1,9 @@
 import { cpu, supportedIsas } from '@tokenstep/backend-cpu';
-import { probeCuda, type CudaDevice } from '@tokenstep/backend-cuda';
+import type { CudaDevice } from '@tokenstep/backend-cuda';
 import { TokenstepError } from '@tokenstep/core';
 import { Command } from 'commander';
 import { version } from '../package.json';
+import { cudaPackage } from './cuda-package';
 
 export function doctorCommand(): Command {
   return new Command('doctor').description('report what each backend finds on this machine').action(doctor);
@@ -11,30 +12,34 @@ export function doctorCommand(): Command {
 function doctor(): void {
   const sections = {
     tokenstep: [`${version}, on Node ${process.versions.node}, ${process.platform} ${process.arch}`],
-    cpu: describeCpu(),
-    cuda: describeCuda(),
+    cpu: unlessUnavailable(describeCpu, 1),
+    cuda: unlessUnavailable(describeCuda),
   };
   for (const [name, lines] of Object.entries(sections)) {
     lines.forEach((line, index) => console.log((index === 0 ? name : '').padEnd(11) + line));
   }
 }
 
-function describeCpu(): string[] {
+function unlessUnavailable(describe: () => string[], exitCode?: number): string[] {
   try {
-    const { isa, threads } = cpu();
-    return [
-      `available: ${isa}, ${threads} ${threads === 1 ? 'thread' : 'threads'}`,
-      `this processor runs ${supportedIsas().join(', ')}`,
-    ];
+    return describe();
   } catch (error) {
     if (!(error instanceof TokenstepError)) throw error;
-    process.exitCode = 1;
+    process.exitCode ??= exitCode;
     return [`unavailable: ${error.message}`];
   }
 }
 
+function describeCpu(): string[] {
+  const { isa, threads } = cpu();
+  return [
+    `available: ${isa}, ${threads} ${threads === 1 ? 'thread' : 'threads'}`,
+    `this processor runs ${supportedIsas().join(', ')}`,
+  ];
+}
+
 function describeCuda(): string[] {
-  const { error, driverVersion = '', devices } = probeCuda();
+  const { error, driverVersion = '', devices } = cudaPackage().probeCuda();
   return [
     error ? `unavailable: ${error.message}` : `available: the driver supports CUDA ${driverVersion}`,
     ...devices.map(describeGpu),

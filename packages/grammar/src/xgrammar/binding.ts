@@ -1,6 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { compileFunction } from 'node:vm';
+import { TokenstepError } from '@tokenstep/core';
+import { dependencies } from '../../package.json';
 
 /** An object in WebAssembly's memory, which lasts until it and all its clones are deleted. */
 export interface Handle {
@@ -54,11 +56,22 @@ export async function instantiate(onLog: (line: string) => void): Promise<Bindin
  * export the factory beneath them. That is why its version is pinned.
  */
 async function loadFactory(): Promise<Factory> {
-  const filename = createRequire(import.meta.url).resolve('@mlc-ai/web-xgrammar');
+  const filename = findBundle();
   const source = (await readFile(filename, 'utf8')).replace('exports.default = index;', 'exports.default = Module;');
   const exported = {} as { default: Factory };
   // With none of these globals in sight, it reads no file and installs no handler.
   const names = ['exports', 'module', 'location', 'process', 'window', 'document'];
   (compileFunction(source, names, { filename }) as (...values: unknown[]) => void)(exported, {}, { href: '' });
   return exported.default;
+}
+
+/** A bundler cannot see that it is needed. */
+function findBundle(): string {
+  const name = '@mlc-ai/web-xgrammar';
+  try {
+    return createRequire(import.meta.url).resolve(name);
+  } catch (cause) {
+    const remedy = `install ${name}@${dependencies[name]} where the program, or its bundle, can find it`;
+    throw new TokenstepError('BACKEND_UNAVAILABLE', `Grammars need XGrammar, which is missing: ${remedy}.`, { cause });
+  }
 }

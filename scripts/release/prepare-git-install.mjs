@@ -1,0 +1,30 @@
+// npm runs this at every install in a checkout, where it does nothing. When npm installs the repository from a git URL,
+// it clones it into its cache and keeps only the root's `files`, so there the command is made to stand alone.
+import { cpSync } from 'node:fs';
+import { join, sep } from 'node:path';
+import { compileAddon } from '../compile-addon.mjs';
+import { checkPrerequisites } from '../prerequisites.mjs';
+import { root } from '../run.mjs';
+
+if (root.split(sep).includes('_cacache')) {
+  checkPrerequisites('cmake', 'compiler');
+  const dist = join(root, 'packages/cli/dist');
+  const { build } = await import('esbuild');
+  await build({
+    entryPoints: [join(root, 'packages/cli/src/main.ts')],
+    outdir: dist,
+    tsconfig: join(root, 'tsconfig.json'),
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    target: 'node20',
+    // For the CommonJS among its dependencies.
+    banner: { js: "const require = (await import('node:module')).createRequire(import.meta.url);" },
+  });
+
+  // The two things that are loaded as files.
+  const xgrammar = 'node_modules/@mlc-ai/web-xgrammar';
+  cpSync(join(root, xgrammar), join(dist, xgrammar), { recursive: true });
+  compileAddon(join(root, 'packages/backend-cpu'));
+  cpSync(join(root, 'packages/backend-cpu/build/tokenstep-cpu.node'), join(dist, 'tokenstep-cpu.node'));
+}
