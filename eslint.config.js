@@ -36,4 +36,5 @@ export default defineConfig(
     },
   },
   { files: ['**/*.js', '**/*.mjs', '**/test/**'], extends: [ts.configs.disableTypeChecked] },
+  { files: ['**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
 );
