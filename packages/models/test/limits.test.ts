@@ -135,10 +135,10 @@ describe('a limit on tokens', () => {
     );
     for (const bpe of vocabularies) {
       const fewest = fewestTokens(bpe, 400);
-      expect(fewest(bpe.spell('the end '.repeat(20), true) ?? '')).toBeGreaterThan(10);
+      expect(fewest(bpe.spell('the end '.repeat(20), true) ?? '', Infinity)).toBeGreaterThan(30);
       const property = fc.property(fc.array(unit), fc.boolean(), (parts, isFirst) => {
         const text = parts.join('');
-        expect(fewest(bpe.spell(text, isFirst) ?? '')).toBeLessThanOrEqual(bpe.encode(text, isFirst).length);
+        expect(fewest(bpe.spell(text, isFirst) ?? '', Infinity)).toBeLessThanOrEqual(bpe.encode(text, isFirst).length);
       });
       fc.assert(property);
     }
@@ -162,6 +162,7 @@ describe('a limit on tokens', () => {
         );
       const text = ' international'.repeat(2000);
       expect(tokenizer.encode(text, { limit: 2000 })).toHaveLength(2000);
+      await expectError(() => tokenizer.encode(text, { limit: 1900 }), 'CONTEXT_OVERFLOW');
     });
   });
 });

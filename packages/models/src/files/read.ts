@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { open, stat } from 'node:fs/promises';
 import { decodeText, TokenstepError } from '@tokenstep/core';
 import { invalidModel, pastLimit, unreadable } from '../errors';
@@ -30,8 +29,10 @@ export async function readBytes(path: string, offset: number, length: number): P
 
 /** A text file as any editor may have saved it, or undefined if there is none. */
 export async function readText(path: string): Promise<string | undefined> {
-  if (!existsSync(path)) return undefined;
-  const size = await fileSize(path);
+  const size = await fileSize(path).catch((error: unknown) => {
+    if ((error as TokenstepError).code !== 'MODEL_NOT_FOUND') throw error;
+  });
+  if (size === undefined) return undefined;
   if (size > LIMITS.headerBytes) throw pastLimit(path, LIMITS.headerBytes, 'bytes');
   const bytes = await readBytes(path, 0, size);
   checkDownloaded(path, bytes);

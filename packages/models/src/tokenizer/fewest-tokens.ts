@@ -1,28 +1,47 @@
 import type { Bpe } from './bpe';
 
+const TABLE_BITS = 22;
+
+/** A match is followed this far, and is then taken to be of the longest token. */
+const MAX_MATCH = 128;
+
+const hashed = (hash: number, byte: number): number => Math.imul(hash + byte + 1, 0x9e3779b1);
+const slotOf = (hash: number): number => hash >>> (32 - TABLE_BITS);
+
 /**
- * A lower bound on the tokens that spell a text, in one quick pass: no token reaches further than the longest that
- * starts with the same two bytes. A byte that has no token of its own may be dropped, so it is left out on both sides.
+ * A lower bound on the tokens that spell a text, which stops counting once it is past `enough`. No token reaches further
+ * than the text goes on like the start of some token. Those starts are kept as hashes, whose collisions only lower the
+ * bound. A byte that has no token of its own may be dropped, so it is left out on both sides.
  */
-export function fewestTokens(bpe: Bpe, vocabSize: number): (text: string) => number {
+export function fewestTokens(bpe: Bpe, vocabSize: number): (text: string, enough: number) => number {
   const spellings = Array.from({ length: vocabSize }, (_, token) => bpe.bytesOf(token));
   const hasToken = new Uint8Array(256);
   for (const bytes of spellings) if (bytes.length === 1) hasToken[bytes[0]] = 1;
-  const kept = (bytes: Uint8Array): Uint8Array => bytes.filter((byte) => hasToken[byte]);
-  const longest = new Uint32Array(1 << 16).fill(1);
-  for (const bytes of spellings.map(kept))
-    if (bytes.length > 1) longest[pairAt(bytes, 0)] = Math.max(longest[pairAt(bytes, 0)], bytes.length);
+  const isStart = new Uint8Array(1 << TABLE_BITS);
+  let longest = 0;
+  for (const bytes of spellings) {
+    let hash = 0;
+    for (const byte of bytes) if (hasToken[byte]) isStart[slotOf((hash = hashed(hash, byte)))] = 1;
+    longest = Math.max(longest, bytes.length);
+  }
 
-  return (text) => {
-    const bytes = kept(new TextEncoder().encode(text));
+  function matchAt(bytes: Uint8Array, start: number): number {
+    for (let length = 0, hash = 0; length < MAX_MATCH; length++) {
+      if (start + length === bytes.length) return length;
+      hash = hashed(hash, bytes[start + length]);
+      if (!isStart[slotOf(hash)]) return length;
+    }
+    return longest;
+  }
+
+  return (text, enough) => {
+    const bytes = new TextEncoder().encode(text).filter((byte) => hasToken[byte]);
     // `count` tokens end at `covered` at the furthest, and one more at `reach`.
     let [count, covered, reach] = [0, 0, 0];
-    for (let start = 0; start < bytes.length; start++) {
-      reach = Math.max(reach, start + longest[pairAt(bytes, start)]);
+    for (let start = 0; start < bytes.length && count <= enough; start++) {
+      reach = Math.max(reach, start + matchAt(bytes, start));
       if (start === covered) [count, covered] = [count + 1, reach];
     }
     return count;
   };
 }
-
-const pairAt = (bytes: Uint8Array, start: number): number => (bytes[start] << 8) | bytes[start + 1];

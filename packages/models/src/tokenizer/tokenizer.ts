@@ -38,7 +38,7 @@ export function createTokenizer(definition: TokenizerDefinition, vocabSize: numb
     let room = limit;
     return (text, isFirst) => {
       fewest ??= fewestTokens(bpe, vocabSize);
-      if (fewest(bpe.spell(text, isFirst) ?? '') > room) {
+      if (fewest(bpe.spell(text, isFirst) ?? '', room) > room) {
         throw new TokenstepError(
           'CONTEXT_OVERFLOW',
           `The prompt has more than ${limit} tokens, which is all that the context holds: shorten it.`,
