@@ -130,8 +130,32 @@ test('a safetensors header', () =>
 
 test("a tokenizer's files", () => {
   const pieces = Object.keys(readFixture('vocabularies.json').styles).map((style) => piecesFolder(style));
-  return fuzzFolders(200, [...FOLDERS.slice(0, 4), ...pieces], /^(tokenizer|generation)/, asJson(TOKENIZER_WORDS));
+  return fuzzFolders(120, [...FOLDERS.slice(0, 4), ...pieces], /^(tokenizer|generation)/, asJson(TOKENIZER_WORDS));
 });
+
+const STEPS = {
+  normalizers: [
+    ...words('NFKD Lowercase StripAccents BertNormalizer Precompiled').map((type) => ({ type })),
+    { type: 'Strip', strip_left: true },
+    { type: 'Prepend', prepend: ' ' },
+    { type: 'Replace', pattern: { Regex: '\\s+' }, content: '_' },
+  ],
+  pretokenizers: [
+    ...words('Digits Punctuation Whitespace ByteLevel Metaspace').map((type) => ({ type })),
+    { type: 'FixedLength', length: 1 },
+    { type: 'Replace', pattern: { String: '' }, content: 'ab' },
+    { type: 'Split', pattern: { Regex: '(?i:o)|\\p{L}{1,3}' }, behavior: 'Removed', invert: true },
+  ],
+};
+
+test("a tokenizer's steps", () =>
+  fuzzFolders(100, [fixture('tiny/qwen2')], /^tokenizer\.json/, (random, bytes) => {
+    const [normalizer, pre_tokenizer] = Object.entries(STEPS).map(([key, known]) => {
+      const steps = Array.from({ length: random(4) }, () => pick<unknown>(random, known));
+      return { type: 'Sequence', [key]: random(2) ? steps : mutate(random, steps, TOKENIZER_WORDS) };
+    });
+    return Buffer.from(stringify({ ...JSON.parse(String(bytes)), normalizer, pre_tokenizer }));
+  }));
 
 test('a chat template', () => {
   const templates = [readFileSync(fixture('tiny/llama/chat_template.jinja'), 'utf8'), ...Object.values(TOOL_TEMPLATES)];

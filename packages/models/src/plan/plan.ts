@@ -338,7 +338,11 @@ export function vectorOf(name: string, values: ArrayLike<number>): WeightSource 
   return { name, path: '', offset: 0, format: 'f32', rows: 1, columns: values.length, contents };
 }
 
-/** The size of a weight in the format that it is loaded in. */
+/**
+ * The size of a weight in the format that it is loaded in.
+ *
+ * @internal
+ */
 export function weightBytes({ format, loadAs, rows, columns }: Weight): number {
   return byteSize(loadAs ?? format, rows * columns);
 }

@@ -37,8 +37,9 @@ export function createTokenizer(definition: TokenizerDefinition, vocabSize: numb
   function limited(limit: number): Encoder {
     let room = limit;
     return (text, isFirst) => {
-      fewest ??= fewestTokens(bpe, vocabSize);
-      if (fewest(bpe.spell(text, isFirst) ?? '', room) > room) {
+      const spelled = bpe.spell(text, isFirst);
+      const least = spelled === undefined ? 0 : (fewest ??= fewestTokens(bpe, vocabSize))(spelled, room);
+      if (least > room) {
         throw new TokenstepError(
           'CONTEXT_OVERFLOW',
           `The prompt has more than ${limit} tokens, which is all that the context holds: shorten it.`,
