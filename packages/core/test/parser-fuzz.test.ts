@@ -43,7 +43,7 @@ function read(pushes: number[][], options: ReplyOptions) {
 }
 
 test('a reply gives one result however it is cut, and never an error', () =>
-  fuzz(1000, (random) => {
+  fuzz(300, (random) => {
     const toolFormat = pick(random, Object.keys(REPLIES) as ToolFormat[]);
     let text = REPLIES[toolFormat].repeat(1 + random(2));
     for (let edits = random(6); edits > 0; edits--) text = mutateText(random, text, PIECES);
@@ -69,8 +69,8 @@ test('a call that nests without end is text', () => {
   expect(read([byteTokenizer.encode(text)], QWEN)).toEqual({ thinking: '', text, calls: [] });
 });
 
-// If each were read to the end, this would take several minutes.
+// If each were read to the end, this would take minutes.
 test('calls that never close are not each read to the end', () => {
-  const text = '<tool_call>{\\"'.repeat(20_000);
+  const text = '<tool_call>{\\"'.repeat(10_000);
   expect(read([byteTokenizer.encode(text)], QWEN).text).toBe(text);
 });

@@ -74,7 +74,7 @@ test.each([
   ['gemma3', { layer_types: ['full_attention'] }, 'layer 1'],
   ['qwen3moe', { num_experts_per_tok: 7 }, '7 experts of 6'],
   ['qwen35', { linear_num_key_heads: 4 }, '6 value heads for 4'],
-  ['bdh', { n_layer: 1e9 }, '1000000000 layers'],
+  ['bdh', { n_layer: 1e9 }, 'more than 256 layers'],
   ['bdh-decay', { decay_slopes: [1] }, '1 decay_slopes for 4 heads'],
   [ROTATED, { 'prism.hadamard.version': undefined }, 'no prism.hadamard.version'],
   [ROTATED, { 'prism.hadamard.block_size': 64 }, 'whole blocks'],

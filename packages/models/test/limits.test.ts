@@ -65,9 +65,6 @@ describe('a file', () => {
     const bytes = encodeGguf({ ...gguf, tensors: [...again, ...gguf.tensors] });
     await expectError(openModel(scratchFile('a.gguf', bytes)), 'INVALID_MODEL', 'overlap');
   });
-
-  test('of BDH has at most 256 layers', () =>
-    expectError(openModel(editedFolder('bdh', { 'config.json': { n_layer: 257 } })), 'INVALID_MODEL', '256'));
 });
 
 describe('a tokenizer', () => {
