@@ -46,7 +46,6 @@ Weights::Weights(const Plan& plan) : plan_(plan) {
     const size_t bytes = weight.isVector ? weight.columns * sizeof(float)
                                          : weight.rows / weight.slabRows() * panelsInSlab(weight) * panelBytes(weight);
     total += roundUp(bytes, CacheLine);
-    if (total > size_t(1) << 56) throw std::bad_alloc();
   }
   try {
     memory_ = Memory(total);

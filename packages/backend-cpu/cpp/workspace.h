@@ -38,7 +38,7 @@ class Workspace {
 
   // For a row and a rope table: the cosine of each pair, then the sine of each.
   const float* rotations(int table, int row) const {
-    return &rotations_[table][row * 2 * plan_.ropeTables[table].size()];
+    return rotations_[table].data() + row * 2 * plan_.ropeTables[table].size();
   }
 
   std::vector<Row> rows;

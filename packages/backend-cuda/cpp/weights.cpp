@@ -75,8 +75,7 @@ Weights::Weights(const Plan& plan) : plan_(plan) {
   size_t total = 0, free, capacity;
   for (const Weight& weight : plan.weights) {
     offsets_.push_back(total);
-    total =
-        std::min(total + roundUp(weight.rows / weight.slabRows() * slabBytes(weight), size_t(256)), size_t(1) << 56);
+    total += roundUp(weight.rows / weight.slabRows() * slabBytes(weight), size_t(256));
   }
   check(cudaMemGetInfo(&free, &capacity));
   if (total > free) {

@@ -1,4 +1,5 @@
-import { checkInteger, TokenstepError, type ErrorCode } from '@tokenstep/core';
+import { checkInteger, TokenstepError} from '@tokenstep/core';
+import { typedError } from '@tokenstep/native';
 import { loadAddon } from './addon';
 import type { CudaDevice } from './device';
 
@@ -42,8 +43,7 @@ export function probeCuda({ device = 0 }: CudaOptions = {}): CudaProbe {
     const driverVersion = `${Math.floor(version / 1000)}.${(version % 1000) / 10}`;
     return { available: !error, error, driverVersion, devices };
   } catch (cause) {
-    const { code = 'BACKEND_UNAVAILABLE', message } = cause as { code?: ErrorCode; message: string };
-    return { available: false, error: new TokenstepError(code, message, { cause }), devices: [] };
+    return { available: false, error: typedError(cause), devices: [] };
   }
 }
 

@@ -66,15 +66,11 @@ Napi::Value runGreedy(const std::shared_ptr<Loaded>& self, Arguments arguments) 
   return submit(self, std::make_shared<BatchCall>(self->plan, entry, chunks, steps, stopTokens), arguments[4]);
 }
 
-Napi::Value freePages(const std::shared_ptr<Loaded>& self, Arguments arguments) {
-  const std::vector<int32_t> pages = Field(arguments[0], "pages").indices(INT32_MAX);
-  self->worker().submit(arguments.Env(), [=] { self->program->freePages(pages); });
-  return arguments.Env().Undefined();
-}
-
-Napi::Value freeStates(const std::shared_ptr<Loaded>& self, Arguments arguments) {
-  const std::vector<int32_t> states = Field(arguments[0], "states").indices(INT32_MAX);
-  self->worker().submit(arguments.Env(), [=] { self->program->freeStates(states); });
+// After `dispose` there is nothing left to free.
+template <void (Program::*Free)(std::span<const int32_t>)>
+Napi::Value release(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const std::vector<int32_t> numbers = Field(arguments[0], "numbers").indices(INT32_MAX);
+  if (!self->disposed) self->worker().submit(arguments.Env(), [=] { (*self->program.*Free)(numbers); });
   return arguments.Env().Undefined();
 }
 
@@ -97,8 +93,8 @@ Napi::Value bindProgram(Napi::Env env, const std::shared_ptr<Loaded>& self, size
   method("loadWeight", loadWeight);
   method("run", run);
   method("runGreedy", runGreedy);
-  method("freePages", freePages);
-  method("freeStates", freeStates);
+  method("freePages", release<&Program::freePages>);
+  method("freeStates", release<&Program::freeStates>);
   method("dispose", dispose);
   object["pageTokens"] = PageTokens;
   object["pageBytes"] = double(pageBytes);
