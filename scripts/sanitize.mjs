@@ -3,10 +3,9 @@
 //   node scripts/sanitize.mjs [address | thread] [names of test files...]
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { availableParallelism } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { startVitest } from 'vitest/node';
+import { compileAddon } from './compile-addon.mjs';
 import { root, run } from './run.mjs';
 
 const SANITIZERS = {
@@ -29,8 +28,6 @@ const SANITIZERS = {
 };
 
 const source = join(root, 'packages/backend-cpu');
-const require = createRequire(join(source, 'package.json'));
-const folderOf = (/** @type {string} */ name) => dirname(require.resolve(`${name}/package.json`));
 const libraryPath = (/** @type {string} */ name) =>
   execFileSync('g++', [`-print-file-name=${name}`], { encoding: 'utf8' }).trim();
 
@@ -39,30 +36,12 @@ if (chosen === undefined) {
   for (const name of Object.keys(SANITIZERS)) run(process.execPath, [process.argv[1], name]);
 } else if (chosen === 'address' || chosen === 'thread') {
   const folder = join(source, 'build', `sanitize-${chosen}`);
-  build(folder, SANITIZERS[chosen].flags);
+  const flags = `-DCMAKE_CXX_FLAGS=-O1 -g1 ${SANITIZERS[chosen].flags}`;
+  compileAddon(source, { build: folder, options: ['-DCMAKE_BUILD_TYPE=None', '-DCMAKE_CXX_COMPILER=g++', flags] });
   await test(folder, SANITIZERS[chosen]);
 } else {
   console.error(`There is no sanitizer '${chosen}': name address or thread, or none for both.`);
   process.exitCode = 2;
-}
-
-/**
- * @param {string} folder
- * @param {string} flags
- */
-function build(folder, flags) {
-  run('cmake', [
-    ...['-S', source, '-B', folder, '-DCMAKE_BUILD_TYPE=None', '-DCMAKE_CXX_COMPILER=g++'],
-    `-DCMAKE_CXX_FLAGS=-O1 -g1 ${flags}`,
-    `-DNODE_API_HEADERS=${join(folderOf('node-api-headers'), 'include')}`,
-    `-DNODE_ADDON_API=${folderOf('node-addon-api')}`,
-  ]);
-  run('cmake', [
-    '--build',
-    folder,
-    '--parallel',
-    process.env.CMAKE_BUILD_PARALLEL_LEVEL ?? `${availableParallelism()}`,
-  ]);
 }
 
 /**
