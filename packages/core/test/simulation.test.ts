@@ -15,7 +15,7 @@ test.for<[string, ScriptedOptions, string[]]>([
   ['pages', {}, ['greedy']],
   ['states', { memory: 'recurrent' }, []],
   ['pages, states and a prediction head', { memory: 'hybrid', head }, []],
-])('random calls on a model with %s keep the contract', { timeout: 0 }, async ([, options, further]) => {
+])('random calls on a model with %s keep the contract', async ([, options, further]) => {
   const seen = await simulate((dice) => {
     const engine = scriptedEngine({ ...options, pageTokens: dice.pick([2, 4, 32]) });
     return Promise.resolve({ engine, vocabSize: VOCAB_SIZE });

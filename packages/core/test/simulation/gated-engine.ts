@@ -15,7 +15,7 @@ export class GatedEngine {
   readonly breaches: string[] = [];
   /** Ends the batch in flight, if there is one. */
   release?: () => Promise<void>;
-  private disposed = false;
+  isDisposed = false;
 
   constructor(
     inner: Engine,
@@ -30,7 +30,7 @@ export class GatedEngine {
       freePages: (pages) => (this.forget(this.pages, pages), inner.freePages(pages)),
       states: states && { ...states, free: (ids) => (this.forget(this.states, ids), states.free(ids)) },
       recycle: (logits) => inner.recycle?.(logits.fill(NaN)),
-      dispose: () => (this.checkFree(), (this.disposed = true), inner.dispose()),
+      dispose: () => (this.checkFree(), (this.isDisposed = true), inner.dispose()),
     };
   }
 
@@ -62,11 +62,11 @@ export class GatedEngine {
   }
 
   private forget(held: Set<number>, numbers: readonly number[]) {
-    if (this.disposed) this.breaches.push('something was freed after dispose');
+    if (this.isDisposed) this.breaches.push('something was freed after dispose');
     for (const number of numbers) held.delete(number);
   }
 
   private checkFree() {
-    if (this.release || this.disposed) this.breaches.push('the engine was called in mid-batch or after dispose');
+    if (this.release || this.isDisposed) this.breaches.push('the engine was called in mid-batch or after dispose');
   }
 }

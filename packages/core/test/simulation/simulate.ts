@@ -148,8 +148,13 @@ class Simulation implements World {
     assert(checkpoints * bytes <= budgets.checkpointBytes, 'the checkpoints are over their budget');
   }
 
-  private async finishSteps() {
-    for (let turn = 0; this.stepping > 0; turn++) {
+  /** Takes turns until every step has ended, and any `disposal`, which may have to outwait the scheduler's pause. */
+  private async finishSteps(disposal?: Promise<void>) {
+    let isDisposing = disposal !== undefined;
+    void disposal?.then(() => (isDisposing = false));
+    for (let turn = 0; this.stepping > 0 || isDisposing; turn++) {
+      // An engine's own disposal takes real time.
+      if (this.gate.isDisposed) await disposal;
       assert(turn < MOST_TURNS, 'some steps never end');
       await this.turn();
       await settled();
@@ -163,15 +168,14 @@ class Simulation implements World {
     this.checkBooks();
     const { pages, states } = this.model.cacheUsage();
     assert.deepEqual({ pages, states }, { pages: 0, states: 0 });
-    await this.model.dispose();
+    await this.finishSteps(this.model.dispose());
   }
 
   private async disposeInMidStep() {
     const disposal = this.model.dispose();
     for (const { plain } of this.actors) plain.isDisposed = true;
     for (const actor of this.active) await (actor.read(), actor.commit(), actor.beginStep());
-    await this.finishSteps();
-    await disposal;
+    await this.finishSteps(disposal);
   }
 }
 
