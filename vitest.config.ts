@@ -7,6 +7,7 @@ export default defineConfig({
   // Tests import the sources. Only the tests of the command line and of the examples run the built packages.
   resolve: {
     alias: [
+      { find: '@tokenstep/core/authoring', replacement: `${packages}/core/src/authoring.ts` },
       { find: '@tokenstep/core/testing', replacement: `${packages}/core/src/testing/index.ts` },
       { find: /^@tokenstep\/([\w-]+)$/, replacement: `${packages}/$1/src/index.ts` },
     ],

@@ -1,5 +1,6 @@
 // A hand-written loop that reports what `generate` does. It prints each token with its entropy, and then its profile.
-import { checkedBest, type TokenSignals } from '@tokenstep/core';
+import type { TokenSignals } from '@tokenstep/core';
+import { checkedBest } from '@tokenstep/core/authoring';
 import { createTelemetry, formatProfile, readSignals, type Observer } from '@tokenstep/telemetry';
 import { load } from './load';
 

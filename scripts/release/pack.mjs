@@ -113,8 +113,16 @@ function stageBinary(backend, { name, version, license, engines }, { platform, f
   copy(dirname(path), ['licenses'], join(stage, folder));
   writeFileSync(join(stage, folder, 'README.md'), `${description}. Install \`${name}\`, which picks the right one.\n`);
   stageManifest(folder, {
-    ...{ name: `${name}-${platform}`, version, description, license, engines, type: 'commonjs' },
-    ...{ os: [os], cpu: [cpu], libc: os === 'linux' ? [libc] : undefined, preferUnplugged: true },
+    name: `${name}-${platform}`,
+    version,
+    description,
+    license,
+    engines,
+    type: 'commonjs',
+    os: [os],
+    cpu: [cpu],
+    libc: os === 'linux' ? [libc] : undefined,
+    preferUnplugged: true,
   });
   return `${name}-${platform}`;
 }

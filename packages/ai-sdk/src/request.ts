@@ -62,7 +62,9 @@ export async function readRequest(
   const constraint =
     schema || isForced || limitsCalls
       ? await compileReplyGrammar(model, {
-          ...{ format, schema, parallelCalls },
+          format,
+          schema,
+          parallelCalls,
           tools: offered.map((tool) =>
             (tool.strict ?? isForced) ? toTool(tool) : { name: tool.name, parameters: {} },
           ),
@@ -72,7 +74,11 @@ export async function readRequest(
   try {
     const drafters = [constraint?.drafter, passed.drafter].filter((drafter) => drafter !== undefined);
     const options = {
-      ...{ ...passed, prompt, stop, maxTokens: call.maxOutputTokens, signal: call.abortSignal },
+      ...passed,
+      prompt,
+      stop,
+      maxTokens: call.maxOutputTokens,
+      signal: call.abortSignal,
       sampler: createSampler(samplerOptions(call, sampling, constraint)),
       drafter: drafters.length > 1 ? chainDrafters(...drafters) : drafters.at(0),
     };

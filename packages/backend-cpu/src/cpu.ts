@@ -1,4 +1,5 @@
-import { checkInteger, TokenstepError, type Backend } from '@tokenstep/core';
+import { TokenstepError, type Backend } from '@tokenstep/core';
+import { checkInteger } from '@tokenstep/core/authoring';
 import { loadModel } from '@tokenstep/native';
 import { loadAddon } from './addon';
 import type { Isa } from './isa';

@@ -1,6 +1,6 @@
 // Hand-made plans, straight into the addon.
 import { supportedIsas, type Isa } from '@tokenstep/backend-cpu';
-import { scanRow } from '@tokenstep/core';
+import { scanRow } from '@tokenstep/core/authoring';
 import type { Operation, Plan, Weight, WeightFormat } from '@tokenstep/models';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';

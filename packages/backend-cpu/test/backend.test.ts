@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync, truncateSync } from 'node:fs';
-import { cpu, type Isa } from '@tokenstep/backend-cpu';
+import { cpu, supportedIsas, type Isa } from '@tokenstep/backend-cpu';
 import { generate, type LoadProgress } from '@tokenstep/core';
 import { afterEach, expect, test, vi } from 'vitest';
 import { expectError } from '../../../test/support/errors';
@@ -114,4 +114,16 @@ test('the fingerprint follows every weight, the quantisation and the tokenizer, 
     await fingerprint(encodeGguf(tokenizer)),
   ];
   expect(new Set([plain, ...others]).size).toBe(4);
+});
+
+test.runIf(process.platform === 'linux')('the instruction sets are those that Linux reports', () => {
+  const flags = /^(?:flags|Features)\s*:(.*)/m.exec(readFileSync('/proc/cpuinfo', 'utf8'))?.[1].split(' ') ?? [];
+  const needs = {
+    scalar: [],
+    avx2: ['avx2', 'fma', 'f16c'],
+    avx512: ['avx512f', 'avx512bw', 'avx512dq', 'avx512vl', 'avx512_vnni'],
+    neon: ['asimddp'],
+  };
+  const expected = Object.entries(needs).filter(([, names]) => names.every((name) => flags.includes(name)));
+  expect(supportedIsas()).toEqual(expected.map(([isa]) => isa));
 });

@@ -1,6 +1,7 @@
 // Each operation against its formula in float64, and then bit for bit however it is run.
 import { supportedIsas, type Isa } from '@tokenstep/backend-cpu';
-import { createModel, type Model } from '@tokenstep/core';
+import type { Model } from '@tokenstep/core';
+import { createModel } from '@tokenstep/core/authoring';
 import { scriptedBackend } from '@tokenstep/core/testing';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { allLogits, bitsOf } from '../../../test/support/logits';

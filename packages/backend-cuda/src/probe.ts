@@ -1,4 +1,5 @@
-import { checkInteger, TokenstepError} from '@tokenstep/core';
+import { TokenstepError } from '@tokenstep/core';
+import { checkInteger } from '@tokenstep/core/authoring';
 import { typedError } from '@tokenstep/native';
 import { loadAddon } from './addon';
 import type { CudaDevice } from './device';

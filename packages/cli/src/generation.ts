@@ -1,4 +1,5 @@
-import { invalidArgument, type Drafter, type GenerateOptions, type Message, type Model } from '@tokenstep/core';
+import type { Drafter, GenerateOptions, Message, Model } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import { createSampler, type SamplerState } from '@tokenstep/sampler';
 import { lookupDrafter, modelDrafter, mtpDrafter } from '@tokenstep/speculative';
 import type { Command } from 'commander';

@@ -1,6 +1,7 @@
 // llama.cpp's method, so that the figures compare: the text is cut into chunks that are evaluated apart, and only the
 // second half of each is scored, where a token has some context.
-import { checkedBest, checkInteger, exp, TokenstepError, type Model, type Token } from '@tokenstep/core';
+import { exp, TokenstepError, type Model, type Token } from '@tokenstep/core';
+import { checkedBest, checkInteger } from '@tokenstep/core/authoring';
 import type { Command } from 'commander';
 import { integer } from './flags';
 import { readTextFile } from './input';

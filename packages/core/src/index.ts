@@ -13,7 +13,7 @@
  *
  * @module @tokenstep/core
  */
-export { detectReplyFormat, REPLY_MARKERS, type ReplyFormat, type ToolFormat } from './chat/format';
+export { detectReplyFormat, type ReplyFormat, type ToolFormat } from './chat/format';
 export type { Reply, ReplyCall, ReplyEvent } from './chat/reply';
 export { createReplyParser, type ReplyOptions, type ReplyParser } from './chat/reply-parser';
 export type { Backend, LoadOptions, LoadProgress } from './contract/backend';
@@ -26,7 +26,7 @@ export type { Candidate, ReductionOptions, Reductions } from './contract/reducti
 export type { SampleContext, Sampler, TopSampler } from './contract/sampler';
 export type { CacheUsage, Capacity, SchedulerOptions, SequenceOptions } from './contract/scheduling';
 export type { GreedyOptions, Sequence, StepOptions } from './contract/sequence';
-export { checkTokens, type Token } from './contract/token';
+export type { Token } from './contract/token';
 export type { DecodeOptions, EncodeOptions, Tokenizer } from './contract/tokenizer';
 export { crossCheck } from './cross-check/cross-check';
 export { acceptDraft } from './decoding/accept-draft';
@@ -37,7 +37,7 @@ export { fixedLength, type DraftOutcome, type DraftPolicy } from './decoding/dra
 export { readLogprobs, type Logprob, type TokenLogprobs } from './decoding/logprobs';
 export { readSignals, type SignalOptions, type TokenSignals, type WindowSignals } from './decoding/signals';
 export type { SpeculationStatistics, TokenOrigin } from './decoding/statistics';
-export { checkChoice, checkInteger, checkNumber, invalidArgument, TokenstepError, type ErrorCode } from './errors';
+export { TokenstepError, type ErrorCode } from './errors';
 export { generate, stream } from './generation/generate';
 export type { Hook, HookAction, HookResult, PromptEvent, TokenEvent } from './generation/hooks';
 export { generateMany, streamMany } from './generation/many';
@@ -46,20 +46,9 @@ export type { FinishReason, GenerateResult, Output, StreamChunk, Usage } from '.
 export { score, type Score, type ScoreOptions } from './generation/score';
 export type { GenerationOutcome, GenerationSetup, Recorder, Telemetry } from './generation/telemetry';
 export { exp, log } from './numerics/elementary';
-export { checkedBest, greedyToken, reduce, scanRow, type RowScan, type ScanRequest } from './numerics/reduce';
-export { createModel } from './runtime/create-model';
-export type {
-  Chunk,
-  ChunkState,
-  DeviceWork,
-  Engine,
-  EngineMeter,
-  EngineStates,
-  RowRequest,
-  RowResult,
-} from './runtime/engine';
+export { greedyToken, reduce } from './numerics/reduce';
 export type { SavedSamplerState, SavedSession } from './session/saved';
 export { createSession, restoreSession, type Session } from './session/session';
 export { decodeText } from './text/decode-text';
 export { createStopMatcher, type StopMatcher } from './text/stop-matcher';
-export { createTextStream, decodeTokens, type TextStream } from './text/text-stream';
+export { createTextStream, type TextStream } from './text/text-stream';

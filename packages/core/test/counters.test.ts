@@ -1,5 +1,6 @@
 import { cpu } from '@tokenstep/backend-cpu';
-import { createModel, type BatchReport, type Chunk, type Engine, type SchedulerOptions } from '@tokenstep/core';
+import type { BatchReport, SchedulerOptions } from '@tokenstep/core';
+import { createModel, type Chunk, type Engine } from '@tokenstep/core/authoring';
 import { reply, scriptedBackend, type ScriptedOptions } from '@tokenstep/core/testing';
 import { expect, test } from 'vitest';
 import { expectError } from '../../../test/support/errors';

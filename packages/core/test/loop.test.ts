@@ -6,9 +6,9 @@ import {
   score,
   stream,
   streamMany,
-  type Chunk,
   type Model,
 } from '@tokenstep/core';
+import type { Chunk } from '@tokenstep/core/authoring';
 import { reply, scriptedBackend, STOP_TOKEN, type ScriptedOptions } from '@tokenstep/core/testing';
 import { createSampler } from '@tokenstep/sampler';
 import fc from 'fast-check';

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { fuzz, mutate, mutateBytes, mutateText, pick, stringify } from '../../../test/support/fuzz';
 import { createSampler } from '../../sampler/src';
-import { createReplyParser, createSession, generate, REPLY_MARKERS, restoreSession } from '../src';
+import { createReplyParser, createSession, generate, restoreSession } from '../src';
+import { REPLY_MARKERS } from '../src/authoring';
 import type { ReplyOptions, Tool, ToolFormat } from '../src';
 import { scriptedBackend } from '../src/testing';
 import { byteTokenizer } from '../src/testing/byte-tokenizer';

@@ -1,4 +1,5 @@
-import { generate, type Chunk, type Model, type SchedulerOptions, type Sequence } from '@tokenstep/core';
+import { generate, type Model, type SchedulerOptions, type Sequence } from '@tokenstep/core';
+import type { Chunk } from '@tokenstep/core/authoring';
 import { scriptedBackend, type ScriptedOptions } from '@tokenstep/core/testing';
 import { describe, expect, test } from 'vitest';
 import { expectError } from '../../../test/support/errors';

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { expectError } from '../../../test/support/errors';
-import { createReplyParser, decodeTokens, generate } from '../src';
+import { createReplyParser, generate } from '../src';
+import { decodeTokens } from '../src/authoring';
 import type { Reply, ReplyEvent, ReplyFormat, ReplyOptions, Tokenizer } from '../src';
 import { reply, scriptedBackend } from '../src/testing';
 import { byteTokenizer } from '../src/testing/byte-tokenizer';

@@ -1,4 +1,5 @@
-import { generate, greedyToken, type Chunk, type Model, type SchedulerOptions, type Sequence } from '@tokenstep/core';
+import { generate, greedyToken, type Model, type SchedulerOptions, type Sequence } from '@tokenstep/core';
+import type { Chunk } from '@tokenstep/core/authoring';
 import { scriptedBackend, type ScriptedOptions } from '@tokenstep/core/testing';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';

@@ -1,4 +1,5 @@
-import { invalidArgument, TokenstepError, type Model } from '@tokenstep/core';
+import { TokenstepError, type Model } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import { createConstraint, type Constraint } from './constraint';
 import { replyRule, schemaRule, type ReplyGrammarOptions } from './reply-rules';
 import { gbnfRule } from './rules/gbnf';

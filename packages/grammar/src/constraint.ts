@@ -1,4 +1,5 @@
-import { invalidArgument, TokenstepError } from '@tokenstep/core';
+import { TokenstepError } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import type { Drafter, Model, SampleContext, Token, Tokenizer } from '@tokenstep/core';
 import type { Processor } from '@tokenstep/sampler';
 import type { Cursors } from './xgrammar/cursors';

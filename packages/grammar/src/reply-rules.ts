@@ -1,4 +1,5 @@
-import { checkChoice, invalidArgument, REPLY_MARKERS } from '@tokenstep/core';
+import { TokenstepError } from '@tokenstep/core';
+import { checkChoice, invalidArgument, REPLY_MARKERS } from '@tokenstep/core/authoring';
 import type { FunctionTool, ReplyFormat, Tool, ToolFormat } from '@tokenstep/core';
 import type { Language, Languages } from './rules/languages';
 import { regexLanguage } from './rules/regex';
@@ -60,6 +61,12 @@ function answerOrCalls(speller: Speller, options: ReplyGrammarOptions): Item[][]
     schema === undefined ? speller.spell(withoutCalls(languages, toolFormat)) : schemaRule(speller, schema);
   if (chosen.length === 0) return [[answer()]];
 
+  if (toolFormat === undefined) {
+    throw new TokenstepError(
+      'INVALID_ARGUMENT',
+      "The model's chat template has no known format for tool calls: use a Qwen or Llama 3 model, or set format.toolFormat.",
+    );
+  }
   checkChoice('format.toolFormat', toolFormat, ['qwen-json', 'qwen-xml', 'llama-json'] as const);
   const call = rules.choice(...chosen.map((tool) => callItems(speller, tool, toolFormat)));
   if (toolFormat === 'llama-json') return [[call], [pythonTag, call], ...(toolChoice === 'auto' ? [[answer()]] : [])];

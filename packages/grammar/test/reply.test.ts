@@ -1,5 +1,6 @@
 import { cpu } from '@tokenstep/backend-cpu';
-import { createReplyParser, decodeTokens, detectReplyFormat, REPLY_MARKERS } from '@tokenstep/core';
+import { createReplyParser, detectReplyFormat } from '@tokenstep/core';
+import { decodeTokens, REPLY_MARKERS } from '@tokenstep/core/authoring';
 import type { ChatOptions, Model, ReplyFormat, Tokenizer, ToolFormat } from '@tokenstep/core';
 import { describe, expect, test } from 'vitest';
 import { expectError } from '../../../test/support/errors';

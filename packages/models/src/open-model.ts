@@ -1,14 +1,8 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import {
-  checkChoice,
-  checkInteger,
-  invalidArgument,
-  type LoadOptions,
-  type ModelInfo,
-  type Tokenizer,
-} from '@tokenstep/core';
+import type { LoadOptions, ModelInfo, Tokenizer } from '@tokenstep/core';
+import { checkChoice, checkInteger, invalidArgument } from '@tokenstep/core/authoring';
 import { drawBlueprint } from './architectures';
 import type { Blueprint } from './architectures/blueprint';
 import type { Checkpoint } from './files/checkpoint';

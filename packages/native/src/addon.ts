@@ -1,4 +1,5 @@
-import { TokenstepError, type ChunkState, type ErrorCode, type ScanRequest } from '@tokenstep/core';
+import { TokenstepError, type ErrorCode } from '@tokenstep/core';
+import type { ChunkState, ScanRequest } from '@tokenstep/core/authoring';
 import type { Plan } from '@tokenstep/models';
 
 /** What `bindDevice` in cpp/binding/bind_device.cpp makes. */

@@ -1,11 +1,5 @@
-import {
-  TokenstepError,
-  type Chunk,
-  type Engine,
-  type EngineStates,
-  type RowResult,
-  type RowScan,
-} from '@tokenstep/core';
+import { TokenstepError } from '@tokenstep/core';
+import type { Chunk, Engine, EngineStates, RowResult, RowScan } from '@tokenstep/core/authoring';
 import type { Plan } from '@tokenstep/models';
 import { callAddon, type NativeChunk, type NativeProgram } from './addon';
 import { readWork } from './work';

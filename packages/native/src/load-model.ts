@@ -1,4 +1,5 @@
-import { createModel, type LoadOptions, type Model } from '@tokenstep/core';
+import type { LoadOptions, Model } from '@tokenstep/core';
+import { createModel } from '@tokenstep/core/authoring';
 import { openModel, weightBytes, type OpenedModel } from '@tokenstep/models';
 import { callAddon, type NativeDevice, type NativeProgram } from './addon';
 import { nativeEngine } from './engine';

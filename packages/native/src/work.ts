@@ -1,4 +1,4 @@
-import type { DeviceWork } from '@tokenstep/core';
+import type { DeviceWork } from '@tokenstep/core/authoring';
 import type { Operation, Plan } from '@tokenstep/models';
 
 /** `NativeResult.work` for a run of `entry`. */

@@ -1,4 +1,5 @@
-import { checkedBest, TokenstepError, type Candidate, type Token } from '@tokenstep/core';
+import { TokenstepError, type Candidate, type Token } from '@tokenstep/core';
+import { checkedBest } from '@tokenstep/core/authoring';
 
 /**
  * The tokens still in play: the first `count` of `tokens` and `logits`. It starts as a view of the caller's whole row,

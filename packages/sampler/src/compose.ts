@@ -1,11 +1,5 @@
-import {
-  checkedBest,
-  checkInteger,
-  type SampleContext,
-  type Sampler,
-  type Token,
-  type TopSampler,
-} from '@tokenstep/core';
+import type { SampleContext, Sampler, Token, TopSampler } from '@tokenstep/core';
+import { checkedBest, checkInteger } from '@tokenstep/core/authoring';
 import { Candidates } from './candidates';
 import { Mirostat, type MirostatOptions } from './mirostat';
 import { draw, noiseKey } from './noise';

@@ -1,4 +1,5 @@
-import { checkNumber, log, type Token } from '@tokenstep/core';
+import { log, type Token } from '@tokenstep/core';
+import { checkNumber } from '@tokenstep/core/authoring';
 import type { Candidates } from './candidates';
 import { totalMass } from './mass';
 

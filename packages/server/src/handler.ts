@@ -1,4 +1,5 @@
-import { invalidArgument, type Model } from '@tokenstep/core';
+import type { Model } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import { ApiError, clientLeft, toApiError } from './api-error';
 import { keyCheck } from './api-key';
 import type { Configure } from './configure';

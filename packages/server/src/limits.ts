@@ -1,4 +1,4 @@
-import { checkChoice, checkInteger } from '@tokenstep/core';
+import { checkChoice, checkInteger } from '@tokenstep/core/authoring';
 
 /** The bounds on what clients can make a handler do. */
 export interface Limits {

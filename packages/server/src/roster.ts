@@ -1,4 +1,5 @@
-import { invalidArgument, type Model } from '@tokenstep/core';
+import type { Model } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import { ApiError } from './api-error';
 
 /** A request's hold on a model, and on its places in the queue. */

@@ -22,17 +22,23 @@ const CASES: { replyFormat: ReplyFormat; said: string; thinking: string; text: s
   {
     replyFormat: { toolFormat: 'qwen-json', thinking: 'optional' },
     said: `<think>\nÉh 🤔\n</think>\n\nOne moment.\n${jsonCall('weather', 'Zürich')}\n${jsonCall('time', 'Oslo')}`,
-    ...{ thinking: 'Éh 🤔', text: 'One moment.', calls: both },
+    thinking: 'Éh 🤔',
+    text: 'One moment.',
+    calls: both,
   },
   {
     replyFormat: { toolFormat: 'qwen-xml', thinking: 'open' },
     said: 'So.\n</think>\n\n<tool_call>\n<function=weather>\n<parameter=city>\nZürich\n</parameter>\n</function>\n</tool_call>',
-    ...{ thinking: 'So.', text: '', calls: both.slice(0, 1) },
+    thinking: 'So.',
+    text: '',
+    calls: both.slice(0, 1),
   },
   {
     replyFormat: { toolFormat: 'llama-json', thinking: 'none' },
     said: '{"name": "weather", "parameters": {"city": "Zürich"}}',
-    ...{ thinking: '', text: '', calls: both.slice(0, 1) },
+    thinking: '',
+    text: '',
+    calls: both.slice(0, 1),
   },
 ];
 

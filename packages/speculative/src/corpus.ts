@@ -1,4 +1,5 @@
-import { checkInteger, type Token } from '@tokenstep/core';
+import type { Token } from '@tokenstep/core';
+import { checkInteger } from '@tokenstep/core/authoring';
 import { NgramIndex, type Match } from './ngram-index';
 
 /** Earlier answers for {@link lookupDrafter} to draw on. One corpus may serve any number of generations at once. */

@@ -8,7 +8,7 @@
  * import { lookupDrafter } from '@tokenstep/speculative';
  *
  * async function rewrite(model: Model, prompt: string): Promise<string> {
- *   const { text, speculation } = await generate(model, { prompt, drafter: lookupDrafter() });
+ *   const { text, speculation } = await generate(model, { prompt, maxTokens: 256, drafter: lookupDrafter() });
  *   console.log(speculation?.accepted, 'of', speculation?.drafted);
  *   return text;
  * }

@@ -1,4 +1,5 @@
-import { checkInteger, checkTokens, type Drafter, type DraftRequest, type Token } from '@tokenstep/core';
+import type { Drafter, DraftRequest, Token } from '@tokenstep/core';
+import { checkInteger, checkTokens } from '@tokenstep/core/authoring';
 import { SEPARATOR, type Corpus, type IndexedCorpus } from './corpus';
 import { NgramIndex, type Match } from './ngram-index';
 

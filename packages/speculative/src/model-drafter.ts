@@ -1,4 +1,4 @@
-import { checkNumber } from '@tokenstep/core';
+import { checkNumber } from '@tokenstep/core/authoring';
 import type { Drafter, DraftRequest, DraftSetup, Model, Sequence, Token } from '@tokenstep/core';
 import { guess } from './guess';
 import { checkVocabularies } from './vocabulary';

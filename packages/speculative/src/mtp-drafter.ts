@@ -1,4 +1,5 @@
-import { checkInteger, checkNumber, TokenstepError, type Drafter, type DraftSetup } from '@tokenstep/core';
+import { TokenstepError, type Drafter, type DraftSetup } from '@tokenstep/core';
+import { checkInteger, checkNumber } from '@tokenstep/core/authoring';
 import { guess } from './guess';
 
 /** How far a prediction head guesses. */

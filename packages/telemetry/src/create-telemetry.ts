@@ -1,4 +1,5 @@
-import { invalidArgument, type GenerationSetup, type Model, type Telemetry } from '@tokenstep/core';
+import type { GenerationSetup, Model, Telemetry } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import type { GenerationInfo, Observer, SpeculationSettings } from './observer';
 import { combineObservers } from './recording/combine-observers';
 import { ProfileRecorder } from './recording/profile-recorder';
@@ -42,7 +43,13 @@ function describe(model: Model, setup: GenerationSetup, options: TelemetryOption
   const { requestId, sessionId, modelName = model.info.architecture } = options;
   const { isChat = false, completion = 0, maxTokens, greedyChunk, drafter, draftLength } = setup;
   return {
-    ...{ requestId, sessionId, modelName, fingerprint: model.info.fingerprint, isChat, completion, greedyChunk },
+    requestId,
+    sessionId,
+    modelName,
+    fingerprint: model.info.fingerprint,
+    isChat,
+    completion,
+    greedyChunk,
     maxTokens: maxTokens === Infinity ? undefined : maxTokens,
     speculation: drafter && { drafter: drafter.name ?? 'custom', ...describePolicy(draftLength) },
     startedAt,

@@ -1,4 +1,4 @@
-import { checkInteger, checkNumber, invalidArgument } from '@tokenstep/core';
+import { checkInteger, checkNumber, invalidArgument } from '@tokenstep/core/authoring';
 import type { Hook, HookResult, TokenEvent } from '@tokenstep/core';
 
 /** When a start is uncertain. Both must hold. */

@@ -1,5 +1,6 @@
 import { createSession, generate, generateMany, stream } from '@tokenstep/core';
-import type { Chunk, Drafter, GenerateResult, Hook, TokenEvent } from '@tokenstep/core';
+import type { Drafter, GenerateResult, Hook, TokenEvent } from '@tokenstep/core';
+import type { Chunk } from '@tokenstep/core/authoring';
 import { reply, scriptedBackend, type Script, type ScriptedOptions } from '@tokenstep/core/testing';
 import { createSampler } from '@tokenstep/sampler';
 import { onDrift, onUncertainStart, type DriftOptions } from '@tokenstep/telemetry';

@@ -39,13 +39,29 @@ describe('a generation that succeeds', () => {
     const gap = 0.25 + 5 + 20 + 10 + 1 + 0.5;
     expect({ ...profile, phases: undefined }).toEqual({
       generation: {
-        ...{ requestId: 'r1', sessionId: 's1', modelName: 'scripted', fingerprint: 'scripted' },
-        ...{ isChat: false, completion: 0, maxTokens: 9, startedAt: 1000 },
+        requestId: 'r1',
+        sessionId: 's1',
+        modelName: 'scripted',
+        fingerprint: 'scripted',
+        isChat: false,
+        completion: 0,
+        maxTokens: 9,
+        startedAt: 1000,
       },
-      ...{ succeeded: true, finishReason: 'stop', seed: 7, totalMs: 227.25, otherMs: 0, waitMs: 0, holdMs: 80 },
+      succeeded: true,
+      finishReason: 'stop',
+      seed: 7,
+      totalMs: 227.25,
+      otherMs: 0,
+      waitMs: 0,
+      holdMs: 80,
       timeToFirstTokenMs: 3 + 4 + 30 + 1 + 0.5,
       interTokenMs: { count: 4, min: gap, mean: gap, p50: gap, p90: gap, p99: gap, max: gap },
-      ...{ promptTokens: 19, reusedTokens: 0, emittedTokens: 5, committedTokens: 5, injectedTokens: 0 },
+      promptTokens: 19,
+      reusedTokens: 0,
+      emittedTokens: 5,
+      committedTokens: 5,
+      injectedTokens: 0,
       sessionTokens: { before: 0, after: 24 },
     });
   });

@@ -1,5 +1,6 @@
 import { cpu } from '@tokenstep/backend-cpu';
-import { generate, type Chunk, type Model, type SignalOptions } from '@tokenstep/core';
+import { generate, type Model, type SignalOptions } from '@tokenstep/core';
+import type { Chunk } from '@tokenstep/core/authoring';
 import { scriptedBackend } from '@tokenstep/core/testing';
 import { createSampler } from '@tokenstep/sampler';
 import { readSignals } from '@tokenstep/telemetry';
@@ -35,7 +36,10 @@ async function checkAgainstFloat64(model: Model, options: SignalOptions) {
   const expected = tokens.map((token, index) => {
     const last = <T>(values: T[]) => values.slice(0, index + 1).slice(-window);
     return {
-      ...{ token, entropy: near(entropies[index]), margin: near(margins[index]), isRepeat: repeats[index] },
+      token,
+      entropy: near(entropies[index]),
+      margin: near(margins[index]),
+      isRepeat: repeats[index],
       top: tops[index].slice(0, 2).map((best) => ({ ...best, logprob: near(best.logprob) })),
       window: {
         tokens: Math.min(index + 1, window),

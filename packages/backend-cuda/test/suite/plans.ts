@@ -1,6 +1,7 @@
 // Plans made by hand, for the sizes and the values that no tiny model has.
 import assert from 'node:assert/strict';
-import { createModel, reduce, type Model } from '@tokenstep/core';
+import { reduce, type Model } from '@tokenstep/core';
+import { createModel } from '@tokenstep/core/authoring';
 import { scriptedBackend } from '@tokenstep/core/testing';
 import { vectorOf, type Operation, type WeightFormat, type WeightSource } from '@tokenstep/models';
 import type { NativeDevice } from '@tokenstep/native';

@@ -53,7 +53,13 @@ export function readRequest<State>(
   if (resume.length > limit)
     throw invalidArgument('resume.length', `at most the ${limit} tokens that may be generated`, resume.length);
   return {
-    ...{ model, options, window, prompt, limit, stops, resume },
+    model,
+    options,
+    window,
+    prompt,
+    limit,
+    stops,
+    resume,
     stopTokens: [
       ...(options.ignoreEos ? [] : model.info.stopTokens),
       ...checkTokens(options.stopTokens ?? [], vocabSize),

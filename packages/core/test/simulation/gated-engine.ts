@@ -1,4 +1,5 @@
-import { TokenstepError, type Chunk, type Engine, type RowResult } from '@tokenstep/core';
+import { TokenstepError } from '@tokenstep/core';
+import type { Chunk, Engine, RowResult } from '@tokenstep/core/authoring';
 import type { Dice } from '../../../../test/support/dice';
 
 export const NO_MEMORY = new TokenstepError('OUT_OF_MEMORY', 'An allocation was made to fail.');

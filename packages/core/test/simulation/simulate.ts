@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { createModel, reduce, type Engine, type Model, type SchedulerOptions } from '@tokenstep/core';
+import { reduce, type Model, type SchedulerOptions } from '@tokenstep/core';
+import { createModel, type Engine } from '@tokenstep/core/authoring';
 import { scriptedBackend } from '@tokenstep/core/testing';
 import { vi } from 'vitest';
 import { caseSeeds, Dice } from '../../../../test/support/dice';

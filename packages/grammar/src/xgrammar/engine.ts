@@ -1,4 +1,5 @@
-import { REPLY_MARKERS, TokenstepError, type Model, type Token } from '@tokenstep/core';
+import { TokenstepError, type Model, type Token } from '@tokenstep/core';
+import { REPLY_MARKERS } from '@tokenstep/core/authoring';
 import { instantiate, type Binding, type Compiler, type Handle, type Matcher } from './binding';
 import { COUNTING, PlainTokens, STAND_IN } from './plain-tokens';
 

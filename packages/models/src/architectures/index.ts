@@ -1,4 +1,5 @@
-import { invalidArgument, TokenstepError } from '@tokenstep/core';
+import { TokenstepError } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import { unsupportedModel } from '../errors';
 import type { Checkpoint } from '../files/checkpoint';
 import { isText } from '../files/settings';
@@ -17,7 +18,17 @@ import { qwen35, qwen35moe } from './qwen35';
 /** By GGUF's name, and then by config.json's where that differs. */
 const ARCHITECTURES = new Map<string, Architecture>(
   Object.entries({
-    ...{ bdh, gemma3, gpt2, llama, mistral, phi3, qwen2, qwen3, qwen3moe, qwen35, qwen35moe },
+    bdh,
+    gemma3,
+    gpt2,
+    llama,
+    mistral,
+    phi3,
+    qwen2,
+    qwen3,
+    qwen3moe,
+    qwen35,
+    qwen35moe,
     gemma3_text: gemma3,
     qwen3_moe: qwen3moe,
     qwen3_5: qwen35,

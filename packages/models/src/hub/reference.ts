@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { invalidArgument } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 
 export interface HubReference {
   /** `owner/repo` */

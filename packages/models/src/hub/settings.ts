@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { invalidArgument } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import { expandPath } from '../files/paths';
 import { readText } from '../files/read';
 

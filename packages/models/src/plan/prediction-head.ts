@@ -1,4 +1,4 @@
-import { invalidArgument } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import type { Operation, Plan } from './plan';
 
 /**

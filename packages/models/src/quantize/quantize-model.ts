@@ -1,5 +1,6 @@
 import { stat } from 'node:fs/promises';
-import { checkChoice, invalidArgument, TokenstepError, type LoadOptions } from '@tokenstep/core';
+import { TokenstepError, type LoadOptions } from '@tokenstep/core';
+import { checkChoice, invalidArgument } from '@tokenstep/core/authoring';
 import { invalidModel, unsupportedModel } from '../errors';
 import { readGguf } from '../files/gguf';
 import { expandPath } from '../files/paths';

@@ -1,4 +1,5 @@
-import { invalidArgument, TokenstepError, type ChatOptions, type Message } from '@tokenstep/core';
+import { TokenstepError, type ChatOptions, type Message } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import { isObject, isText } from '../files/settings';
 import type { TokenizerDefinition } from './definition';
 import { CONTINUATION, type Placeholders } from './placeholders';

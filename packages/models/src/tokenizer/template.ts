@@ -16,7 +16,12 @@ export class ChatTemplate {
   /** The library's own `render` would read the clock and the locale, so the globals are ours. */
   render(variables: Readonly<Record<string, unknown>>, date: Date): string {
     const globals = {
-      ...{ true: true, false: false, none: null, True: true, False: false, None: null },
+      true: true,
+      false: false,
+      none: null,
+      True: true,
+      False: false,
+      None: null,
       range,
       strftime_now: (format: string) => strftime(date, format),
       raise_exception(message: unknown): never {

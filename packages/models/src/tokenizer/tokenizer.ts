@@ -1,12 +1,5 @@
-import {
-  checkInteger,
-  checkTokens,
-  decodeTokens,
-  invalidArgument,
-  TokenstepError,
-  type Token,
-  type Tokenizer,
-} from '@tokenstep/core';
+import { TokenstepError, type Token, type Tokenizer } from '@tokenstep/core';
+import { checkInteger, checkTokens, decodeTokens, invalidArgument } from '@tokenstep/core/authoring';
 import { isText } from '../files/settings';
 import { checkAddedTokens, TokenFinder } from './added-tokens';
 import { createBpe, type Bpe } from './bpe';

@@ -1,4 +1,5 @@
-import { checkInteger, checkNumber, exp, log, type Model, type Token } from '@tokenstep/core';
+import { exp, log, type Model, type Token } from '@tokenstep/core';
+import { checkInteger, checkNumber } from '@tokenstep/core/authoring';
 import type { Processor } from '../processor';
 import { repeatLength, spanStart, type HistorySpan } from './repetition';
 

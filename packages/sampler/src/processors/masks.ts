@@ -1,4 +1,5 @@
-import { checkInteger, checkNumber, checkTokens, invalidArgument, type Token } from '@tokenstep/core';
+import type { Token } from '@tokenstep/core';
+import { checkInteger, checkNumber, checkTokens, invalidArgument } from '@tokenstep/core/authoring';
 import { filter, type Processor } from '../processor';
 
 /** Adds a number to the logits of some tokens. -Infinity masks one. */

@@ -1,4 +1,5 @@
-import { checkInteger, checkNumber, invalidArgument, type SampleContext, type Token } from '@tokenstep/core';
+import type { SampleContext, Token } from '@tokenstep/core';
+import { checkInteger, checkNumber, invalidArgument } from '@tokenstep/core/authoring';
 import type { Processor } from '../processor';
 
 /** Which tokens of the history count as already said. */

@@ -1,4 +1,4 @@
-import { checkNumber } from '@tokenstep/core';
+import { checkNumber } from '@tokenstep/core/authoring';
 import { filter, type Processor } from '../processor';
 import { topK } from './top-k';
 

@@ -1,4 +1,4 @@
-import { checkInteger } from '@tokenstep/core';
+import { checkInteger } from '@tokenstep/core/authoring';
 import { skipAtMost, type Candidates } from '../candidates';
 import { filter, type Processor } from '../processor';
 

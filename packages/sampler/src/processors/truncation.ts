@@ -1,4 +1,5 @@
-import { checkNumber, log } from '@tokenstep/core';
+import { log } from '@tokenstep/core';
+import { checkNumber } from '@tokenstep/core/authoring';
 import { keepLikeliest, keepTypical, totalMass } from '../mass';
 import { noiseKey, uniform } from '../noise';
 import { filter, type Processor } from '../processor';

@@ -18,7 +18,13 @@ export function generateOptions(job: Job, dialect: Dialect, task: Task, settings
   if (constraint && body.ignore_eos) throw invalidValue('ignore_eos', 'cannot go on past the end of a grammar');
   const prediction = body.prediction && lookupDrafter({ prediction: body.prediction.content });
   return {
-    ...{ signal, logprobs, draftLength, hooks, priority, cacheKey, sharePrefix },
+    signal,
+    logprobs,
+    draftLength,
+    hooks,
+    priority,
+    cacheKey,
+    sharePrefix,
     maxTokens: Math.min(maxTokens, service.limits.maxTokens),
     stop: body.stop,
     ignoreEos: body.ignore_eos,

@@ -1,4 +1,5 @@
-import { checkTokens, TokenstepError, type Model, type Token } from '@tokenstep/core';
+import { TokenstepError, type Model, type Token } from '@tokenstep/core';
+import { checkTokens } from '@tokenstep/core/authoring';
 import { invalidValue } from '../api-error';
 
 /** The tokens of the parameter `param`, unless the model cannot continue them. `encode` may stop early, past `limit`. */

@@ -10,7 +10,11 @@ export function readSampling(body: SharedBody, { info }: Model): SamplerOptions 
     throw invalidValue('logit_bias', `names a token that the model lacks: use 0 to ${info.vocabSize - 1}`);
   }
   return {
-    ...{ seed, temperature, topP, topK: Math.max(topK, 0), minP: body.min_p },
+    seed,
+    temperature,
+    topP,
+    topK: Math.max(topK, 0),
+    minP: body.min_p,
     logitBias: biases.length > 0 ? new Map(biases) : undefined,
     // OpenAI's two penalties count only what was generated. The repetition penalty, as in transformers, sees the prompt.
     frequencyPenalty: body.frequency_penalty,

@@ -14,7 +14,10 @@ export function showModel({ roster }: Service, encodedName: string): Response {
 function describe(roster: Roster, id: string): object {
   const { model, created } = roster.find(id);
   return {
-    ...{ id, object: 'model', created, owned_by: 'tokenstep' },
+    id,
+    object: 'model',
+    created,
+    owned_by: 'tokenstep',
     // Infinity, of a model without attention, is written as null.
     context_length: model.info.contextLength,
     system_fingerprint: systemFingerprint(model),

@@ -1,4 +1,4 @@
-import { checkInteger } from '@tokenstep/core';
+import { checkInteger } from '@tokenstep/core/authoring';
 import type { GenerationInfo, Observer, PhaseSlice, TokenRecord } from '../observer';
 import type { Profile } from '../profile';
 

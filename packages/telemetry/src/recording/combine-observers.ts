@@ -1,4 +1,4 @@
-import { invalidArgument } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import type { Observer } from '../observer';
 
 const METHODS = ['onStart', 'onPhase', 'onToken', 'onProfile'] as const;

@@ -106,7 +106,13 @@ export class ProfileRecorder implements Recorder {
     const { finishReason, error, seed, reusedTokens = 0, injectedTokens = 0, sessionTokens } = outcome;
     const { succeeded = finishReason === 'stop' || finishReason === 'length', isCommitted = succeeded } = outcome;
     return {
-      ...{ generation, succeeded, finishReason, seed, phases, totalMs, otherMs },
+      generation,
+      succeeded,
+      finishReason,
+      seed,
+      phases,
+      totalMs,
+      otherMs,
       errorType: finishReason === 'error' || error !== undefined ? typeOfError(error) : undefined,
       waitMs: phases.queue?.ms ?? 0,
       holdMs: ENGINE_PHASES.reduce((ms, phase) => ms + (phases[phase]?.ms ?? 0), 0),
@@ -114,7 +120,10 @@ export class ProfileRecorder implements Recorder {
       interTokenMs: this.gaps.spread,
       promptTokens: outcome.prompt?.length ?? 0,
       committedTokens: isCommitted ? emittedTokens : 0,
-      ...{ reusedTokens, emittedTokens, injectedTokens, sessionTokens },
+      reusedTokens,
+      emittedTokens,
+      injectedTokens,
+      sessionTokens,
       speculation: outcome.speculation && withoutError(outcome.speculation),
       content: this.content?.ofGeneration(outcome),
     };

@@ -43,7 +43,9 @@ export function transposed(stored: Tensor, count = 1): WeightSource {
   const inputs = stored.rows / count;
   const matrices = Array.from({ length: count }, (_, index) => ({
     ...someRows(stored, index * inputs, inputs),
-    ...{ rows: stored.columns, columns: inputs, columnStride: stored.columns },
+    rows: stored.columns,
+    columns: inputs,
+    columnStride: stored.columns,
   }));
   return count === 1 ? matrices[0] : stack(matrices);
 }
