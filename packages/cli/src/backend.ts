@@ -1,4 +1,4 @@
-import { cpu } from '@tokenstep/backend-cpu';
+import { cpu, type CpuBackend } from '@tokenstep/backend-cpu';
 import { crossCheck, TokenstepError, type Backend } from '@tokenstep/core';
 import { Option } from 'commander';
 import { cudaPackage } from './cuda-package';
@@ -27,12 +27,16 @@ export function chooseBackend(flags: BackendFlags): { backend: Backend; descript
     const backend = cpu({ threads });
     return {
       backend,
-      description: `cpu, ${backend.isa}, ${backend.threads} ${backend.threads === 1 ? 'thread' : 'threads'}`,
+      description: `cpu, ${describeCpu(backend)}`,
     };
   }
   if (threads !== undefined && !check) throw misplaced('--threads is for the CPU: leave it out, or add --check.');
   const gpu = cudaPackage().cuda({ device });
   return { backend: check ? crossCheck(gpu, cpu({ threads })) : gpu, description: `cuda, ${gpu.device.name}` };
+}
+
+export function describeCpu({ isa, threads }: CpuBackend): string {
+  return `${isa}, ${threads} ${threads === 1 ? 'thread' : 'threads'}`;
 }
 
 function misplaced(message: string): TokenstepError {

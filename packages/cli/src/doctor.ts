@@ -3,6 +3,7 @@ import type { CudaDevice } from '@tokenstep/backend-cuda';
 import { TokenstepError } from '@tokenstep/core';
 import { Command } from 'commander';
 import { version } from '../package.json';
+import { describeCpu } from './backend';
 import { cudaPackage } from './cuda-package';
 
 export function doctorCommand(): Command {
@@ -12,8 +13,8 @@ export function doctorCommand(): Command {
 function doctor(): void {
   const sections = {
     tokenstep: [`${version}, on Node ${process.versions.node}, ${process.platform} ${process.arch}`],
-    cpu: unlessUnavailable(describeCpu, 1),
-    cuda: unlessUnavailable(describeCuda),
+    cpu: unlessUnavailable(reportCpu, 1),
+    cuda: unlessUnavailable(reportCuda),
   };
   for (const [name, lines] of Object.entries(sections)) {
     lines.forEach((line, index) => console.log((index === 0 ? name : '').padEnd(11) + line));
@@ -30,15 +31,11 @@ function unlessUnavailable(describe: () => string[], exitCode?: number): string[
   }
 }
 
-function describeCpu(): string[] {
-  const { isa, threads } = cpu();
-  return [
-    `available: ${isa}, ${threads} ${threads === 1 ? 'thread' : 'threads'}`,
-    `this processor runs ${supportedIsas().join(', ')}`,
-  ];
+function reportCpu(): string[] {
+  return [`available: ${describeCpu(cpu())}`, `this processor runs ${supportedIsas().join(', ')}`];
 }
 
-function describeCuda(): string[] {
+function reportCuda(): string[] {
   const { error, driverVersion = '', devices } = cudaPackage().probeCuda();
   return [
     error ? `unavailable: ${error.message}` : `available: the driver supports CUDA ${driverVersion}`,

@@ -1,13 +1,13 @@
-import type { LoadOptions, Model } from '@tokenstep/core';
+import { TokenstepError, type LoadOptions, type Model } from '@tokenstep/core';
 import { createModel } from '@tokenstep/core/authoring';
-import { openModel, weightBytes, type OpenedModel } from '@tokenstep/models';
+import { openModel, weightBytes, type OpenedModel, type Plan } from '@tokenstep/models';
 import { callAddon, type NativeDevice, type NativeProgram } from './addon';
 import { nativeEngine } from './engine';
 
 /** `Backend.load` for a native device. A load that fails frees what it took. */
 export async function loadModel(device: NativeDevice, source: string, options: LoadOptions = {}): Promise<Model> {
   const opened = await openModel(source, options);
-  const program = await callAddon(() => device.compile(opened.plan));
+  const program = await compile(device, opened.plan, source);
   try {
     const checksums = await loadWeights(program, opened, source, options);
     const info = { ...opened.info, fingerprint: opened.fingerprint(checksums) };
@@ -15,6 +15,17 @@ export async function loadModel(device: NativeDevice, source: string, options: L
   } catch (error) {
     await program.dispose();
     throw error;
+  }
+}
+
+/** To the addon a plan is an argument, but a size in it that is out of range came from the model. */
+async function compile(device: NativeDevice, plan: Plan, source: string): Promise<NativeProgram> {
+  try {
+    return await callAddon(() => device.compile(plan));
+  } catch (cause) {
+    if (!(cause instanceof TokenstepError) || cause.code !== 'INVALID_ARGUMENT') throw cause;
+    const message = `${source} is past a limit of the backend: use another model. ${cause.message}`;
+    throw new TokenstepError('UNSUPPORTED_MODEL', message, { cause });
   }
 }
 

@@ -3,6 +3,7 @@
 #include <napi.h>
 
 #include <cmath>
+#include <cstdio>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,7 +28,7 @@ class Field {
   double number(double min, double max) const {
     check(value_.IsNumber());
     const double value = value_.As<Napi::Number>();
-    check(value >= min && value <= max);
+    if (!(value >= min && value <= max)) failRange(value, min, max);
     return value;
   }
 
@@ -98,8 +99,15 @@ class Field {
     return value_.As<Napi::TypedArray>();
   }
 
-  [[noreturn]] void fail() const {
-    throw Error("INVALID_ARGUMENT", "The backend was given a '" + name_ + "' of the wrong type or out of range.");
+  [[noreturn]] void fail(const std::string& detail = "") const {
+    throw Error("INVALID_ARGUMENT",
+                "The backend was given a '" + name_ + "' of the wrong type or out of range" + detail + ".");
+  }
+
+  [[noreturn]] void failRange(double value, double min, double max) const {
+    char detail[128];
+    std::snprintf(detail, sizeof(detail), " (it is %.16g, and must be from %.16g to %.16g)", value, min, max);
+    fail(detail);
   }
 
   Napi::Value value_;
