@@ -49,12 +49,12 @@ test('installing the last commit from its git URL gives a working command', asyn
   const schema = { enum: ['yes'] };
   const body = JSON.stringify({
     model: 'llama.gguf',
-    messages: [{ role: 'user', content: 'a' }],
+    prompt: 'a',
     response_format: { type: 'json_schema', json_schema: { name: 'answer', schema } },
   });
   const headers = { 'content-type': 'application/json' };
-  const response = await fetch(`${url}/chat/completions`, { method: 'POST', headers, body });
-  expect(await response.json()).toMatchObject({ choices: [{ message: { content: '"yes"' } }] });
+  const response = await fetch(`${url}/completions`, { method: 'POST', headers, body });
+  expect(await response.json()).toMatchObject({ choices: [{ text: '"yes"' }] });
   server.kill();
   await once(server, 'exit');
 });
