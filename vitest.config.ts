@@ -1,7 +1,16 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const packages = fileURLToPath(new URL('packages', import.meta.url));
+
+/** The emulated GPU's files are small but slow. Started last, one would run on while the other processors idle. */
+class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const isSlow = ({ moduleId }: TestSpecification): number => Number(moduleId.includes('/backend-cuda/'));
+    return (await super.sort(files)).sort((a, b) => isSlow(b) - isSlow(a));
+  }
+}
 
 export default defineConfig({
   // Tests import the sources. Only the tests of the command line and of the examples run the built packages.
@@ -20,6 +29,7 @@ export default defineConfig({
     setupFiles: 'test/seed.ts',
     // By default one processor is left idle, which on two is half of them.
     maxWorkers: '100%',
+    sequence: { sequencer: SlowFirst },
     testTimeout: 180_000,
     hookTimeout: 180_000,
   },

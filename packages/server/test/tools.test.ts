@@ -158,6 +158,6 @@ test('earlier calls, their results and thinking reach the template', async () =>
   ];
   expect(encodeChat.mock.calls[0]).toEqual([
     rendered,
-    { tools: tools.map((tool) => tool.function), variables: { enable_thinking: false } },
+    { tools: tools.map((tool) => tool.function), variables: { enable_thinking: false }, limit: 4096 },
   ]);
 });
