@@ -106,3 +106,13 @@ test('a source has exactly one kind, of the right type', async () => {
     await expectError(compileGrammar(bytes, source as GrammarSource), 'INVALID_ARGUMENT');
   }
 });
+
+test.each<[GrammarSource, string, string]>([
+  [{ schema: { enum: ['add_item', 'edit_item', 'edit_view'] } }, '"edit_view"', '"add_view"'],
+  [{ schema: { enum: ['vegetarian', 'vegan'] } }, '"vegan"', '"vegetarietarian"'],
+  [{ schema: { enum: [321, 332, 331] } }, '332', '322'],
+  [{ choices: ['axc', 'bxc', 'bxd'] }, 'bxd', 'axd'],
+  [{ gbnf: 'root ::= "axc" | "bxc" | "bxd"' }, 'bxd', 'axd'],
+])('alternatives that share letters are not mixed: %j', async (source, listed, mixed) => {
+  expect(await acceptedOf(source, [listed, mixed])).toEqual([listed]);
+});

@@ -65,7 +65,19 @@ export class Rules {
     for (const { name, alternatives } of reached) {
       const kept = alternatives.filter((items) => items.filter(isRule).every((rule) => finishable.has(rule)));
       for (const rule of kept.flat().filter(isRule)) reached.add(rule);
-      lines.push(`${name} ::= ${kept.map((items) => items.map(printItem).join(' ') || '""').join(' | ')}`);
+      const printed = kept.map((items) => items.map(printItem).join(' ') || '""');
+      if (
+        printed.length > 1 &&
+        kept.some((items) => items.some((item) => typeof item === 'string' && item.length > 1))
+      ) {
+        // XGrammar merges the states of a rule's literals wrongly, so each gets a rule that it does not inline.
+        printed.forEach((text, index) =>
+          lines.push(`${name}-${index} ::= ${name}-${index}-0`, `${name}-${index}-0 ::= ${text}`),
+        );
+        lines.push(`${name} ::= ${printed.map((_, index) => `${name}-${index}`).join(' | ')}`);
+      } else {
+        lines.push(`${name} ::= ${printed.join(' | ')}`);
+      }
     }
     return lines.join('\n');
   }
