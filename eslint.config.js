@@ -18,7 +18,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['packages/*/src/**/*.ts', 'bench/*.ts', 'examples/*.ts'],
+    files: ['packages/*/src/**/*.ts', 'bench/**/*.ts', 'examples/*.ts'],
     rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
   },
   {

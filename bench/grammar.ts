@@ -1,57 +1,32 @@
-// npx tsx bench/grammar.ts
-// Milliseconds to compile a grammar, and to mask one row along a text that it allows, on SmolLM2's vocabulary.
-import { cpu } from '@tokenstep/backend-cpu';
-import { compileGrammar, compileReplyGrammar, type Constraint } from '@tokenstep/grammar';
-import { median } from './statistics';
+// npm run bench:grammar -- [--python program] [--schemas file] [--tools file] [--only peer|stalls|decode]
+// What structured output costs. docs/grammar.md has the method. Each file is JSON: [{ id, schema }].
+import { readFileSync } from 'node:fs';
+import { parseArgs } from 'node:util';
+import { SCHEMAS } from '../packages/grammar/test/schemas';
+import { timeDecoding } from './grammar/decode';
+import { compareWithLlguidance } from './grammar/llguidance';
+import { timeStalls } from './grammar/stalls';
+import type { NamedSchema } from './grammar/texts';
 
-const SENTENCE = 'the keeper of the lighthouse wrote in his log every evening';
+const { values: flags } = parseArgs({
+  options: {
+    python: { type: 'string', default: 'python3' },
+    schemas: { type: 'string' },
+    tools: { type: 'string' },
+    only: { type: 'string' },
+  },
+});
 
-const object = (properties: object): Record<string, unknown> => ({ properties, required: Object.keys(properties) });
-const person = object({ name: { type: 'string' }, age: { type: 'integer' } });
-const personText = `{"name": "${SENTENCE}", "age": 12}`;
-
-await using model = await cpu({ threads: 1 }).load('hf:HuggingFaceTB/SmolLM2-135M-Instruct');
-
-const schema = (of: object) => () => compileGrammar(model, { schema: of });
-const call = (toolFormat: 'qwen-json' | 'qwen-xml') => () =>
-  compileReplyGrammar(model, {
-    format: { toolFormat, thinking: 'open' },
-    tools: [{ name: 'f', parameters: person }],
-    toolChoice: 'required',
-  });
-
-const CASES: [string, () => Promise<Constraint>, string][] = [
-  ["A model's first grammar", schema({ const: 1 }), '1'],
-  ['An object', schema(person), personText],
-  ['The same, from the cache', schema(person), personText],
-  ['A string with a maxLength', schema({ maxLength: 1000 }), `"${SENTENCE}"`],
-  ['A pattern that counts letters', schema({ pattern: '^[a-z ]{1,200}$' }), `"${SENTENCE}"`],
-  [
-    'Thinking and a call, qwen-json',
-    call('qwen-json'),
-    `${SENTENCE}</think><tool_call>\n{"name": "f", "arguments": ${personText}`,
-  ],
-  [
-    'Thinking and a call, qwen-xml',
-    call('qwen-xml'),
-    `${SENTENCE}</think><tool_call>\n<function=f>\n<parameter=name>\n${SENTENCE}`,
-  ],
-];
-
-function medianMask({ processor }: Constraint, text: string): number {
-  const tokens = model.tokenizer.encode(text);
-  const logits = new Float32Array(model.info.vocabSize);
-  const times = tokens.map((_, length) => {
-    const started = performance.now();
-    processor(logits, tokens.slice(0, length), { promptLength: 0 });
-    return performance.now() - started;
-  });
-  return median(times);
+function readSchemas(path: string | undefined): NamedSchema[] {
+  if (path !== undefined) return JSON.parse(readFileSync(path, 'utf8')) as NamedSchema[];
+  return SCHEMAS.map(([schema], index) => ({
+    id: `schema_${index}`,
+    schema: { type: 'object', properties: { value: { $id: 'value', ...schema } }, required: ['value'] },
+  }));
 }
 
-for (const [name, compile, text] of CASES) {
-  const started = performance.now();
-  using constraint = await compile();
-  const compileMs = performance.now() - started;
-  console.log(`${name}: compiles in ${compileMs.toFixed(0)}, masks in ${medianMask(constraint, text).toFixed(2)}`);
-}
+const wants = (part: string): boolean => (flags.only ?? part) === part;
+
+if (wants('stalls')) await timeStalls(flags.python, readSchemas(flags.tools));
+if (wants('peer')) await compareWithLlguidance(flags.python, readSchemas(flags.schemas));
+if (wants('decode')) await timeDecoding();

@@ -3,6 +3,11 @@ export function median(values: readonly number[]): number {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
+/** The lowest value that `percent` of the values do not exceed. */
+export function percentile(values: readonly number[], percent: number): number {
+  return values.toSorted((a, b) => a - b)[Math.ceil((values.length * percent) / 100) - 1];
+}
+
 /** The median, then the lowest and the highest. */
 export function spread(values: readonly number[], digits: number): string {
   const [middle, low, high] = [median(values), Math.min(...values), Math.max(...values)].map((value) =>

@@ -71,22 +71,30 @@ test.each<[string, (past: number) => unknown]>([
   ['A seed', (seed) => createSampler({ seed })],
   ['The size of a `logitBias`', (past) => createSampler({ logitBias: { 1: 2 * past } })],
   ['Threads', (threads) => cpu({ threads })],
-  [
-    'Rules',
-    (past) =>
-      compileGrammar(model, {
-        gbnf: [`root ::= ${times(past, (i) => `r${i}`).join(' ')}`, ...times(past, (i) => `r${i} ::= "${i}"`)].join(
-          '\n',
-        ),
-      }),
-  ],
-  ['Symbols', (past) => compileGrammar(model, { choices: times(past, String) })],
+  ['The JSON of a schema', (past) => compileGrammar(model, { schema: { description: 'a'.repeat(past) } })],
+  ['A GBNF grammar', (past) => compileGrammar(model, { gbnf: 'root ::= "a"'.padEnd(past) })],
+  ['A regular expression', (past) => compileGrammar(model, { regex: 'a'.repeat(past) })],
   [
     'Nesting of groups',
     (past) => compileGrammar(model, { gbnf: `root ::= ${'('.repeat(past)}"a"${')'.repeat(past)}` }),
   ],
-  ['Steps to read', () => compileGrammar(model, { regex: '(a{0,99}){0,99}' })],
-  ['Steps to combine', () => compileGrammar(model, { schema: { allOf: Array(30).fill({ anyOf: [{}, {}] }) } })],
+  [
+    'Alternatives that',
+    () => compileGrammar(model, { schema: { allOf: Array(30).fill({ anyOf: [{ minimum: 0 }, { maximum: 9 }] }) } }),
+  ],
+  [
+    'Numbers that an item',
+    (maximum) =>
+      compileGrammar(model, { schema: { items: { type: 'integer', minimum: 1, maximum }, uniqueItems: true } }),
+  ],
+  ['Steps at once', () => compileGrammar(model, { regex: '(?![ab]*a[ab]{30}$)[ab]*a[ab]{30}' })],
+  [
+    'Steps to compile',
+    () => {
+      const hard = (n: string) => [n, { type: 'string', pattern: `^${n}(?![ab]{0,400}$)[ab]{0,400}$` }];
+      return compileGrammar(model, { schema: { properties: Object.fromEntries(times(2000, String).map(hard)) } });
+    },
+  ],
 ])('%s: input past the figure gets the code, and is told the figure', async (label, run) => {
   const { figures, code } = stated(label);
   await expectError(() => run(figures[0] + 1), code, String(figures[0]));
@@ -109,7 +117,7 @@ test('batches are as large as it says', async () => {
 test.each<[string, (size: number) => { success: boolean }]>([
   ['Stop strings', (size) => sharedFields.safeParse({ model: 'm', stop: Array(size).fill('a') })],
   ['Characters in a stop', (size) => sharedFields.safeParse({ model: 'm', stop: 'a'.repeat(size) })],
-  ['Alternatives', (size) => alternatives.safeParse(size)],
+  ['Alternatives in', (size) => alternatives.safeParse(size)],
 ])('%s: a request may have the figure, and no more', (label, parse) => {
   const [figure] = stated(label).figures;
   expect([parse(figure).success, parse(figure + 1).success]).toEqual([true, false]);
@@ -125,8 +133,6 @@ test.each([
   ['Steps that are', 'core/src/runtime/settings.ts', 'maxQueue'],
   ['Tokens past', 'sampler/src/processors/dry.ts', 'MAX_EXCESS'],
   ['Records', 'telemetry/src/outputs/trace.ts', 'maxRecords'],
-  ['`maxLength` beside', 'grammar/src/schema/json-rules.ts', 'MAX_PATTERN_LENGTH'],
-  ['`maxLength` of', 'grammar/src/reply-rules.ts', 'MAX_UNQUOTED_LENGTH'],
 ])('%s: the figure is that of %s', (label, path, name) => {
   const digits = new RegExp(`${name} = ([\\d_]+)`).exec(read(`packages/${path}`))?.[1];
   expect(stated(label).figures).toEqual([Number(digits?.replaceAll('_', ''))]);

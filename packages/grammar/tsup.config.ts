@@ -1,4 +1,4 @@
 import { defineConfig } from 'tsup';
-import { libraryWithFiles } from '../../tsup.base';
+import { library } from '../../tsup.base';
 
-export default defineConfig(libraryWithFiles);
+export default defineConfig(library);

@@ -32,9 +32,7 @@ if (root.split(sep).includes('_cacache')) {
     banner: { js: "const require = (await import('node:module')).createRequire(import.meta.url);" },
   });
 
-  // The two things that are loaded as files.
-  const xgrammar = 'node_modules/@mlc-ai/web-xgrammar';
-  cpSync(join(root, xgrammar), join(dist, xgrammar), { recursive: true });
+  // The addon is the one thing that is loaded as a file.
   compileAddon(join(root, 'packages/backend-cpu'));
   cpSync(join(root, 'packages/backend-cpu/build/tokenstep-cpu.node'), join(dist, 'tokenstep-cpu.node'));
 }

@@ -41,7 +41,7 @@ test('installing the last commit from its git URL gives a working command', asyn
   const expected = inCheckout(join(ROOT, 'packages/cli/bin/tokenstep.js'), ...args);
   expect(run(folder, ['npx', '--no', 'tokenstep', ...args])).toBe(expected);
 
-  // A grammar needs one more file than text does.
+  // The bundle holds the server and the grammars too.
   const server = spawn(join(folder, 'node_modules/.bin/tokenstep'), ['serve', MODEL, '--port', '0']);
   onTestFinished(() => void server.kill());
   let url: string | undefined;

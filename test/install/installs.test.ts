@@ -65,7 +65,7 @@ test('Bun installs it and generates', () => {
   expect(project.run(tool('bun'), 'generate.mjs', MODEL)).toBe(expected);
 });
 
-test('an esbuild bundle generates beside node_modules, and elsewhere beside the files that it asks for', () => {
+test('an esbuild bundle generates beside node_modules, and elsewhere beside the addon that it asks for', () => {
   const project = createProject();
   project.install(...GENERATING);
   const bundles = (['esm', 'cjs'] as const).map((format) => {
@@ -83,8 +83,6 @@ test('an esbuild bundle generates beside node_modules, and elsewhere beside the 
   move('out', 'out');
   expect(() => start(bundles[0])).toThrow('Copy tokenstep-cpu.node beside the bundle');
   move(`node_modules/@tokenstep/backend-cpu-${PLATFORM}/tokenstep-cpu.node`, 'out/tokenstep-cpu.node');
-  expect(() => start(bundles[0])).toThrow('install @mlc-ai/web-xgrammar@');
-  move('node_modules/@mlc-ai/web-xgrammar', 'node_modules/@mlc-ai/web-xgrammar');
   expect(bundles.map(start)).toEqual([expected, expected]);
 });
 

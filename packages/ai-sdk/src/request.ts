@@ -66,7 +66,9 @@ export async function readRequest(
           schema,
           parallelCalls,
           tools: offered.map((tool) =>
-            (tool.strict ?? isForced) ? toTool(tool) : { name: tool.name, parameters: {} },
+            (tool.strict ?? isForced)
+              ? { ...toTool(tool), strict: tool.strict === true }
+              : { name: tool.name, parameters: {} },
           ),
           toolChoice: choice.type === 'tool' ? { name: choice.toolName } : choice.type,
         })

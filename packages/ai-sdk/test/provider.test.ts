@@ -82,6 +82,21 @@ describe.each(Object.keys(CALLS) as ToolFormat[])('%s, a byte at a time', (toolF
 describe('on a scripted model', () => {
   const format = { toolFormat: 'qwen-json', thinking: 'none' } as const;
 
+  test('only a strict tool is refused for a keyword that cannot be enforced', async () => {
+    const script = reply('<tool_call>\n{"name": "echo", "arguments": {"word": "aa"}}\n</tool_call>');
+    const echo = tool({ inputSchema: z.object({ word: z.string().regex(/(a)\1/) }) });
+    const call = {
+      model: provide(await scripted({ script }), { format }),
+      prompt: 'Hi',
+      temperature: 0,
+      toolChoice: 'required' as const,
+    };
+    expect((await generateText({ ...call, tools: { echo } })).toolCalls).toMatchObject([{ input: { word: 'aa' } }]);
+    await expect(generateText({ ...call, tools: { echo: { ...echo, strict: true } } })).rejects.toMatchObject({
+      code: 'UNSUPPORTED_SCHEMA',
+    });
+  });
+
   test('a call that is cut short is invalid, and a strict tool or a choice of none changes what is read', async () => {
     const model = provide(await scripted({ script: reply(CALLS['qwen-json'].replace('2', '0')) }), { format });
     const call = { model, prompt: 'Weather?', tools: { weather }, temperature: 0 };
@@ -134,7 +149,7 @@ describe('on a scripted model', () => {
     await expect(generateText({ model, prompt: 'Hi', tools: { weather } })).rejects.toThrow('chatTemplate');
     const content = [{ type: 'image' as const, image: Uint8Array.of(1), mediaType: 'image/png' }];
     await expect(generateText({ model, messages: [{ role: 'user', content }] })).rejects.toThrow('files (image/png)');
-    const output = Output.object({ schema: z.object({ a: z.int().multipleOf(2) }) });
+    const output = Output.object({ schema: z.object({ a: z.string().regex(/(a)\1/) }) });
     const quiet = tokenstep('it', { describeSchema: false });
     await expect(generateText({ model: quiet, prompt: 'Hi', output })).rejects.toMatchObject({
       code: 'UNSUPPORTED_SCHEMA',

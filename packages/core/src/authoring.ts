@@ -16,6 +16,7 @@
  * @module @tokenstep/core/authoring
  */
 export { REPLY_MARKERS } from './chat/format';
+export { parameterTypes } from './chat/parameter-types';
 export { checkTokens } from './contract/token';
 export { checkChoice, checkInteger, checkNumber, invalidArgument } from './errors';
 export { checkedBest, scanRow, type RowScan, type ScanRequest } from './numerics/reduce';

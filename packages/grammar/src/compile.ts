@@ -1,14 +1,14 @@
 import { TokenstepError, type Model } from '@tokenstep/core';
 import { invalidArgument } from '@tokenstep/core/authoring';
-import { createConstraint, type Constraint } from './constraint';
-import { replyRule, schemaRule, type ReplyGrammarOptions } from './reply-rules';
-import { gbnfRule } from './rules/gbnf';
-import { regexLanguage } from './rules/regex';
-import type { Rule } from './rules/rules';
-import { Speller } from './rules/speller';
-import { validate, type JsonSchema, type StandardSchema } from './schema/source';
-import { Cursors } from './xgrammar/cursors';
-import { Engine, type GrammarUsage } from './xgrammar/engine';
+import { GrammarCache, type Definition, type GrammarUsage } from './cache';
+import type { Constraint } from './constraint';
+import { gbnfLanguage } from './gbnf/gbnf';
+import { oneOfTexts } from './language/dictionary';
+import { regexLanguage } from './language/regex';
+import { checkLength, LIMITS } from './limits';
+import { defineReply, type ReplyGrammarOptions } from './reply/reply';
+import { schemaLanguage, schemaText, validate, type JsonSchema, type StandardSchema } from './schema/source';
+import { inOneStep } from './work';
 
 /** What the whole generated text must be: JSON for a schema, a match of a regular expression, a choice, or GBNF's `root`. */
 export type GrammarSource =
@@ -40,13 +40,11 @@ export async function compileGrammar<const Source extends GrammarSource>(
   model: Model,
   source: Source,
 ): Promise<Grammar<GrammarValue<Source>>> {
-  const { engine, cursors } = await compile(model, (speller) => sourceRule(speller, source));
-  // A generation's text leaves out special tokens, so they cannot help to spell it.
-  const { isWhole, ...constraint } = createConstraint(model, engine, cursors, engine.markers);
+  const constraint = await GrammarCache.of(model).constraint(defineSource(source));
   const grammar = {
     ...constraint,
     async parse(text: string): Promise<unknown> {
-      if (!isWhole(text)) {
+      if (!constraint.accepts(text)) {
         throw new TokenstepError(
           'INVALID_OUTPUT',
           "The text is not a whole one of this grammar: if it ended with 'length', allow more tokens.",
@@ -60,44 +58,37 @@ export async function compileGrammar<const Source extends GrammarSource>(
 
 /** Compiles the grammar of a chat reply, which `createReplyParser` then reads: thinking, and an answer or tool calls. */
 export async function compileReplyGrammar(model: Model, options: ReplyGrammarOptions): Promise<Constraint> {
-  const { engine, cursors } = await compile(model, (speller) => replyRule(speller, options));
-  return createConstraint(model, engine, cursors, []);
+  return await GrammarCache.of(model).constraint(defineReply(options));
 }
 
 /** What the grammars of a model hold now. */
-export async function grammarUsage(model: Model): Promise<GrammarUsage> {
-  return (await Engine.of(model)).usage;
+export function grammarUsage(model: Model): Promise<GrammarUsage> {
+  return Promise.resolve(GrammarCache.of(model).usage);
 }
 
-async function compile(model: Model, root: (speller: Speller) => Rule): Promise<{ engine: Engine; cursors: Cursors }> {
-  const ebnf = translate(root);
-  const engine = await Engine.of(model);
-  return { engine, cursors: new Cursors(engine, engine.compile(ebnf)) };
-}
-
-function translate(root: (speller: Speller) => Rule): string {
-  const speller = new Speller();
-  try {
-    return speller.rules.print(root(speller));
-  } catch (cause) {
-    if (!(cause instanceof RangeError)) throw cause;
-    throw new TokenstepError('INVALID_GRAMMAR', 'The grammar is too long or too deep to read: make it simpler.', {
-      cause,
-    });
-  }
-}
-
-function sourceRule(speller: Speller, source: GrammarSource): Rule {
+function defineSource(source: GrammarSource): Definition {
   const entries = Object.entries(Object(source) as object) as [string, unknown][];
   const [kind, value] = entries.length === 1 ? entries[0] : [];
-  if (kind === 'schema') return schemaRule(speller, value);
+  const define = (text: string, build: Definition['build']): Definition => ({
+    key: `${kind ?? ''} ${text}`,
+    isReply: false,
+    build,
+  });
+
+  if (kind === 'schema') {
+    const text = schemaText(value);
+    return define(text, (languages) => schemaLanguage(languages, text));
+  }
   if (kind === 'choices') {
     if (!Array.isArray(value) || !value.every((choice) => typeof choice === 'string'))
       throw invalidArgument(kind, 'an array of strings', value);
-    return speller.rules.choice(...value.map((choice) => [choice]));
+    const text = JSON.stringify(value);
+    checkLength(text, LIMITS.jsonLength);
+    return define(text, (languages) => inOneStep(() => oneOfTexts(languages, value)));
   }
   if (kind !== 'regex' && kind !== 'gbnf')
     throw new TokenstepError('INVALID_ARGUMENT', 'Give exactly one of schema, regex, choices and gbnf.');
   if (typeof value !== 'string') throw invalidArgument(kind, 'a string', value);
-  return kind === 'gbnf' ? gbnfRule(speller, value) : speller.spell(regexLanguage(speller.languages, value));
+  if (kind === 'gbnf') return define(value, (languages) => gbnfLanguage(languages, value));
+  return define(value, (languages) => inOneStep(() => regexLanguage(languages, value)));
 }

@@ -1,94 +1,147 @@
-import { TokenstepError } from '@tokenstep/core';
+import { TokenstepError, type Drafter, type Model, type SampleContext, type Token } from '@tokenstep/core';
 import { invalidArgument } from '@tokenstep/core/authoring';
-import type { Drafter, Model, SampleContext, Token, Tokenizer } from '@tokenstep/core';
 import type { Processor } from '@tokenstep/sampler';
-import type { Cursors } from './xgrammar/cursors';
-import type { Engine } from './xgrammar/engine';
+import type { Cursors } from './matcher/cursors';
+import { CONTEXT_TOKENS, forcedTokens } from './matcher/forced-tokens';
+import type { Matcher } from './matcher/matcher';
+import { isWhole, type Position } from './matcher/position';
 
-/** A grammar, compiled for one model. Any number of generations may use it at once. */
+/**
+ * A grammar, compiled for one model. Any number of generations may use it at once. Where a method takes `generated`,
+ * that is the tokens after the prompt, without a stop token.
+ */
 export interface Constraint extends Disposable {
   /**
    * Masks the tokens that the grammar does not allow after the prompt, and the stop tokens until the text is whole. It
    * is a pure function of the history, and needs `context.promptLength`, which the ready-made loop gives.
    */
   readonly processor: Processor;
-  /** Guesses the text that the grammar forces next, such as the name of a required property. */
+  /** Guesses the `forcedTokens`, such as those of the name of a required property. */
   readonly drafter: Drafter;
-  /** Frees what it holds in WebAssembly's memory. The compiled grammar stays in the cache. */
+  /** Whether a text is a whole one of this grammar. */
+  accepts(text: string): boolean;
+  /** Whether the generated tokens are a whole text, so that a stop token may come next. Other tokens may too. */
+  isComplete(generated: readonly Token[]): boolean;
+  /**
+   * The next tokens, where the grammar leaves no choice of text. They are those that the tokenizer gives that text
+   * whatever follows it, so a loop can append them without sampling.
+   */
+  forcedTokens(generated: readonly Token[]): Token[];
+  /**
+   * The tokens that may come next, with the model's stop tokens if the text is whole. Token `t` is allowed if
+   * `mask[t >> 5] & (1 << t)` is not 0.
+   *
+   * @param into - An earlier result, to write over.
+   */
+  mask(generated: readonly Token[], into?: Uint32Array): Uint32Array;
+  /** Lets go of its places in the grammar. The compiled grammar stays in the model's cache. */
   dispose(): void;
 }
 
 /** For the constraints that nobody disposes of. */
-const abandoned = new FinalizationRegistry<Cursors>((cursors) => cursors.dispose());
+const abandoned = new FinalizationRegistry<Cursors>((cursors) => cursors.clear());
 
-/** @param banned - Tokens that are masked although the grammar allows their text. */
-export function createConstraint(
-  model: Model,
-  engine: Engine,
-  cursors: Cursors,
-  banned: readonly Token[],
-): Constraint & { isWhole: (text: string) => boolean } {
+/** @param isReply - Whether the text is read from tokens, so that the markers of a reply may be special tokens. */
+export function createConstraint(model: Model, matcher: Matcher, cursors: Cursors, isReply: boolean): Constraint {
+  const { maskLength, markers } = matcher.vocabulary;
+  const forcing = { matcher, tokenizer: model.tokenizer, parseSpecial: isReply };
+  // A generation's text leaves out special tokens, so they cannot help to spell it.
+  const banned = isReply ? [] : markers;
   // Each function below keeps this alive, and may outlast the constraint.
-  const held = { cursors };
+  const held = { isDisposed: false };
   abandoned.register(held, cursors);
+  let scratch: Uint32Array | undefined;
 
-  const processor: Processor = (logits, history, context = {}) => {
-    const { stopTokens = model.info.stopTokens } = context;
-    if (stopTokens.length === 0) {
-      throw new TokenstepError(
-        'INVALID_ARGUMENT',
-        'A grammar ends its text with a stop token: leave ignoreEos off, or give stopTokens.',
-      );
+  function positionAt(history: readonly Token[], start: number): Position {
+    if (held.isDisposed) throw new TokenstepError('DISPOSED', 'This grammar has been disposed of: compile it again.');
+    return cursors.at(history, start);
+  }
+
+  function fillMask(position: Position, stopTokens: readonly Token[], mask: Uint32Array): Uint32Array {
+    matcher.fillMask(position, mask);
+    for (const token of banned) mask[token >> 5] &= ~(1 << token);
+    for (const token of stopTokens) {
+      if (isWhole(position)) mask[token >> 5] |= 1 << token;
+      else mask[token >> 5] &= ~(1 << token);
     }
-    const { mask, canEnd } = held.cursors.at(generated(history, context), (matcher) => ({
-      mask: engine.mask(matcher),
-      canEnd: engine.canEnd(matcher),
-    }));
-    for (const token of [...banned, ...stopTokens]) mask[token >> 5] &= ~(1 << token);
-    if (canEnd) for (const token of stopTokens) mask[token >> 5] |= 1 << token;
-    applyMask(logits, mask);
-  };
-  const drafter: Drafter = {
-    name: 'grammar',
-    draft({ history, context, maxTokens }) {
-      const forced = held.cursors.at(generated(history, context), (matcher) => matcher.FindJumpForwardString());
-      return encodeContinuation(model.tokenizer, forced, banned.length === 0).slice(0, maxTokens);
+    return mask;
+  }
+
+  function forcedAfter(history: readonly Token[], start: number): Token[] {
+    const before = history.slice(Math.max(start, history.length - CONTEXT_TOKENS));
+    return forcedTokens(forcing, positionAt(history, start), before);
+  }
+
+  function dispose(): void {
+    held.isDisposed = true;
+    cursors.clear();
+    matcher.trim();
+  }
+
+  return {
+    processor(logits, history, context = {}) {
+      const { stopTokens = model.info.stopTokens } = context;
+      if (stopTokens.length === 0) {
+        throw new TokenstepError(
+          'INVALID_ARGUMENT',
+          'A grammar ends its text with a stop token: leave ignoreEos off, or give stopTokens.',
+        );
+      }
+      const position = positionAt(history, promptLengthOf(context));
+      if (applyMask(logits, fillMask(position, stopTokens, (scratch ??= new Uint32Array(maskLength))))) return;
+      throw new TokenstepError(
+        'INVALID_GRAMMAR',
+        "The grammar needs a character here that no token spells, or only a stop token: keep to the model's characters.",
+      );
     },
+    drafter: {
+      name: 'grammar',
+      draft: ({ history, context, maxTokens }) => forcedAfter(history, promptLengthOf(context)).slice(0, maxTokens),
+    },
+    accepts(text) {
+      if (typeof text !== 'string') throw invalidArgument('text', 'a string', text);
+      const position = matcher.after(positionAt([], 0), Buffer.from(text));
+      return position !== undefined && isWhole(position);
+    },
+    isComplete: (generated) => isWhole(positionAt(checkGenerated(generated), 0)),
+    forcedTokens: (generated) => forcedAfter(checkGenerated(generated), 0),
+    mask(generated, into = new Uint32Array(maskLength)) {
+      if (!(into instanceof Uint32Array) || into.length !== maskLength)
+        throw invalidArgument('into', `a Uint32Array of length ${maskLength}`, into);
+      return fillMask(positionAt(checkGenerated(generated), 0), model.info.stopTokens, into);
+    },
+    dispose,
+    [Symbol.dispose]: dispose,
   };
-  const dispose = (): void => held.cursors.dispose();
-  const isWhole = (text: string): boolean =>
-    held.cursors.at([], (matcher) => {
-      if (!matcher.AcceptString(new TextEncoder().encode(text), false)) return false;
-      const canEnd = engine.canEnd(matcher);
-      matcher.Rollback(1);
-      return canEnd;
-    });
-  return { processor, drafter, isWhole, dispose, [Symbol.dispose]: dispose };
 }
 
-function generated(history: readonly Token[], { promptLength, droppedTokens = 0 }: SampleContext<unknown>): Token[] {
+function checkGenerated(generated: readonly Token[]): readonly Token[] {
+  if (!Array.isArray(generated as unknown)) throw invalidArgument('generated', 'an array of tokens', generated);
+  return generated;
+}
+
+function promptLengthOf({ promptLength, droppedTokens = 0 }: SampleContext<unknown>): number {
   if (promptLength === undefined)
     throw invalidArgument('context.promptLength', 'given when a grammar is used', undefined);
-  if (droppedTokens === 0) return history.slice(promptLength);
+  if (droppedTokens === 0) return promptLength;
   throw new TokenstepError(
     'INVALID_ARGUMENT',
     'A grammar must see the generated tokens and no others: let no window drop one, and no hook inject one.',
   );
 }
 
-function applyMask(logits: Float32Array, mask: Int32Array): void {
-  for (let start = 0; start < logits.length; start += 32) {
-    const word = mask[start >> 5] | 0;
-    if (word === 0) logits.fill(-Infinity, start, start + 32);
-    else if (word !== -1) for (let bit = 0; bit < 32; bit++) if (!(word & (1 << bit))) logits[start + bit] = -Infinity;
+/** Sets the logit of each token that is not in the mask to -Infinity, and gives whether any token is left. */
+function applyMask(logits: Float32Array, mask: Uint32Array): boolean {
+  /** The logits before this index have been dealt with. */
+  let done = 0;
+  for (let word = 0; word < mask.length; word++) {
+    if (mask[word] === 0) continue;
+    const first = word << 5;
+    if (done < first) logits.fill(-Infinity, done, first);
+    for (let bits = ~mask[word]; bits !== 0; bits &= bits - 1)
+      logits[first + 31 - Math.clz32(bits & -bits)] = -Infinity;
+    done = first + 32;
   }
-}
-
-/** The tokens of a text that goes on from another. SentencePiece puts a space before one that stands alone. */
-function encodeContinuation(tokenizer: Tokenizer, text: string, parseSpecial: boolean): Token[] {
-  if (text === '') return [];
-  const tokens = tokenizer.encode(text, { bos: false, parseSpecial });
-  if (tokenizer.decode(tokens) === text) return tokens;
-  const led = tokenizer.encode(`\n${text}`, { bos: false, parseSpecial });
-  return [1, 2].map((skipped) => led.slice(skipped)).find((rest) => tokenizer.decode(rest) === text) ?? [];
+  logits.fill(-Infinity, done);
+  return done > 0;
 }

@@ -27,6 +27,6 @@ export {
   type GrammarValue,
 } from './compile';
 export type { Constraint } from './constraint';
-export type { ReplyGrammarOptions, ToolChoice } from './reply-rules';
+export type { GrammarTool, ReplyGrammarOptions, ToolChoice } from './reply/reply';
 export type { JsonSchema, StandardSchema } from './schema/source';
-export type { GrammarUsage } from './xgrammar/engine';
+export type { GrammarUsage } from './cache';

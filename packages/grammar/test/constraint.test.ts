@@ -1,19 +1,19 @@
 import { cpu } from '@tokenstep/backend-cpu';
 import { generate, generateMany, type DecodeOptions, type GenerateOptions, type Model } from '@tokenstep/core';
+import { openModel } from '@tokenstep/models';
 import { createSampler, type SamplerState } from '@tokenstep/sampler';
 import { scriptedBackend } from '@tokenstep/core/testing';
 import { chainDrafters, lookupDrafter, modelDrafter } from '@tokenstep/speculative';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { expectError } from '../../../test/support/errors';
 import { needsRealModels } from '../../../test/support/real';
 import { piecesGguf } from '../../../test/support/sentence-piece';
-import { SMOLLM2 } from '../../../test/support/sources';
+import { GPT2, SMOLLM2 } from '../../../test/support/sources';
 import { seededRandom } from '../../core/src/testing/random';
-import { compileGrammar, compileReplyGrammar, grammarUsage, type Constraint } from '../src';
-import { Engine } from '../src/xgrammar/engine';
-import { object } from './schemas';
-import { accepts, allowed, bytes, walk } from './walk';
+import { compileGrammar, compileReplyGrammar, grammarUsage, type Constraint, type GrammarSource } from '../src';
+import { object, spaced } from './schemas';
+import { accepts, allowed, bytes, tokensOf, walk } from './walk';
 
 const schema = object({
   description: { type: 'string', maxLength: 12 },
@@ -126,40 +126,80 @@ test('misuse is a typed error, and leaves the grammar working', async () => {
   await expectError(generate(bytes, request(grammar)), 'DISPOSED');
 });
 
-test('the cache is bounded, memory is freed, and a grammar in use outlasts its entry', async () => {
+test('the cache is bounded, and a grammar in use outlasts its entry', async () => {
   const model = await scriptedBackend().load('any');
   using kept = await compileGrammar(model, { choices: ['kept'] });
   async function churn(from: number, to: number) {
-    for (let index = 3 * from; index < 3 * to; index++) {
-      const text = `${Math.floor(index / 3)}`.padEnd(2000, 'x');
+    for (let index = from; index < to; index++) {
+      const text = `${index}`.padEnd(2000, 'x');
       using grammar = await compileGrammar(model, { choices: [text] });
       await grammar.parse(text);
     }
     return grammarUsage(model);
   }
-  // Either the grammars or the matchers of the second round would outgrow the memory, if they were not deleted.
   const full = await churn(0, 40);
   expect(full).toMatchObject({ cached: 32, matchers: 0 });
   expect(await churn(40, 75)).toEqual(full);
+  // Compiled afresh, it would not yet have read its text, and would hold less.
+  (await compileGrammar(model, { choices: ['74'.padEnd(2000, 'x')] })).dispose();
+  expect(await grammarUsage(model)).toEqual(full);
   expect(accepts(kept, 'kept')).toBe(true);
-
-  const engine = await Engine.of(model);
-  const compiles = vi.spyOn(engine['compiler'], 'CompileGrammar');
-  for (const choice of ['a', 'b', 'a']) (await compileGrammar(model, { choices: [choice] })).dispose();
-  expect(compiles).toHaveBeenCalledTimes(2);
 });
 
-test('a failure inside XGrammar is a typed error, prints nothing, and harms no other grammar', async () => {
-  const printers = (['log', 'warn', 'error'] as const).map((name) => vi.spyOn(console, name));
+test('a grammar that outgrows its memory starts afresh, and no mask changes', async () => {
   const model = await scriptedBackend().load('any');
-  using earlier = await compileGrammar(model, { regex: 'a+' });
-  const engine = await Engine.of(model);
-  await expectError(() => engine.compile('root ::= missing'), 'INVALID_GRAMMAR', 'Rule "missing" is not defined');
-  await expectError(() => allowed(model, earlier, [256]), 'INVALID_ARGUMENT');
-  expect(await Engine.of(model)).not.toBe(engine);
-  using later = await compileGrammar(model, { regex: 'b+' });
-  expect([accepts(earlier, 'aa'), accepts(later, 'bb')]).toEqual([true, true]);
-  for (const printer of printers) expect(printer).not.toHaveBeenCalled();
+  const grammar = await compileGrammar(model, {
+    schema: { items: { type: 'string', maxLength: 60_000 }, maxItems: 1 },
+  });
+  const text = [...Buffer.from(`["${'a'.repeat(60_000)}`)];
+  const early = allowed(model, grammar, text.slice(0, 5));
+  const sizes: number[] = [];
+  for (let length = 0; length < text.length; length += 2000) {
+    grammar.mask(text.slice(0, length));
+    sizes.push((await grammarUsage(model)).bytes);
+  }
+  expect(sizes.some((size, index) => size < sizes[index - 1])).toBe(true);
+  expect(Math.max(...sizes)).toBeLessThan(65 << 20);
+  expect(allowed(model, grammar, text)).toEqual([0x22]);
+  expect(allowed(model, grammar, text.slice(0, 5))).toEqual(early);
+  grammar.dispose();
+  expect((await grammarUsage(model)).bytes).toBeLessThan(4 << 20);
+});
+
+test('a loop can ask what is whole, what is forced and what may come next', async () => {
+  using grammar = await compileGrammar(bytes, { regex: 'yes(, sir)?|né' });
+  const tokens = (text: string) => [...Buffer.from(text)];
+  const texts = ['', 'ye', 'yes', 'yes,', 'yes, sir', 'né'];
+  expect(texts.filter((text) => grammar.isComplete(tokens(text)))).toEqual(['yes', 'yes, sir', 'né']);
+  expect([...texts, 'no', 'né\ud800'].filter((text) => grammar.accepts(text))).toEqual(['yes', 'yes, sir', 'né']);
+  const forced = (text: string) => bytes.tokenizer.decode(grammar.forcedTokens(tokens(text)));
+  expect(['', 'y', 'yes', 'yes,', 'n'].map(forced)).toEqual(['', 'es', '', ' sir', 'é']);
+  expect(grammar.isComplete(tokens('né').slice(0, -1))).toBe(false);
+
+  const mask = grammar.mask([]);
+  expect(tokensOf(mask)).toEqual(tokens('ny'));
+  expect(grammar.mask(tokens('yes'), mask)).toBe(mask);
+  expect(tokensOf(mask)).toEqual([0x2c, 256]);
+  await expectError(() => grammar.mask([], new Uint32Array(1)), 'INVALID_ARGUMENT', 'length 9');
+  await expectError(() => grammar.isComplete('yes' as never), 'INVALID_ARGUMENT', 'array of tokens');
+  for (const stray of [256, 9999, -1, 0.5])
+    await expectError(() => grammar.mask([stray]), 'INVALID_ARGUMENT', 'token 0');
+});
+
+test('a character that only a stop token spells is a typed error', async () => {
+  using grammar = await compileGrammar(bytes, { choices: ['ab'] });
+  await expectError(generate(bytes, { ...request(grammar), stopTokens: [98] }), 'INVALID_GRAMMAR', 'no token spells');
+});
+
+test('compiling a large grammar lets the event loop run', async () => {
+  const properties = Object.fromEntries(
+    Array.from({ length: 20_000 }, (_, n) => [`p${n}`, { type: 'integer', minimum: n }]),
+  );
+  let turns = 0;
+  const timer = setInterval(() => turns++);
+  (await compileGrammar(bytes, { schema: { properties } })).dispose();
+  clearInterval(timer);
+  expect(turns).toBeGreaterThan(1);
 });
 
 describe('on a real model', () => {
@@ -187,5 +227,76 @@ describe('on a real model', () => {
       (piece, token) => !/[\\\ufffd\x7f-\x9f]/.test(piece) && mask.has(token) !== (piece !== '' && fitting.test(piece)),
     );
     expect(wrong).toEqual([]);
+  });
+
+  test.each([SMOLLM2, GPT2])(
+    'forced tokens are those that the tokenizer of %s gives the whole text',
+    async (source) => {
+      const model = (await openModel(source)) as unknown as Model;
+      const words = [
+        'vegetarian',
+        'vegetable',
+        'add_item',
+        'add_items',
+        'international',
+        'internal use',
+        'éclair',
+        'é',
+      ];
+      const schema = object({
+        first_name: { type: 'string' },
+        'diet type': { enum: words },
+        ages: { items: { type: 'integer' } },
+      });
+      using grammar = await compileGrammar(model, { schema });
+      let count = 0;
+      for (const [index, word] of words.entries()) {
+        const value = {
+          first_name: ['Ann', '', '.', '$5'][index % 4],
+          'diet type': word,
+          ages: [-3, 41].slice(index % 3),
+        };
+        const tokens = model.tokenizer.encode(spaced(value), { bos: false });
+        for (let length = 0; length < tokens.length; length++) {
+          const forced = grammar.forcedTokens(tokens.slice(0, length));
+          expect(forced).toEqual(tokens.slice(length, length + forced.length));
+          count += forced.length;
+        }
+      }
+      expect(count).toBeGreaterThan(200);
+    },
+  );
+
+  test('a mask has exactly the tokens whose bytes the grammar allows one by one', async () => {
+    const model = (await openModel(SMOLLM2)) as unknown as Model;
+    const spellings = Array.from({ length: model.info.vocabSize }, (_, token) =>
+      model.tokenizer.tokenBytes(token, { skipSpecial: true }),
+    );
+    const cases: [GrammarSource, string][] = [
+      [{ schema: { items: { type: 'string' } } }, '["a'],
+      [{ schema: { minLength: 4, maxLength: 30 } }, '"a'],
+      [{ schema: { anyOf: [{ maxLength: 3 }, { const: 'a longer one' }] } }, '"a'],
+      [{ schema: { items: { type: 'string' }, uniqueItems: true } }, '["a.", "a'],
+      [{ schema: { format: 'email', maxLength: 12 } }, '"ann'],
+      [{ regex: '(\\S+\\s+){0,2}\\S+' }, 'one two'],
+      [{ regex: '.{0,3}|(..)*!' }, ''],
+      [{ gbnf: 'root ::= "(" root* ")" | [^()]' }, '(('],
+    ];
+    for (const [source, text] of cases) {
+      using grammar = await compileGrammar(model, source);
+      using byBytes = await compileGrammar(bytes, source);
+      const start = [...Buffer.from(text)];
+      const fits = (spelling: Uint8Array) => {
+        try {
+          byBytes.isComplete([...start, ...spelling]);
+          return spelling.length > 0;
+        } catch {
+          return false;
+        }
+      };
+      const mask = tokensOf(grammar.mask(model.tokenizer.encode(text, { bos: false })));
+      const expected = [...spellings.keys()].filter((token) => fits(spellings[token]));
+      expect(mask.filter((token) => !model.info.stopTokens.includes(token))).toEqual(expected);
+    }
   });
 });

@@ -38,15 +38,13 @@ const marking = { tokenizer, info: { ...bytes.info, vocabSize: 257 + SPECIAL.len
 
 async function replies(options: ReplyGrammarOptions, count: number) {
   using grammar = await compileReplyGrammar(marking, options);
-  const made = Array.from({ length: count }, (_, seed) => walk(marking, grammar, seed)).flatMap((tokens) => {
-    if (!tokens) return [];
+  return Array.from({ length: count }, (_, seed) => walk(marking, grammar, seed, options.tools)).map((tokens) => {
+    if (!tokens) throw new Error('A walk did not finish');
     const parser = createReplyParser(tokenizer, options);
     parser.push(tokens);
     parser.flush();
     return parser.reply;
   });
-  expect(made.length).toBeGreaterThan(count / 3);
-  return made;
 }
 
 describe.each(FORMATS)('%s', (toolFormat) => {
@@ -148,10 +146,49 @@ test('a choice that cannot be met is refused', async () => {
   await fails({ tools: [], toolChoice: 'required' }, 'tools.length');
   await fails({ tools: [{ name: 'a>b' }] }, 'tools[0].name');
   await fails({ format: { thinking: 'none' } }, 'toolFormat');
-  const odd = [{ name: 'f', parameters: object({ a: { multipleOf: 2 } }) }];
+  const odd = [{ name: 'f', parameters: object({ a: { contains: {} } }) }];
   await expectError(
     compileReplyGrammar(bytes, { format, tools: odd }),
     'UNSUPPORTED_SCHEMA',
-    'multipleOf at f#/properties/a',
+    'contains at f#/properties/a',
   );
+});
+
+describe.each(FORMATS)('a tool that is not strict, in %s', (toolFormat) => {
+  const callsOf = async (parameters: Record<string, unknown>) => {
+    const format: ReplyFormat = { toolFormat, thinking: 'none' };
+    const tools = [{ name: 'f', parameters, strict: false }];
+    return (await replies({ format, tools, toolChoice: { name: 'f' } }, 8)).map(({ calls }) => calls[0].arguments);
+  };
+
+  test('keeps every keyword that can be enforced', async () => {
+    const enforced = {
+      a: { type: 'array', items: { type: 'integer' }, maxItems: 2 },
+      b: { type: 'string', maxLength: 2 },
+    };
+    const given = { a: { ...enforced.a, uniqueItems: true, contains: {} }, b: { ...enforced.b, pattern: '(a)\\1' } };
+    for (const call of await callsOf(object(given))) expect(validator(object(enforced))(call)).toBe(true);
+  });
+
+  test.each([
+    { type: 'text' },
+    { $ref: '#/none' },
+    { type: 'string' },
+    { allOf: Array(30).fill({ anyOf: [{ minimum: 0 }, { maximum: 9 }] }) },
+  ])('takes any object for a schema that is of no use: %#', async (parameters) => {
+    for (const call of await callsOf(parameters)) expect(call).toBeTypeOf('object');
+  });
+});
+
+test('an unquoted parameter may be as long as its schema says, and null where OpenAPI allows it', async () => {
+  const format: ReplyFormat = { toolFormat: 'qwen-xml', thinking: 'none' };
+  const tools = [{ name: 'f', parameters: object({ a: { type: 'string', maxLength: 2000, nullable: true } }) }];
+  using grammar = await compileReplyGrammar(bytes, { format, tools, toolChoice: 'required' });
+  const call = (value: string) =>
+    `<tool_call>\n<function=f>\n<parameter=a>\n${value}\n</parameter>\n</function>\n</tool_call>`;
+  const values = ['a\n<b>'.repeat(400), `${'a\n<b>'.repeat(400)}c`, 'a\n</parameter>'];
+  expect(values.map((value) => grammar.accepts(call(value)))).toEqual([true, false, false]);
+  const parser = createReplyParser(tokenizer, { format, tools });
+  parser.push([...Buffer.from(call('null'))]);
+  expect(parser.reply.calls[0].arguments).toEqual({ a: null });
 });

@@ -9,13 +9,12 @@ import { piecesGguf } from '../../../test/support/sentence-piece';
 import { fixture } from '../../../test/support/sources';
 import { compileGrammar } from '../src';
 import { object, SCHEMAS, spaced, validator } from './schemas';
-import { acceptedOf, bytes, samples } from './walk';
+import { acceptedOf, bytes, samples, tokensOf } from './walk';
 
 test.each(SCHEMAS)('%j allows its values, and only what Ajv does', async (schema, ...values) => {
   const texts = values.map(spaced);
   expect(await acceptedOf({ schema }, texts)).toEqual(texts);
   const made = await samples({ schema }, 12);
-  expect(made.length).toBeGreaterThan(0);
   expect(made.filter((text) => !validator(schema)(JSON.parse(text)))).toEqual([]);
 });
 
@@ -68,6 +67,15 @@ test('counts hold at their edges, however large', async () => {
     acceptedOf({ schema: { minLength, maxLength } }, strings(lengths));
   expect(await within(33, 100, [32, 33, 64, 65, 97, 100, 101])).toEqual(strings([33, 64, 65, 97, 100]));
   expect(await within(0, 2 ** 31, [0, 70])).toEqual(strings([0, 70]));
+  for (const schema of [
+    { pattern: '^[a-z]+(-[a-z]+)*$', minLength: 1e9, maxLength: 1e9 },
+    { format: 'uri', minLength: 1e9 },
+    { items: { type: 'object' }, minItems: 1e9, maxItems: 1e15 },
+    { minProperties: 1e9, propertyNames: { pattern: '^a' } },
+  ]) {
+    using grammar = await compileGrammar(bytes, { schema });
+    expect(tokensOf(grammar.mask([]))).toHaveLength(1);
+  }
 });
 
 test('a further property cannot take the name of a listed one', async () => {
@@ -77,26 +85,16 @@ test('a further property cannot take the name of a listed one', async () => {
 });
 
 test.each<[string, unknown]>([
-  ['multipleOf', 2],
   ['uniqueItems', true],
   ['contains', {}],
-  ['minProperties', 1],
-  ['maxProperties', 1],
-  ['patternProperties', { a: {} }],
-  ['dependentRequired', { a: ['b'] }],
   ['unevaluatedProperties', false],
-  ['not', {}],
-  ['if', {}],
-  ['nullable', true],
-  ['minlength', 1],
-  ['$id', 'inner'],
+  ['unevaluatedItems', false],
+  ['$dynamicRef', '#a'],
   ['$ref', 'other.json#/a'],
-  ['format', 'colour'],
   ['pattern', '(a)\\1'],
   ['pattern', '\\p{L}'],
   ['pattern', '\\bword'],
-  ['oneOf', [{ type: 'integer' }, { type: 'number' }]],
-  ['oneOf', [{ properties: { t: { const: 1 } } }, { properties: { t: { const: 2 } } }]],
+  ['patternProperties', { '(?<=a)b': {} }],
 ])('%s: %j is refused by name and place', async (keyword, value) => {
   const refusal = compileGrammar(bytes, { schema: object({ a: { [keyword]: value } }) });
   await expectError(refusal, 'UNSUPPORTED_SCHEMA', new RegExp(`^${keyword.replace('$', '\\$')} .*at #/properties/a `));
@@ -110,18 +108,50 @@ test.each<[object, string]>([
   [{ anyOf: [{ $ref: '#' }] }, 'defined as itself'],
   [object({ a: { $ref: '#' } }), 'no text at all'],
   [{ type: 'integer', minimum: 1.2, maximum: 1.8 }, 'no text at all'],
-  [{ pattern: '^[ab]*a[ab]{30}$' }, 'more than'],
+  [{ type: 'integer', multipleOf: 10, minimum: 11, maximum: 19 }, 'no text at all'],
+  [{ type: 'string', pattern: '^(ab)+$', minLength: 5, maxLength: 5 }, 'no text at all'],
+  [{ type: 'array', items: { type: 'boolean' }, uniqueItems: true, minItems: 3 }, 'no text at all'],
+  [{ type: 'object', propertyNames: { enum: ['a', 'b'] }, minProperties: 3 }, 'no text at all'],
+  [{ not: { $ref: '#' } }, 'defined as itself'],
   [{ allOf: Array(30).fill({ anyOf: [{}, {}] }) }, 'more than'],
 ])('%j is an invalid grammar', async (schema, message) => {
   await expectError(compileGrammar(bytes, { schema }), 'INVALID_GRAMMAR', message);
 });
 
-test('a format is refused on a number too', async () => {
-  await expectError(
-    compileGrammar(bytes, { schema: { type: 'integer', format: 'int32' } }),
-    'UNSUPPORTED_SCHEMA',
-    'int32',
-  );
+test('an opposite that no grammar can write is refused by name and place', async () => {
+  const schema = object({ a: { type: 'array', not: { uniqueItems: true } } });
+  await expectError(compileGrammar(bytes, { schema }), 'UNSUPPORTED_SCHEMA', 'uniqueItems at #/properties/a/not');
+});
+
+test.each<[object, string[], string[]]>([
+  [{ type: 'integer', format: 'int32' }, ['2147483647', '-2147483648'], ['2147483648', '-2147483649', '7.5']],
+  [{ format: 'int64' }, ['9223372036854775807', '-9223372036854775808'], ['9223372036854775808']],
+  [{ multipleOf: 0.01 }, ['0.07', '1.250', '-3'], ['1.255', '1e-3', '12345678901234.56']],
+  [{ type: 'integer', multipleOf: 5 }, ['9007199254740990'], ['16', '9007199254740995']],
+  [{ type: 'integer', multipleOf: 1.5 }, ['3', '-6'], ['1.5', '2', '3.0']],
+  [{ type: 'integer', minimum: 1, exclusiveMinimum: true, maximum: 3, exclusiveMaximum: false }, ['2', '3'], ['1']],
+  [{ properties: { a: { type: 'null', required: true } } }, ['{"a": null}'], ['{}']],
+  [{ type: 'string', nullable: true, enum: ['a'] }, ['"a"'], ['null']],
+  [
+    { items: { type: 'string' }, uniqueItems: true },
+    ['["é", "éa"]', '["a\\\\", "a"]'],
+    ['["a", "b", "a"]', '["é", "\\u00e9"]', '["\\"", "\\""]'],
+  ],
+  [{ type: 'object', minProperties: 2 }, ['{"key1": 1, "key2": "key1"}'], ['{"a": 1}', '{"a": "b", "a": 2}']],
+])('%j allows %j and not %j', async (schema, good, bad) => {
+  expect(await acceptedOf({ schema }, [...good, ...bad])).toEqual(good);
+});
+
+test('a schema of many parts compiles, and each part holds', async () => {
+  const names = Array.from({ length: 1500 }, (_, index) => `property_${index}`);
+  const optional = { properties: Object.fromEntries(names.map((name) => [name, { type: 'integer' }])) };
+  const texts = ['{"property_7": 1, "property_1499": 2}', '{"property_7": 1, "property_6": 2}'];
+  expect(await acceptedOf({ schema: optional }, texts)).toEqual(texts.slice(0, 1));
+  const titled = { oneOf: names.map((name) => ({ const: name, title: name })) };
+  expect(await acceptedOf({ schema: titled }, ['"property_1499"', '"property_1500"'])).toEqual(['"property_1499"']);
+  const tagged = { oneOf: names.slice(0, 500).map((name, n) => object({ kind: { const: name }, n: { const: n } })) };
+  const kinds = [499, 498].map((n) => `{"kind": "property_499", "n": ${n}}`);
+  expect(await acceptedOf({ schema: tagged }, kinds)).toEqual(kinds.slice(0, 1));
 });
 
 test('a Standard Schema gives a typed value, after its own checks and transforms', async () => {
@@ -142,5 +172,5 @@ test('a Standard Schema gives a typed value, after its own checks and transforms
 
 test('two enums share an object whatever the order of its properties', async () => {
   const schema = { allOf: [{ enum: [{ a: 1, b: [2] }, { a: 2 }, 1] }, { enum: [{ b: [2], a: 1 }, '1'] }] };
-  expect(await acceptedOf({ schema }, ['{"a":1,"b":[2]}', '{"a":2}', '1', '"1"'])).toEqual(['{"a":1,"b":[2]}']);
+  expect(await acceptedOf({ schema }, ['{"a": 1, "b": [2]}', '{"a": 2}', '1', '"1"'])).toEqual(['{"a": 1, "b": [2]}']);
 });

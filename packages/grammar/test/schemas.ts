@@ -10,7 +10,7 @@ export const object = (properties: object, more: object = {}) => ({
   required: Object.keys(properties),
   ...more,
 });
-const DRAFT_7 = 'http://json-schema.org/draft-07/schema#';
+export const DRAFT_7 = 'http://json-schema.org/draft-07/schema#';
 
 /** Schemas, each with some values that its grammar must allow. */
 export const SCHEMAS: [schema: object, ...values: unknown[]][] = [
@@ -56,6 +56,72 @@ export const SCHEMAS: [schema: object, ...values: unknown[]][] = [
   [{ oneOf: [object({ kind: { const: 'a' } }), object({ kind: { enum: ['b'] }, n: integer }), string] }, { kind: 'a' }],
   [object({ next: { anyOf: [{ $ref: '#' }, { type: 'null' }] } }), { next: { next: null } }],
   [{ $ref: '#/$defs/a%20b', maximum: 9, $defs: { 'a b': { ...integer, minimum: 7 } } }, 7, 9],
+  [{ ...string, format: 'uri' }, 'http://127.0.0.1:8080/a', 'http://[::1]:65535', 'mailto:a@b.org', 'git+ssh://a/b'],
+  [{ ...string, format: 'uri-reference' }, '', '/a/b?c', '../a#b', 'https://a.example'],
+  [{ ...string, format: 'json-pointer' }, '', '/a~1b/0'],
+  [{ ...string, format: 'byte' }, '', 'aGk=', 'aGk+aQ=='],
+  [{ ...string, format: 'uri', maxLength: 2083 }, `https://example.com/${'a'.repeat(2063)}`],
+  [{ ...string, pattern: '^[a-z]+$', maxLength: 400 }, 'a'.repeat(400)],
+  [{ ...string, pattern: '^(ab|cde)+$', minLength: 7, maxLength: 7 }, 'ababcde', 'cdeabab'],
+  [{ ...string, format: 'colour', displayName: 'Colour', minlength: 9 }, 'red'],
+  [{ ...string, nullable: true, maxLength: 9 }, null, 'a'],
+  [{ ...integer, format: 'int32' }, -2147483648, 2147483647],
+  [{ ...integer, multipleOf: 5 }, -15, 0, 1000000005],
+  [{ ...integer, multipleOf: 86400, minimum: 1, maximum: 200000 }, 86400, 172800],
+  [{ type: 'number', multipleOf: 0.25, exclusiveMinimum: 0, maximum: 9 }, 0.25, 1.5, 9],
+  [{ type: 'number', not: { multipleOf: 2 }, minimum: 0, maximum: 9 }, 1, 2.5],
+  [{ ...integer, not: { enum: [0, 7] } }, -1, 1, 70],
+  [{ ...string, not: { anyOf: [{ const: 'a' }, { pattern: '^b' }] } }, '', 'ab'],
+  [{ anyOf: [{ not: {} }, string] }, 'a'],
+  [{ const: { a: 1, b: [2, 3] } }, { a: 1, b: [2, 3] }],
+  [{ type: 'array', items: { enum: ['a', 'b', 1, 12] }, uniqueItems: true, minItems: 2 }, [12, 1], ['b', 'a', 1, 12]],
+  [{ type: 'array', items: { ...integer, minimum: 1, maximum: 3 }, uniqueItems: true, minItems: 3 }, [3, 1, 2]],
+  [{ type: 'array', items: { type: ['string', 'null'] }, uniqueItems: true }, ['a', null, 'ab', '"', '']],
+  [{ type: 'array', items: { ...string, pattern: '^[ab]$' }, uniqueItems: true }, ['b', 'a']],
+  [
+    { patternProperties: { '^x_': integer, '^[xy]_n': { minimum: 5 } }, additionalProperties: false },
+    { x_a: 1, x_n: 5 },
+  ],
+  [{ type: 'object', additionalProperties: integer, minProperties: 1, maxProperties: 2 }, { a: 1 }, { a: 1, b: 2 }],
+  [
+    { type: 'object', propertyNames: { pattern: '^[abc]$' }, minProperties: 3 },
+    { c: 1, a: 2, b: 3 },
+  ],
+  [
+    object({ a: integer, b: integer, c: integer }, { required: [], minProperties: 2, maxProperties: 2 }),
+    { a: 1, c: 2 },
+  ],
+  [object({ a: integer, b: integer }, { required: [], dependentRequired: { a: ['b'] } }), {}, { b: 1 }, { a: 1, b: 2 }],
+  [
+    object({ a: integer, b: integer }, { required: [], oneOf: [{ required: ['a'] }, { required: ['b'] }] }),
+    { a: 1 },
+    { b: 1 },
+  ],
+  [{ oneOf: [integer, { type: 'number', minimum: 2 }] }, 1, 2.5],
+  [{ ...string, oneOf: [{ format: 'date' }, { format: 'date-time' }] }, '2024-01-01', '2024-01-01T00:00:00Z'],
+  [{ oneOf: [string, integer].map((items) => ({ type: 'array', items })) }, ['a', 'b'], [1]],
+  [
+    object(
+      { kind: { enum: ['a', 'b'] }, n: integer },
+      {
+        if: { properties: { kind: { const: 'a' } } },
+        then: { properties: { n: { minimum: 0 } } },
+        else: { properties: { n: { maximum: -1 } } },
+      },
+    ),
+    { kind: 'a', n: 0 },
+    { kind: 'b', n: -1 },
+  ],
+  [
+    {
+      $id: 'https://a.example/s',
+      $ref: 'n#small',
+      $defs: { n: { $id: 'n', $defs: { s: { $anchor: 'small', enum: [1] } } } },
+    },
+    1,
+  ],
+  [z.toJSONSchema(z.email().max(254)), 'ann@example.org'],
+  [z.toJSONSchema(z.xor([z.object({ a: z.string() }), z.object({ b: z.never().optional(), c: z.int() })])), { c: 1 }],
   [z.toJSONSchema(z.object({ id: z.uuid(), at: z.iso.datetime(), n: z.int().positive() }))],
   [z.toJSONSchema(z.email()), 'ann@example.org'],
   [z.toJSONSchema(z.record(z.enum(['a', 'b']), z.boolean())), { a: true, b: false }],

@@ -80,7 +80,8 @@ test.each<[string, string[], string[]]>([
   ['root ::= "a" endless | "b"\nendless ::= "c" endless', ['b'], ['a', 'ac']],
 ])('GBNF: %s', async (gbnf, good, bad) => {
   expect(await acceptedOf({ gbnf }, [...good, ...bad])).toEqual(good);
-  expect(await acceptedOf({ gbnf }, await samples({ gbnf }, 5))).not.toEqual([]);
+  const made = await samples({ gbnf }, 5);
+  expect(await acceptedOf({ gbnf }, made)).toEqual(made);
 });
 
 test.each<[GrammarSource, string]>([
@@ -93,9 +94,8 @@ test.each<[GrammarSource, string]>([
   [{ gbnf: `root ::= ${'('.repeat(9999)}` }, 'nesting'],
   [{ regex: '(' }, 'not a regular expression'],
   [{ regex: '(?<=a)b' }, '(?<=a)'],
-  [{ regex: 'a{100000}' }, 'more than'],
-  [{ regex: 'a?'.repeat(30_000) }, 'simpler'],
-  [{ regex: 'a?'.repeat(1500) }, 'steps'],
+  [{ regex: 'a?'.repeat(30_000) }, 'characters'],
+  [{ regex: '(?![ab]*a[ab]{30}$)[ab]*a[ab]{30}' }, 'steps'],
   [{ choices: [] }, 'no text'],
 ])('bad grammar %# is a typed error', async (source, message) => {
   await expectError(compileGrammar(bytes, source), 'INVALID_GRAMMAR', message);
@@ -115,4 +115,23 @@ test.each<[GrammarSource, string, string]>([
   [{ gbnf: 'root ::= "axc" | "bxc" | "bxd"' }, 'bxd', 'axd'],
 ])('alternatives that share letters are not mixed: %j', async (source, listed, mixed) => {
   expect(await acceptedOf(source, [listed, mixed])).toEqual([listed]);
+});
+
+test.each<[GrammarSource, string, string]>([
+  [
+    { gbnf: 'root ::= root " "* [+-] " "* root | "(" root ")" | "-" root | [0-9]+' },
+    '1 + (2 - -3) - '.repeat(100),
+    '4',
+  ],
+  [{ gbnf: 'root ::= a ("a" | root) | ""\na ::= "ab" | root root' }, 'aab'.repeat(8), ''],
+  [{ gbnf: 'root ::= "(" root* ")" | "(" root* "]"' }, '('.repeat(2000), ')]'.repeat(1000)],
+  [{ regex: '(\\w+\\s?){1,900}' }, 'the quick '.repeat(300), ''],
+  [{ regex: '((a{0,99}b?){0,99}c?){0,99}' }, 'aaab'.repeat(200), ''],
+  [{ regex: '[ab]*a[ab]{30}' }, 'abb'.repeat(100), `a${'b'.repeat(30)}`],
+])('an ambiguous grammar follows a long text: %j', async (source, start, end) => {
+  using grammar = await compileGrammar(bytes, source);
+  const tokens = [...Buffer.from(start + end)];
+  expect(grammar.isComplete(tokens)).toBe(true);
+  expect(grammar.accepts(start + end)).toBe(true);
+  expect(grammar.accepts(`${start}${end}!`)).toBe(false);
 });

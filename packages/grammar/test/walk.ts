@@ -27,32 +27,68 @@ export async function acceptedOf(source: GrammarSource, texts: readonly string[]
   return texts.filter((text) => accepts(grammar, text));
 }
 
-const ENDINGS = ['"', ']', '}', '\n</parameter>', '</function>', '</think>'].map((text) => [...Buffer.from(text)]);
+export function tokensOf(mask: Uint32Array): number[] {
+  const tokens: number[] = [];
+  mask.forEach((word, index) => {
+    for (let bit = 0; word !== 0 && bit < 32; bit++) if (word & (1 << bit)) tokens.push(32 * index + bit);
+  });
+  return tokens;
+}
+
+/** Every text that the masks allow with at most `longest` bytes, and whether there are longer ones. A dead end throws. */
+export function enumerate(constraint: Constraint, longest = 2000) {
+  const texts: string[] = [];
+  let hasMore = false;
+  const waiting: number[][] = [[]];
+  for (let tokens; (tokens = waiting.pop());) {
+    const next = tokensOf(constraint.mask(tokens));
+    if (next.length === 0) throw new Error(`A dead end after ${Buffer.from(tokens)}`);
+    for (const token of next) {
+      if (token === STOP_TOKEN) texts.push(Buffer.from(tokens).toString());
+      else if (tokens.length < longest) waiting.push([...tokens, token]);
+      else hasMore = true;
+    }
+  }
+  return { texts: texts.sort(), hasMore };
+}
+
+const ENDINGS = ['"', ']', '}', ')', '>', '@', '\n</parameter>', '</function>', '</think>'].map((text) => [
+  ...Buffer.from(text),
+]);
 
 /**
  * Random tokens that the masks allow, to the end of a text, for a model whose first tokens are bytes. Now and then it
- * tries to close something. Undefined if the text grows long. A dead end throws.
+ * tries to close something, or to write a piece of `source`, where the words that a pattern wants are to be found.
+ * Undefined if the text grows longer than `longest` all the same. A dead end throws.
  */
-export function walk(model: Model, constraint: Constraint, seed: number): number[] | undefined {
+export function walk(model: Model, constraint: Constraint, seed: number, source: unknown = '', longest = 5000) {
   const random = seededRandom(seed);
+  const pick = <Item>(items: readonly Item[]) => items[random(items.length)];
+  const words = (JSON.stringify(source).match(/\w+/g) ?? []).map((word) => [...Buffer.from(word)]);
   const tokens: number[] = [];
-  for (let wanted: number[] = []; tokens.length < 400;) {
-    const all = allowed(model, constraint, tokens);
+  for (let wanted: number[] = []; tokens.length < longest;) {
+    const all = tokensOf(constraint.mask(tokens));
     if (all.length === 0) throw new Error(`A dead end after ${model.tokenizer.decode(tokens)}`);
-    const endings = [...ENDINGS, [STOP_TOKEN]].filter(([first]) => all.includes(first));
-    if (!all.includes(wanted[0]))
-      wanted = endings.length > 0 && random(4) === 0 ? [...endings[random(endings.length)]] : [];
-    const token = wanted.shift() ?? all[random(all.length)];
+    if (!all.includes(wanted[0])) {
+      const isLate = tokens.length > 100 + random(200);
+      const endings = [[STOP_TOKEN], ...ENDINGS].filter(([first]) => all.includes(first));
+      if (endings.length > 0 && random(4) < (isLate ? 3 : 1)) wanted = [...pick(endings)];
+      else wanted = words.length > 0 && random(isLate ? 2 : 8) === 0 ? [...pick(words)] : [];
+    }
+    const token = all.includes(wanted[0]) ? (wanted.shift() as number) : pick(all);
     if (token === STOP_TOKEN) return tokens;
     tokens.push(token);
   }
   return undefined;
 }
 
-/** Texts that the grammar makes, each of which is checked to be UTF-8. */
+/** Texts that the grammar makes, each of which is checked to be UTF-8. None is dropped: an unfinished one throws. */
 export async function samples(source: GrammarSource, count: number): Promise<string[]> {
   using grammar = await compileGrammar(bytes, source);
   const decoder = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
-  const walks = Array.from({ length: count }, (_, seed) => walk(bytes, grammar, seed));
-  return walks.flatMap((tokens) => (tokens ? decoder.decode(Uint8Array.from(tokens)) : []));
+  return Array.from({ length: count }, (_, seed) => {
+    const tokens = walk(bytes, grammar, seed, source);
+    if (!tokens) throw new Error(`Walk ${seed} through ${JSON.stringify(source)} did not finish`);
+    return decoder.decode(Uint8Array.from(tokens));
+  });
 }

@@ -46,7 +46,7 @@ const CHAT: [object, number, string, string | null][] = [
     'schema_too_large',
     'tools[1].function.parameters',
   ],
-  [format({ not: { const: 'a' } }), 400, 'unsupported_schema', null],
+  [format({ contains: { const: 'a' } }), 400, 'unsupported_schema', null],
   [{ ...format(nested(1)), ignore_eos: true }, 400, INVALID, 'ignore_eos'],
   [{ ...resumed({}), seed: null }, 400, INVALID, 'resume'],
   [{ ...resumed({}), n: 2 }, 400, INVALID, 'resume'],

@@ -116,6 +116,21 @@ describe('a model that wants to make two calls', () => {
     expect((await answer({ max_tokens: 50 })).finish_reason).toBe('length');
   });
 
+  test('refuses a keyword that cannot be enforced only in a strict tool, and otherwise enforces the rest', async () => {
+    const script = reply(jsonCall('time', 'Orly'));
+    const request = (strict?: boolean) => ({
+      tool_choice: 'required',
+      tools: [
+        {
+          type: 'function',
+          function: { name: 'time', parameters: { ...parameters, unevaluatedProperties: false }, strict },
+        },
+      ],
+    });
+    expect(functionsOf((await answer(request(), script)).message)).toEqual([['time', { city: 'Oslo' }]]);
+    await expect(answer(request(true), script)).rejects.toMatchObject({ status: 400, code: 'unsupported_schema' });
+  });
+
   test('keeps to the schema of a strict tool', async () => {
     const script = reply(jsonCall('time', 'Orly'));
     expect(functionsOf((await answer({}, script)).message)).toEqual([['time', { city: 'Orly' }]]);

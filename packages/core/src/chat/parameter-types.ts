@@ -11,8 +11,11 @@ export function typeOf(value: unknown): string {
   return value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
 }
 
-/** The JSON types that a tool's schema leaves open for one parameter. An integer counts as a number. */
-export function parameterTypes(root: unknown, key: string): Types {
+/**
+ * The JSON types that a tool's schema leaves open for one parameter, or without `key` for one that it does not list. An
+ * integer counts as a number. The reply's parser reads an unquoted value by these, so a grammar must write it by them.
+ */
+export function parameterTypes(root: unknown, key?: string): readonly string[] {
   let visits = 0;
 
   /** Combines what `own` says of a schema and of those that it is made of. */
@@ -27,23 +30,28 @@ export function parameterTypes(root: unknown, key: string): Types {
     return ANY.filter((type) => limits.every((types) => types.includes(type)));
   }
 
-  const types = walk(root, ({ properties, additionalProperties }) => [
-    walk(isRecord(properties) && Object.hasOwn(properties, key) ? properties[key] : additionalProperties, ownTypes),
-  ]);
+  const types = walk(root, ({ properties, patternProperties, additionalProperties }) => {
+    if (key !== undefined && isRecord(properties) && Object.hasOwn(properties, key))
+      return [walk(properties[key], ownTypes)];
+    // A client's pattern is not run here, since it could take any time. So any of them may be the one that matches.
+    const byPattern = isRecord(patternProperties) ? Object.values(patternProperties) : [];
+    return [[...byPattern, additionalProperties].flatMap((schema) => walk(schema, ownTypes))];
+  });
   return types.length > 0 ? types : ANY;
 }
 
 function ownTypes(schema: Record<string, unknown>): Types[] {
   const { type = ANY } = schema;
+  const names = [type, schema.nullable === true ? 'null' : []].flat();
   return [
-    [type].flat().map((name) => (name === 'integer' ? 'number' : (name as string))),
+    names.map((name) => (name === 'integer' ? 'number' : (name as string))),
     Array.isArray(schema.enum) ? schema.enum.map(typeOf) : ANY,
     'const' in schema ? [typeOf(schema.const)] : ANY,
   ];
 }
 
 function resolve(root: unknown, reference: unknown): unknown {
-  if (typeof reference !== 'string') return undefined;
+  if (typeof reference !== 'string' || !/^#(\/|$)/.test(reference)) return undefined;
   const [, ...keys] = reference.split('/').map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
   return keys.reduce((schema, key) => (schema as Record<string, unknown> | undefined)?.[key], root);
 }

@@ -1,66 +1,92 @@
-import type { Language, Languages } from '../rules/languages';
-import { regexLanguage } from '../rules/regex';
+import type { Edge, Language } from '../language/language';
+import type { Languages } from '../language/languages';
+import { builtIn } from '../language/regex';
+import { bigMax, bigMin, DIGITS, NumberSet, type NumberRules } from './number-set';
 
-/** Digits before and after the point, unless a bound needs more. They keep a number finite, and make it end. */
-const DIGITS = { whole: 19, fraction: 17 };
+const [ZERO, NINE, POINT] = [0x30, 0x39, 0x2e];
 
-/** The double next to `value`, above it or below. A bound that excludes `value` includes this. */
-export function nextDouble(value: number, direction: 1 | -1): number {
-  if (value === 0) return direction * Number.MIN_VALUE;
-  const double = Float64Array.of(value);
-  new BigInt64Array(double.buffer)[0] += BigInt(direction * Math.sign(value));
-  return double[0];
+const POSITIVE = String.raw`[1-9]\d{0,${DIGITS.whole - 1}}`;
+const ANY_INTEGER = `0|-?${POSITIVE}`;
+const ANY_NUMBER = String.raw`-?(0|${POSITIVE})(\.\d{1,${DIGITS.fraction}})?([eE][+-]?\d\d?)?`;
+
+/** The JSON of the numbers that some rules allow. Only a number with no rules may have an exponent. */
+export function numberLanguage(languages: Languages, rules: NumberRules): Language {
+  const { min, max, isInteger, bits, multipleOf, notMultipleOf, otherThan } = rules;
+  const isUnbounded = min === -Infinity && max === Infinity && bits === Infinity;
+  if (isUnbounded && multipleOf.length + notMultipleOf.length + otherThan.length === 0)
+    return builtIn(languages, isInteger ? ANY_INTEGER : ANY_NUMBER);
+
+  return languages.cached(`#${[min, max, isInteger, bits, multipleOf, notMultipleOf, otherThan].join(' ')}`, () => {
+    languages.budget.spend(16 * (1 + otherThan.length));
+    const set = new NumberSet(rules);
+    return languages.or(
+      set.intervals.flatMap(([low, high]) => [
+        unsigned(languages, set, bigMax(low, 0n), high),
+        languages.then(languages.text('-'), unsigned(languages, set, bigMax(-high, 1n), -low)),
+      ]),
+    );
+  });
 }
 
 /**
- * JSON's numbers from `min` to `max`. Rounding keeps order, so a decimal between the bounds' decimals is read as a
- * double between the bounds.
+ * The members of a set from `low` to `high`, written without a sign. The digits so far leave an interval for each length
+ * that the number may still reach, and arithmetic tells whether one of those intervals has a member.
  */
-export function numberLanguage(languages: Languages, isInteger: boolean, min: number, max: number): Language {
-  if (min === Infinity || max === -Infinity) return languages.none;
-  // The neighbours of zero stand for a bound that excludes it, and need no digits of their own.
-  const bounds = [min, max].map(Math.abs).filter((bound) => bound < Infinity && bound !== Number.MIN_VALUE);
-  const most = (part: 'whole' | 'fraction'): number =>
-    Math.max(DIGITS[part], ...bounds.map((bound) => decimal(bound)[part].length + 1));
-  const fraction = isInteger ? '' : String.raw`(\.\d{1,${most('fraction')}})?`;
-  const exponent = isInteger || min > -Infinity || max < Infinity ? '' : String.raw`([eE][+-]?\d\d?)?`;
-  const magnitude = regexLanguage(languages, String.raw`(0|[1-9]\d{0,${most('whole') - 1}})${fraction}${exponent}`);
-  const between = (low: number, high: number): Language =>
-    languages.and(
-      magnitude,
-      low > 0 ? above(languages, low, true) : languages.all,
-      high < Infinity ? languages.not(above(languages, high, false)) : languages.all,
+function unsigned(languages: Languages, set: NumberSet, low: bigint, high: bigint): Language {
+  const { none, empty } = languages;
+  const { unit, places, isDense } = set;
+
+  /** These two ask about the `width` numbers from `first` on. */
+  function hasMember(first: bigint, width: bigint): boolean {
+    languages.budget.spend(1 / 2);
+    return set.firstFrom(bigMax(first, low), bigMin(first + width - 1n, high)) !== undefined;
+  }
+  const hasAll = (first: bigint, width: bigint): boolean => isDense && low <= first && first + width - 1n <= high;
+
+  const digits = (min: number, max: number): Language => languages.repeat(languages.chars([[ZERO, NINE]]), min, max);
+
+  function anyFraction(): Language {
+    return languages.or([empty, languages.then(languages.chars([[POINT, POINT]]), digits(1, places))]);
+  }
+
+  function digitEdges(next: (digit: bigint) => Language): Edge[] {
+    const edges = Array.from({ length: 10 }, (_, at) => ({ low: ZERO + at, high: ZERO + at, next: next(BigInt(at)) }));
+    return edges.filter((edge) => edge.next !== none);
+  }
+
+  /** After some digits of the fraction, or none. They make `value`, and `left` more may follow. */
+  function fraction(value: bigint, width: bigint, left: number): Language {
+    if (!hasMember(value, width)) return none;
+    const hasDigit = left < places;
+    if (left === 0 || hasAll(value, width)) return digits(hasDigit ? 0 : 1, left);
+    const tenth = width / 10n;
+    return languages.lazy(hasDigit && hasMember(value, 1n), () =>
+      digitEdges((digit) => fraction(value + digit * tenth, tenth, left - 1)),
     );
-  const negative = (): Language => languages.and(between(-max, -min), above(languages, 0, false));
-  return languages.or(
-    max >= 0 ? between(min, max) : languages.none,
-    min < 0 ? languages.then(languages.text('-'), negative()) : languages.none,
-  );
-}
+  }
 
-/** Of the unsigned decimals, those above `bound`. What it says of other texts does not matter. */
-function above(languages: Languages, bound: number, orEqual: boolean): Language {
-  const { all } = languages;
-  const { whole, fraction } = decimal(bound);
-  const from = (low: number): Language => languages.chars([[0x30 + low, 0x39]]);
-  const digits = (count: number): Language => languages.then(languages.repeat(from(0), count, count), all);
-  /** The digits of `text` and then `rest`, or a higher digit in the place of one. */
-  const compare = (text: string, rest: Language, isWhole: boolean): Language =>
-    Array.from(text).reduceRight((later, digit, index) => {
-      const higher = languages.then(from(Number(digit) + 1), digits(isWhole ? text.length - index - 1 : 0));
-      return languages.or(higher, languages.then(languages.text(digit), later));
-    }, rest);
-  const beyond = orEqual ? all : languages.then(languages.repeat(languages.text('0'), 0), from(1), all);
-  const afterWhole =
-    orEqual && fraction === '' ? all : languages.then(languages.text('.'), compare(fraction, beyond, false));
-  return languages.or(digits(whole.length + 1), compare(whole, afterWhole, true));
-}
+  /** After the first digits before the point, which make `prefix`. */
+  function whole(prefix: bigint): Language {
+    /** The counts of further digits that leave a member. */
+    const counts: number[] = [];
+    let isUniform = true;
+    for (let count = 0, width = unit; isUniform && prefix * width <= high; count++, width *= 10n) {
+      if (hasMember(prefix * width, width)) {
+        counts.push(count);
+        isUniform = hasAll(prefix * width, width);
+      }
+      // Nothing but a fraction follows a leading zero.
+      if (prefix === 0n) break;
+    }
+    if (counts.length === 0) return none;
+    if (isUniform) return languages.then(digits(counts[0], counts[counts.length - 1]), anyFraction());
 
-/** The shortest digits that are read as `value`, without an exponent. */
-function decimal(value: number): { whole: string; fraction: string } {
-  const [mantissa, exponent] = value.toExponential().split('e');
-  const point = Number(exponent) + 1;
-  const digits = mantissa.replace('.', '');
-  if (point <= 0) return { whole: '0', fraction: '0'.repeat(-point) + digits };
-  return { whole: digits.slice(0, point).padEnd(point, '0'), fraction: digits.slice(point) };
+    return languages.lazy(hasMember(prefix * unit, 1n), () => {
+      const afterPoint = places > 0 ? fraction(prefix * unit, unit, places) : none;
+      const more = prefix === 0n ? [] : digitEdges((digit) => whole(10n * prefix + digit));
+      return afterPoint === none ? more : [{ low: POINT, high: POINT, next: afterPoint }, ...more];
+    });
+  }
+
+  return set.firstFrom(low, high) === undefined ? none : languages.lazy(false, () => digitEdges(whole));
 }

@@ -1,7 +1,13 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { TokenstepError } from '@tokenstep/core';
+import type { Language } from '../language/language';
+import type { Languages } from '../language/languages';
+import { checkLength, LIMITS } from '../limits';
+import type { Work } from '../work';
+import { SchemaDocument } from './document';
+import { compileDocument } from './json';
 
-/** A JSON Schema, of draft 7 or later. */
+/** A JSON Schema, of draft 4 or later. */
 export type JsonSchema = boolean | object;
 
 /** The schema of a library, such as Zod 4.2, that has both Standard Schema and Standard JSON Schema. */
@@ -12,8 +18,8 @@ function standardOf(schema: unknown): (StandardSchemaV1.Props & Partial<Standard
   return (schema as Partial<StandardSchema> | null | undefined)?.['~standard'];
 }
 
-/** A copy that holds nothing but JSON. For a Standard Schema it describes the input, which `validate` then takes. */
-export function toJsonSchema(schema: unknown): unknown {
+/** A schema as JSON text. For a Standard Schema it describes the input, which `validate` then takes. */
+export function schemaText(schema: unknown): string {
   const standard = standardOf(schema);
   if (standard && !standard.jsonSchema) {
     throw new TokenstepError(
@@ -21,8 +27,9 @@ export function toJsonSchema(schema: unknown): unknown {
       `This ${standard.vendor} schema cannot describe itself: give a JSON Schema, or a Standard JSON Schema.`,
     );
   }
+  let text: string | undefined;
   try {
-    return JSON.parse(JSON.stringify(standard?.jsonSchema?.input({ target: 'draft-2020-12' }) ?? schema ?? null));
+    text = JSON.stringify(standard?.jsonSchema?.input({ target: 'draft-2020-12' }) ?? schema);
   } catch (cause) {
     throw new TokenstepError(
       'UNSUPPORTED_SCHEMA',
@@ -30,6 +37,17 @@ export function toJsonSchema(schema: unknown): unknown {
       { cause },
     );
   }
+  // A function has no JSON either. Like `null`, it is refused where it is read.
+  text ??= 'null';
+  checkLength(text, LIMITS.jsonLength);
+  return text;
+}
+
+/** The JSON of the values that a schema allows. */
+export function* schemaLanguage(languages: Languages, text: string): Work<Language> {
+  const json: unknown = JSON.parse(text);
+  yield;
+  return (yield* compileDocument(new SchemaDocument(languages, json, '', true))).language;
 }
 
 /** What a Standard Schema makes of a value. A JSON Schema leaves it as it is. */

@@ -1,17 +1,41 @@
-import { isRecord } from './keywords';
+import type { JsonType } from './schema';
 
-/** The spellings of each list that has been searched, so that comparing two long `enum`s is not quadratic. */
-const spellings = new WeakMap<readonly unknown[], Set<string>>();
-
-/** Whether a JSON value is among some, whatever the order of an object's properties. */
-export function includes(values: readonly unknown[], value: unknown): boolean {
-  const known = spellings.get(values) ?? new Set(values.map(spell));
-  spellings.set(values, known);
-  return known.has(spell(value));
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-function spell(value: unknown): string {
+export function typeOf(value: unknown): JsonType {
+  if (value === null) return 'null';
+  return Array.isArray(value) ? 'array' : (typeof value as JsonType);
+}
+
+/** A value as the grammars write it: on one line, with a space after each comma and colon. */
+export function writeJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(writeJson).join(', ')}]`;
+  if (!isRecord(value)) return JSON.stringify(value);
+  const members = Object.entries(value).map(([name, member]) => `${JSON.stringify(name)}: ${writeJson(member)}`);
+  return `{${members.join(', ')}}`;
+}
+
+/** The same text for two values exactly when they are equal, whatever the order of an object's properties. */
+export function identityOf(value: unknown): string {
+  if (typeof value === 'string') return `"${value}`;
+  if (typeof value !== 'object') return JSON.stringify(value);
   return JSON.stringify(value, (_, part: unknown) =>
     isRecord(part) ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1))) : part,
   );
+}
+
+export function distinct(values: readonly unknown[]): unknown[] {
+  return [...new Map(values.map((value) => [identityOf(value), value])).values()];
+}
+
+/** The identities in each list that has been searched, so that comparing two long `enum`s is not quadratic. */
+const identities = new WeakMap<readonly unknown[], Set<string>>();
+
+export function includes(values: readonly unknown[], value: unknown): boolean {
+  if (values.length <= 16 && (typeof value !== 'object' || value === null)) return values.includes(value);
+  let known = identities.get(values);
+  if (!known) identities.set(values, (known = new Set(values.map(identityOf))));
+  return known.has(identityOf(value));
 }

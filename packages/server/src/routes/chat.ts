@@ -1,4 +1,4 @@
-import { createReplyParser, detectReplyFormat, type Message, type ReplyFormat, type Tool } from '@tokenstep/core';
+import { createReplyParser, detectReplyFormat, type Message, type ReplyFormat } from '@tokenstep/core';
 import { compileReplyGrammar, type Constraint } from '@tokenstep/grammar';
 import { invalidValue } from '../api-error';
 import type { RequestSettings } from '../configure';
@@ -55,20 +55,20 @@ async function chatTask(job: Job, body: ChatBody, messages: Message[], settings:
     prompts: [{ tokens, writer }],
     maxTokens: body.max_completion_tokens ?? body.max_tokens,
     logprobs: body.logprobs ? (body.top_logprobs ?? 0) : undefined,
-    constraint: await constraintOf(job, body, format, format.toolFormat ? tools : []),
+    constraint: await constraintOf(job, body, format),
   };
 }
 
 /** A reply that may be anything needs none. */
-async function constraintOf(
-  job: Job,
-  body: ChatBody,
-  format: ReplyFormat,
-  tools: Tool[],
-): Promise<Constraint | undefined> {
+async function constraintOf(job: Job, body: ChatBody, format: ReplyFormat): Promise<Constraint | undefined> {
   const { tool_choice: choice, parallel_tool_calls: parallelCalls } = body;
   const schema = answerSchema(body);
-  const limitsCalls = choice !== 'auto' || !parallelCalls || body.tools.some((tool) => tool.function.strict);
+  const tools = (format.toolFormat ? body.tools : []).map(({ function: { name, parameters, strict } }) => ({
+    name,
+    parameters,
+    strict: strict === true,
+  }));
+  const limitsCalls = choice !== 'auto' || !parallelCalls || tools.some(({ strict }) => strict);
   if (!schema && !(tools.length > 0 && limitsCalls)) return undefined;
   const toolChoice = typeof choice === 'string' ? choice : { name: choice.function.name };
   return job.own(await compileReplyGrammar(job.model, { format, schema, tools, toolChoice, parallelCalls }));

@@ -1,6 +1,7 @@
 import { TokenstepError } from '@tokenstep/core';
-import { checkDepth } from './budget';
-import { ANY_CHAR, codePoints, intersect, invert, union, type CharSet, type Range } from './char-set';
+import { ANY_CHAR, codePoints, invert, union, withoutSurrogates, type CharSet, type Range } from '../language/char-set';
+import { checkDepth, checkLength, LIMITS } from '../limits';
+import type { Work } from '../work';
 
 export type Expression =
   | { readonly kind: 'text'; readonly text: string }
@@ -15,7 +16,8 @@ const QUANTIFIER = /([*+?])|\{\s*(\d+)\s*(?:(,)\s*(\d*)\s*)?\}/y;
 const CONTROLS: Partial<Record<string, string>> = { n: '\n', r: '\r', t: '\t' };
 
 /** The rules of a grammar in llama.cpp's notation, by name. */
-export function parseGbnf(source: string): Map<string, Expression> {
+export function* parseGbnf(source: string): Work<Map<string, Expression>> {
+  checkLength(source, LIMITS.gbnfLength);
   let position = 0;
 
   function fail(expected: string): never {
@@ -40,10 +42,13 @@ export function parseGbnf(source: string): Map<string, Expression> {
     return codePoints(text ?? fail('a character, a known escape or a closing mark'))[0];
   }
 
-  function atom(depth: number): Expression | undefined {
+  function* atom(depth: number): Work<Expression | undefined> {
     if (word(/"/y)) {
       let text = '';
-      while (!take(/"/y)) text += String.fromCodePoint(char());
+      while (!take(/"/y)) {
+        text += take(/[^"\\]+/y)?.[0] ?? String.fromCodePoint(char());
+        yield;
+      }
       return { kind: 'text', text };
     }
     if (take(/\[/y)) {
@@ -52,12 +57,13 @@ export function parseGbnf(source: string): Map<string, Expression> {
         const low = char();
         const high = take(/-(?!])/y) ? char() : low;
         ranges.push(high < low ? fail('a range from low to high') : [low, high]);
+        yield;
       }
-      return { kind: 'chars', set: isNegated ? invert(union(ranges)) : intersect(union(ranges), ANY_CHAR) };
+      return { kind: 'chars', set: isNegated ? invert(union(ranges)) : withoutSurrogates(union(ranges)) };
     }
     if (take(/\./y)) return { kind: 'chars', set: ANY_CHAR };
     if (take(/\(/y)) {
-      const group = choice(depth + 1);
+      const group = yield* choice(depth + 1);
       return word(/\)/y) ? group : fail('a closing parenthesis');
     }
     // A name before `::=` begins the next rule.
@@ -75,13 +81,17 @@ export function parseGbnf(source: string): Map<string, Expression> {
     return repeated({ kind: 'repeat', of, min, max }, depth + 1);
   }
 
-  function choice(depth: number): Expression {
+  function* choice(depth: number): Work<Expression> {
     checkDepth(depth);
     const alternatives: Expression[][] = [];
     do {
       const items: Expression[] = [];
-      for (let item; (item = atom(depth));) items.push(repeated(item, depth));
+      for (let item; (item = yield* atom(depth));) {
+        items.push(repeated(item, depth));
+        yield;
+      }
       alternatives.push(items);
+      yield;
     } while (word(/\|/y));
     return { kind: 'choice', alternatives };
   }
@@ -90,7 +100,7 @@ export function parseGbnf(source: string): Map<string, Expression> {
   while (!word(/$/y)) {
     const name = take(/([\w-]+)\s*::=/y)?.[1] ?? fail('a rule, as in name ::= "text"');
     if (rules.has(name)) fail(`no second rule ${name}`);
-    rules.set(name, choice(0));
+    rules.set(name, yield* choice(0));
   }
   return rules;
 }

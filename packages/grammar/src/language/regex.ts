@@ -1,7 +1,9 @@
 import { RegExpParser, type AST } from '@eslint-community/regexpp';
 import { TokenstepError, type ErrorCode } from '@tokenstep/core';
+import { checkLength, LIMITS } from '../limits';
 import { charsOf, invert, union, type CharSet } from './char-set';
-import type { Language, Languages } from './languages';
+import type { Language } from './language';
+import type { Languages } from './languages';
 
 const span = (range: string): CharSet => [[range.charCodeAt(0), range.charCodeAt(2)]];
 
@@ -55,15 +57,18 @@ export function regexLanguage(languages: Languages, source: string, use = WHOLE)
       case 'Group':
       case 'CapturingGroup':
         if ('modifiers' in node && node.modifiers) return unsupported(node);
-        return languages.or(...node.alternatives.map((each) => build(each, rest, isAtStart)));
+        // Only an assertion needs `rest` inside the group, where each alternative would have a copy of it.
+        if (rest && node.type !== 'Pattern' && !hasAssertion(node)) return languages.then(build(node, undefined), rest);
+        return languages.or(node.alternatives.map((each) => build(each, rest, isAtStart)));
       case 'Alternative': {
-        if (!rest) return languages.then(...node.elements.map((each) => build(each, undefined)));
+        if (!rest) return languages.sequence(node.elements.map((each) => build(each, undefined)));
         const first = node.elements.findIndex(({ type }) => type !== 'Assertion');
         const place = (index: number): boolean | undefined => (first < 0 || index <= first ? isAtStart : undefined);
         return node.elements.reduceRight((later, each, index) => build(each, later, place(index)), rest);
       }
       case 'Quantifier':
-        if (rest && node.min === 0 && node.max === 1) return languages.or(rest, build(node.element, rest, isAtStart));
+        if (rest && node.min === 0 && node.max === 1 && hasAssertion(node))
+          return languages.or([rest, build(node.element, rest, isAtStart)]);
         return languages.then(languages.repeat(build(node.element, undefined), node.min, node.max), rest ?? empty);
       case 'Assertion':
         return rest ? assert(node, rest, isAtStart) : unsupported(node);
@@ -76,14 +81,29 @@ export function regexLanguage(languages: Languages, source: string, use = WHOLE)
     if (node.kind === 'end') return rest.hasEmpty ? empty : none;
     if (node.kind === 'start' && isAtStart !== undefined) return isAtStart ? rest : none;
     if (node.kind !== 'lookahead') return unsupported(node);
-    const ahead = languages.or(...node.alternatives.map((each) => build(each, all, isAtStart)));
-    return languages.and(node.negate ? languages.not(ahead) : ahead, rest);
+    const ahead = languages.or(node.alternatives.map((each) => build(each, all, isAtStart)));
+    return languages.and([node.negate ? languages.not(ahead) : ahead, rest]);
   }
 
+  checkLength(source, LIMITS.patternLength);
   const pattern = parse(source, true) ?? parse(source, false) ?? refuse('is not a regular expression of JavaScript');
   if (use.isWhole) return build(pattern, empty, true);
   const [first, later] = [true, false].map((isAtStart) => build(pattern, all, isAtStart));
-  return first === later ? languages.then(all, first) : languages.or(first, languages.then(anyChar, all, later));
+  return first === later
+    ? languages.then(all, first)
+    : languages.or([first, languages.sequence([anyChar, all, later])]);
+}
+
+/** A regular expression of this package's own, which each grammar builds once. */
+export function builtIn(languages: Languages, source: string): Language {
+  return languages.cached(`/${source}`, () => regexLanguage(languages, source));
+}
+
+function hasAssertion(node: AST.Node): boolean {
+  if (node.type === 'Quantifier') return hasAssertion(node.element);
+  if (node.type === 'Alternative') return node.elements.some(hasAssertion);
+  if (node.type === 'Group' || node.type === 'CapturingGroup') return node.alternatives.some(hasAssertion);
+  return node.type === 'Assertion';
 }
 
 /** Many patterns in use have escapes, such as `\_`, that only the older syntax allows. */

@@ -1,0 +1,114 @@
+import { LAST_CHAR } from '../language/char-set';
+import { edgesOf, firstEdgeFrom } from '../language/edges';
+import type { Edge, Language } from '../language/language';
+import type { Languages } from '../language/languages';
+import { isLive } from '../language/liveness';
+import type { Position } from './position';
+import { addByte, liveEdgeFor, type PartialChar } from './utf8';
+
+/** In the table: this transition has not been worked out yet. */
+export const UNKNOWN = 0;
+
+/** In the table: the grammar does not allow this byte. */
+export const DEAD = 1;
+
+/** The table holds states in 16 bits. */
+export const MAX_STATES = 0x10000;
+
+/** What a state costs, so that one mask makes no more than half of the most that there can be. */
+const STEPS_PER_STATE = 4;
+
+/** Between two characters, or inside one with the edges that it is to take. */
+type State = Language | { readonly edges: readonly Edge[]; readonly partial: PartialChar };
+
+/** A grammar as a deterministic automaton over bytes. Its states and transitions are made when they are first needed. */
+export class ByteAutomaton {
+  /** The state after a byte, at `state << 8 | byte`. `resolve` may replace the array with a larger one. */
+  table = new Uint16Array(32 << 8);
+  /** Whether some state stops short at a `recall`, beyond which only a `Position` can go. */
+  hasRecall = false;
+  /** The first two numbers are `UNKNOWN` and `DEAD`. */
+  private readonly states = new Array<State>(2);
+  /** By a language's id, and by how many bytes of any character come before that language. */
+  private readonly known = new Map<number, number>();
+
+  constructor(private readonly languages: Languages) {}
+
+  get size(): number {
+    return this.states.length;
+  }
+
+  stateAt({ language, partial }: Position): number {
+    return partial ? this.stateAfter(edgesOf(this.languages, language), partial) : this.stateBefore(language, 0);
+  }
+
+  /** Works out a transition, and writes it into the table along with those of the bytes that must behave alike. */
+  resolve(state: number, byte: number): number {
+    const { languages } = this;
+    const from = this.states[state];
+    if ('partial' in from) {
+      const char = addByte(from.partial, byte);
+      const next = char ? this.stateAfter(from.edges, char) : DEAD;
+      const takesAnyBytes = from.edges[0].low === 0 && from.edges[0].high === LAST_CHAR;
+      return char && takesAnyBytes ? this.fill(state, 0x80, 0xbf, next) : this.fill(state, byte, byte, next);
+    }
+
+    const edges = edgesOf(languages, from);
+    const index = firstEdgeFrom(edges, Math.min(byte, 0x80));
+    const gapStart = index === 0 ? 0 : edges[index - 1].high + 1;
+    if (index === edges.length) return this.fill(state, gapStart, 0xff, DEAD);
+    if (byte >= 0x80) {
+      const char = addByte(undefined, byte);
+      return this.fill(state, byte, byte, char ? this.stateAfter(edges, char) : DEAD);
+    }
+    const { low, high, next } = edges[index];
+    if (byte < low) return this.fill(state, gapStart, Math.min(low - 1, 0x7f), DEAD);
+    return this.fill(state, low, Math.min(high, 0x7f), isLive(languages, next) ? this.stateBefore(next, 0) : DEAD);
+  }
+
+  private fill(state: number, low: number, high: number, next: number): number {
+    if (low === high) this.table[(state << 8) | low] = next;
+    else this.table.fill(next, (state << 8) + low, (state << 8) + high + 1);
+    return next;
+  }
+
+  /** The state after some or all of the bytes of a character. */
+  private stateAfter(edges: readonly Edge[], char: PartialChar): number {
+    this.languages.budget.spend(1 / 8);
+    const edge = liveEdgeFor(this.languages, edges, char);
+    if (!edge) return DEAD;
+    const isSettled = edge.low <= char.low && char.high <= edge.high && char.high - char.low + 1 === span(char.missing);
+    return isSettled ? this.stateBefore(edge.next, char.missing) : this.add({ edges, partial: char });
+  }
+
+  /** The state from which any `missing` continuation bytes lead to a language. */
+  private stateBefore(next: Language, missing: number): number {
+    const key = next.id * 4 + missing;
+    let state = this.known.get(key);
+    if (state !== undefined) return state;
+    if (missing === 0) {
+      state = this.add(next);
+    } else {
+      const partial = { low: 0, high: span(missing) - 1, missing };
+      state = this.add({ edges: [{ low: 0, high: LAST_CHAR, next }], partial });
+    }
+    this.known.set(key, state);
+    this.hasRecall ||= next.awaitsString;
+    return state;
+  }
+
+  private add(state: State): number {
+    this.languages.budget.spend(STEPS_PER_STATE);
+    if (this.states.length << 8 === this.table.length) {
+      const table = new Uint16Array(2 * this.table.length);
+      table.set(this.table);
+      this.table = table;
+    }
+    return this.states.push(state) - 1;
+  }
+}
+
+/** How many characters some continuation bytes can tell apart. */
+function span(bytes: number): number {
+  return 1 << (6 * bytes);
+}

@@ -1,0 +1,141 @@
+import type { Token } from '@tokenstep/core';
+import type { Work } from '../work';
+import { DEAD, UNKNOWN, type ByteAutomaton } from './byte-automaton';
+
+/** The fields of a node: its byte and above that its depth; the index after its subtree; its token. */
+const [BYTE_AND_DEPTH, END, TOKEN, NODE_SIZE] = [0, 1, 2, 3];
+
+/**
+ * The bytes of some tokens, as a tree whose nodes lie in one array in depth-first order. A walk reads it from left to
+ * right, and jumps over the subtree of each byte that the grammar does not allow.
+ */
+export class TokenTrie {
+  /** The automaton's state before the byte at each depth, during a walk. */
+  private readonly states: Int32Array;
+
+  /** @param noToken - The token of the nodes at which none ends. A mask has a spare bit for it. */
+  private constructor(
+    private readonly nodes: Int32Array,
+    private readonly noToken: Token,
+    longest: number,
+  ) {
+    this.states = new Int32Array(longest + 1);
+  }
+
+  /** @param vocabulary - The bytes of every token, of which the trie holds `tokens`. */
+  static *of(vocabulary: readonly Uint8Array[], tokens: readonly Token[]): Work<TokenTrie> {
+    const noToken = vocabulary.length;
+    const capacity = tokens.reduce((sum, token) => sum + vocabulary[token].length, 1);
+    // First a linked tree. Node 0 is the root, so 0 also stands for no node.
+    const [firstChild, nextSibling] = [new Int32Array(capacity), new Int32Array(capacity)];
+    const byteOf = new Uint8Array(capacity);
+    const tokenOf = new Int32Array(capacity).fill(noToken);
+    let count = 1;
+    let longest = 0;
+
+    function insert(token: Token): void {
+      const bytes = vocabulary[token];
+      longest = Math.max(longest, bytes.length);
+      let parent = 0;
+      for (let depth = 0; depth < bytes.length; depth++) {
+        let [node, last] = [firstChild[parent], 0];
+        // Two tokens may have the same bytes. The second then gets a node of its own.
+        const needsFreeNode = depth === bytes.length - 1;
+        while (node !== 0 && (byteOf[node] !== bytes[depth] || (needsFreeNode && tokenOf[node] !== noToken))) {
+          last = node;
+          node = nextSibling[node];
+        }
+        if (node === 0) {
+          node = count++;
+          byteOf[node] = bytes[depth];
+          if (last === 0) firstChild[parent] = node;
+          else nextSibling[last] = node;
+        }
+        parent = node;
+      }
+      tokenOf[parent] = token;
+    }
+
+    for (let index = 0; index < tokens.length; index++) {
+      insert(tokens[index]);
+      if (index % 256 === 0) yield;
+    }
+
+    const nodes = new Int32Array((count - 1) * NODE_SIZE);
+    /** The nodes above the one being written, and where each was written. */
+    const open: { node: number; at: number }[] = [];
+    let end = 0;
+    for (let node = firstChild[0]; node !== 0 || open.length > 0;) {
+      if (node === 0) {
+        const closed = open.pop() as { node: number; at: number };
+        nodes[closed.at + END] = end;
+        node = nextSibling[closed.node];
+        continue;
+      }
+      nodes[end + BYTE_AND_DEPTH] = byteOf[node] | (open.length << 8);
+      nodes[end + TOKEN] = tokenOf[node];
+      open.push({ node, at: end });
+      end += NODE_SIZE;
+      node = firstChild[node];
+      if (end % 4096 === 0) yield;
+    }
+    return new TokenTrie(nodes, noToken, longest);
+  }
+
+  /** Sets the bit of each token that the automaton allows in `state`, and gives the number of nodes that it allowed. */
+  fill(automaton: ByteAutomaton, state: number, mask: Uint32Array): number {
+    this.states[0] = state;
+    const allowed = this.walk(automaton, 0, this.nodes.length, mask);
+    mask[this.noToken >> 5] &= ~(1 << this.noToken);
+    return allowed;
+  }
+
+  /** Whether some token begins with `prefix`, and goes on with bytes that the automaton allows in `state`. */
+  extends(prefix: Uint8Array, automaton: ByteAutomaton, state: number): boolean {
+    const { nodes } = this;
+    let [start, end] = [0, nodes.length];
+    for (const byte of prefix) {
+      while (start < end && (nodes[start + BYTE_AND_DEPTH] & 0xff) !== byte) start = nodes[start + END];
+      if (start === end) return false;
+      end = nodes[start + END];
+      start += NODE_SIZE;
+    }
+    const hasToken = (first: number, last: number, from: number): boolean => {
+      for (let node = first; node < last; node = nodes[node + END]) {
+        const byte = nodes[node + BYTE_AND_DEPTH] & 0xff;
+        const known = automaton.table[(from << 8) | byte];
+        const next = known === UNKNOWN ? automaton.resolve(from, byte) : known;
+        if (next === DEAD) continue;
+        if (nodes[node + TOKEN] !== this.noToken || hasToken(node + NODE_SIZE, nodes[node + END], next)) return true;
+      }
+      return false;
+    };
+    return hasToken(start, end, state);
+  }
+
+  /** Nearly all of a mask's time is spent in this loop. */
+  private walk(automaton: ByteAutomaton, start: number, end: number, mask: Uint32Array): number {
+    const { nodes, states } = this;
+    let { table } = automaton;
+    let allowed = 0;
+    for (let node = start; node < end;) {
+      const byte = nodes[node + BYTE_AND_DEPTH] & 0xff;
+      const depth = nodes[node + BYTE_AND_DEPTH] >> 8;
+      let next = table[(states[depth] << 8) | byte];
+      if (next === UNKNOWN) {
+        next = automaton.resolve(states[depth], byte);
+        table = automaton.table;
+      }
+      if (next === DEAD) {
+        node = nodes[node + END];
+        continue;
+      }
+      const token = nodes[node + TOKEN];
+      mask[token >> 5] |= 1 << token;
+      states[depth + 1] = next;
+      node += NODE_SIZE;
+      allowed++;
+    }
+    return allowed;
+  }
+}

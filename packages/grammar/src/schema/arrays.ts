@@ -1,0 +1,60 @@
+import { dictionary, oneOfTexts } from '../language/dictionary';
+import { deferred } from '../language/edges';
+import type { Language } from '../language/language';
+import type { Languages } from '../language/languages';
+import { countTexts } from '../language/liveness';
+import type { ArrayPlan } from './json-value';
+import { stringLanguage } from './strings';
+import { writeJson } from './values';
+
+/** What stands between an array's brackets. */
+export function itemsLanguage(languages: Languages, plan: ArrayPlan): Language {
+  const { first, rest, min, max, unique } = plan;
+  if (min > max) return languages.none;
+  if (unique) return uniqueItems(languages, unique, min, max);
+
+  const comma = languages.text(', ');
+  // The first item has no comma, so it is written out like those of a tuple.
+  const leading = first.length > 0 || max === 0 ? first : [rest];
+  const count = leading.length;
+  let later = languages.repeat(languages.then(comma, rest.language), Math.max(0, min - count), max - count);
+  for (let index = count - 1; index >= 0; index--) {
+    const items = languages.sequence([index > 0 ? comma : languages.empty, leading[index].language, later]);
+    later = index >= min ? languages.or([items, languages.empty]) : items;
+  }
+  return later;
+}
+
+/** Each item leads to a language of its own, which lacks that item. Those are made only as the text needs them. */
+function uniqueItems(
+  languages: Languages,
+  items: NonNullable<ArrayPlan['unique']>,
+  min: number,
+  max: number,
+): Language {
+  const { literals, strings } = items;
+  if (literals.length + countTexts(languages, strings, min) < min) return languages.none;
+  let texts: string[] | undefined;
+
+  function after(usedTexts: readonly string[], usedStrings: readonly string[]): Language {
+    const count = usedTexts.length + usedStrings.length;
+    const hasString = countTexts(languages, strings, usedStrings.length + 1) > usedStrings.length;
+    if (count === max || (usedTexts.length === literals.length && !hasString)) return languages.empty;
+
+    return deferred(languages, count >= min, () => {
+      const used = new Set(usedTexts);
+      const unused = (texts ??= literals.map(writeJson)).filter((text) => !used.has(text));
+      const literal = dictionary(
+        languages,
+        unused.map((text) => ({ text, rest: () => after([...usedTexts, text], usedStrings) })),
+      );
+      const string = languages.then(
+        stringLanguage(languages, languages.and([strings, languages.not(oneOfTexts(languages, usedStrings))])),
+        languages.recall((contents) => after(usedTexts, [...usedStrings, contents])),
+      );
+      return languages.then(languages.text(count > 0 ? ', ' : ''), languages.or([literal, string]));
+    });
+  }
+
+  return after([], []);
+}
