@@ -15,7 +15,7 @@ export const LIMITS = {
   /** The numbers that an item may be, if the items must differ. */
   uniqueNumbers: 4096,
   /** Steps that cannot be interrupted: one part of compiling, one token or one mask. */
-  stepsAtOnce: 100_000,
+  stepsAtOnce: 60_000,
   /** Steps to compile a grammar. */
   stepsToCompile: 2_000_000,
 } as const;

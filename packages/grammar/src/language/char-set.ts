@@ -17,6 +17,18 @@ export function codePoints(text: string): number[] {
   return chars;
 }
 
+/** How many places a character takes in a string. */
+export function codeUnitsOf(char: number): number {
+  return char > 0xffff ? 2 : 1;
+}
+
+/** How many characters a text has from `offset` on. */
+export function countChars(text: string, offset = 0): number {
+  let count = 0;
+  for (let at = offset; at < text.length; at += codeUnitsOf(text.codePointAt(at) as number)) count++;
+  return count;
+}
+
 /** Whether a text has no lone surrogate, and so can be generated. */
 export function isWellFormed(text: string): boolean {
   return !/\p{Surrogate}/u.test(text);

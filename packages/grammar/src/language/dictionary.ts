@@ -1,5 +1,5 @@
-import { isWellFormed } from './char-set';
-import type { Language } from './language';
+import { codeUnitsOf, isWellFormed } from './char-set';
+import type { Edge, Language } from './language';
 import { groupBy, type Languages } from './languages';
 
 /** A literal text, and what follows it. `rest` is called only when the text gets there, and must give a live language. */
@@ -10,32 +10,28 @@ export interface Entry {
 
 /** A choice among literal texts, as a trie that is built only as far as it is followed. */
 export function dictionary(languages: Languages, entries: readonly Entry[]): Language {
-  /** The rest of some entries, which agree in their first `offset` code units. */
-  function from(group: readonly Entry[], offset: number): Language {
-    const restOf = ({ rest }: Entry): Language => rest?.() ?? languages.empty;
-    if (group.length === 1) return languages.then(languages.text(group[0].text.slice(offset)), restOf(group[0]));
+  const writable = entries.filter(({ text }) => isWellFormed(text));
+  return restOfEntries(languages, writable, 0);
+}
 
-    languages.budget.spend(group.length / 16);
-    const ended = group.filter(({ text }) => text.length === offset);
-    if (ended.length === group.length) return languages.or(ended.map(restOf));
-    const longer = ended.length === 0 ? group : group.filter(({ text }) => text.length > offset);
-    const node = languages.lazy(false, () => {
-      const byChar = groupBy(longer, ({ text }) => text.codePointAt(offset) as number);
-      return [...byChar.keys()]
-        .sort((a, b) => a - b)
-        .map((char) => ({
-          low: char,
-          high: char,
-          next: from(byChar.get(char) as Entry[], offset + (char > 0xffff ? 2 : 1)),
-        }));
-    });
-    return languages.or([node, ...ended.map(restOf)]);
+/** What is left of some entries that agree in their first `offset` code units. */
+function restOfEntries(languages: Languages, entries: readonly Entry[], offset: number): Language {
+  if (entries.length === 1) {
+    const { text, rest } = entries[0];
+    return languages.then(languages.textFrom(text, offset), rest?.() ?? languages.empty);
   }
+  languages.budget.spend(entries.length / 64);
+  const ended = entries.filter(({ text }) => text.length === offset).map(({ rest }) => rest?.() ?? languages.empty);
+  if (ended.length === entries.length) return languages.or(ended);
 
-  return from(
-    entries.filter(({ text }) => isWellFormed(text)),
-    0,
-  );
+  const node = languages.lazy(ended.includes(languages.empty), () => {
+    const longer = ended.length === 0 ? entries : entries.filter(({ text }) => text.length > offset);
+    const edges: Edge[] = [];
+    for (const [char, group] of groupBy(longer, ({ text }) => text.codePointAt(offset) as number))
+      edges.push({ low: char, high: char, next: restOfEntries(languages, group, offset + codeUnitsOf(char)) });
+    return edges.length === 1 ? edges : edges.sort((a, b) => a.low - b.low);
+  });
+  return languages.or([node, ...ended.filter((rest) => rest !== languages.empty)]);
 }
 
 /** Any one of some texts. */

@@ -1,4 +1,4 @@
-import { LAST_CHAR } from './char-set';
+import { codeUnitsOf, LAST_CHAR } from './char-set';
 import type { Edge, Language } from './language';
 import type { Languages } from './languages';
 
@@ -54,8 +54,9 @@ function derive(languages: Languages, language: Language): readonly Edge[] {
     case 'chars':
       return form.set.map((range) => ({ low: range[0], high: range[1], next: languages.empty }));
     case 'text': {
-      const char = form.chars[form.from];
-      return [{ low: char, high: char, next: languages.textFrom(form.chars, form.from + 1) }];
+      const char = form.text.codePointAt(form.offset) as number;
+      const next = languages.textFrom(form.text, form.offset + codeUnitsOf(char), form.length - 1);
+      return [{ low: char, high: char, next }];
     }
     case 'then':
       if (form.first.hasEmpty || form.first.form.kind === 'or') return deriveStacks(languages, language);

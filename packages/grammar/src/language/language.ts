@@ -11,7 +11,7 @@ export interface Edge {
 export type Form =
   | { readonly kind: 'empty' }
   | { readonly kind: 'chars'; readonly set: CharSet }
-  | { readonly kind: 'text'; readonly chars: readonly number[]; readonly from: number }
+  | { readonly kind: 'text'; readonly text: string; readonly offset: number; readonly length: number }
   | { readonly kind: 'then'; readonly first: Language; readonly rest: Language }
   | { readonly kind: 'repeat' | 'sized'; readonly of: Language; readonly min: number; readonly max: number }
   | { readonly kind: 'not'; readonly of: Language }
@@ -24,6 +24,8 @@ export type Form =
  * language (Brzozowski's derivative), so a grammar and every place in it are each one of these.
  */
 export class Language {
+  private static count = 0;
+  readonly id = Language.count++;
   /** Whether the empty text is in it, so that a text may end here. */
   readonly hasEmpty: boolean = false;
   /** No text has fewer characters than `shortest`, or more than `longest`. */
@@ -40,15 +42,12 @@ export class Language {
   /** The length of one of its texts, or NaN if none is known. */
   sampleLength = NaN;
 
-  constructor(
-    readonly id: number,
-    readonly form: Form,
-  ) {
+  constructor(readonly form: Form) {
     switch (form.kind) {
       case 'empty':
       case 'chars':
       case 'text':
-        this.shortest = form.kind === 'text' ? form.chars.length - form.from : Number(form.kind === 'chars');
+        this.shortest = form.kind === 'text' ? form.length : Number(form.kind === 'chars');
         this.longest = this.shortest;
         this.hasEmpty = form.kind === 'empty';
         this.hasExactLengths = true;

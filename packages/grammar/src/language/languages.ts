@@ -1,6 +1,11 @@
 import { Budget } from '../limits';
-import { ANY_CHAR, codePoints, isWellFormed, withoutSurrogates, type CharSet } from './char-set';
+import { ANY_CHAR, countChars, isWellFormed, withoutSurrogates, type CharSet } from './char-set';
 import { Language, type Edge, type Form } from './language';
+
+const NONE = new Language({ kind: 'or', parts: [] });
+const EMPTY = new Language({ kind: 'empty' });
+const ONE_CHAR = new Language({ kind: 'chars', set: ANY_CHAR });
+const ALL = new Language({ kind: 'repeat', of: ONE_CHAR, min: 0, max: Infinity });
 
 /** Merging deeper would make ambiguous stacks into one deterministic automaton, which can be exponentially large. */
 const MERGE_DEPTH = 2;
@@ -16,26 +21,21 @@ export class Languages {
   private readonly byKey = new Map<string, Language>();
   /** The results of `then`, by `rest` and then by `first`. */
   private readonly sequences = new Map<Language, Map<Language, Language>>();
-  private nextId = 0;
-  private firstRememberedId = 0;
+  /** How many languages have been built since the last `forget`. */
+  size = 0;
 
   /** No text at all. */
-  readonly none = this.create({ kind: 'or', parts: [] });
+  readonly none = NONE;
   /** The empty text. */
-  readonly empty = this.create({ kind: 'empty' });
-  readonly anyChar = this.create({ kind: 'chars', set: ANY_CHAR });
+  readonly empty = EMPTY;
+  readonly anyChar = ONE_CHAR;
   /** Every text. */
-  readonly all = this.create({ kind: 'repeat', of: this.anyChar, min: 0, max: Infinity });
-
-  /** How many languages have been built since the last `forget`. */
-  get size(): number {
-    return this.nextId - this.firstRememberedId;
-  }
+  readonly all = ALL;
 
   /** Empties the caches. Every language stays valid. */
   forget(): void {
     for (const cache of [this.edges, this.byKey, this.sequences]) cache.clear();
-    this.firstRememberedId = this.nextId;
+    this.size = 0;
   }
 
   /** The one language for `key`, which is made the first time. */
@@ -56,11 +56,12 @@ export class Languages {
   }
 
   text(text: string): Language {
-    return isWellFormed(text) ? this.textFrom(codePoints(text), 0) : this.none;
+    return isWellFormed(text) ? this.textFrom(text, 0) : this.none;
   }
 
-  textFrom(chars: readonly number[], from: number): Language {
-    return from === chars.length ? this.empty : this.create({ kind: 'text', chars, from });
+  /** The last `length` characters of a well-formed text, which begin at `offset`. */
+  textFrom(text: string, offset: number, length = countChars(text, offset)): Language {
+    return length === 0 ? this.empty : this.create({ kind: 'text', text, offset, length });
   }
 
   containing(text: string): Language {
@@ -173,7 +174,8 @@ export class Languages {
 
   private create(form: Form): Language {
     this.budget.spend();
-    return new Language(this.nextId++, form);
+    this.size++;
+    return new Language(form);
   }
 
   /** The distinct parts in a fixed order, without the one that changes nothing. */
@@ -183,8 +185,8 @@ export class Languages {
       if (language.form.kind === kind) for (const part of language.form.parts) parts.push(part);
       else if (language !== neutral) parts.push(language);
     }
-    this.budget.spend(1 + (parts.length >> 1));
-    return parts.sort((a, b) => a.id - b.id).filter((part, index) => index === 0 || part !== parts[index - 1]);
+    this.budget.spend(2 + parts.length);
+    return distinctById(parts);
   }
 
   /** `a b | a c` becomes `a (b | c)`. Readings of an ambiguous text then share their stacks, and do not multiply. */
@@ -226,6 +228,20 @@ export class Languages {
 }
 
 const ANY_CHAR_KEY = `[${ANY_CHAR.map(([low, high]) => `${low}-${high},`).join('')}`;
+
+/** Most lists are a few parts that are nearly in order, for which `sort` takes several times as long as inserting. */
+function distinctById(parts: Language[]): Language[] {
+  if (parts.length > 32) parts.sort((a, b) => a.id - b.id);
+  const sorted: Language[] = [];
+  for (const part of parts) {
+    let index = sorted.length;
+    while (index > 0 && sorted[index - 1].id > part.id) index--;
+    if (index > 0 && sorted[index - 1] === part) continue;
+    for (let later = sorted.length; later > index; later--) sorted[later] = sorted[later - 1];
+    sorted[index] = part;
+  }
+  return sorted;
+}
 
 function keyOf(operator: string, parts: readonly Language[]): string {
   let key = '';

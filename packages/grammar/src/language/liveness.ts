@@ -66,10 +66,15 @@ function findText(languages: Languages, language: Language): boolean {
 /** Follows edges until a text ends, first from the language that seems closest to its end. */
 function search(languages: Languages, start: Language): boolean {
   const cameFrom = new Map<Language, Language | undefined>([[start, undefined]]);
-  /** The most promising is last. Among equals the oldest goes first, so that a long count is not followed blindly. */
-  const waiting = [start];
-  for (let current; (current = waiting.pop());) {
-    languages.budget.spend(1 + (waiting.length >> 6));
+  /** By their shortest text. Among equals the oldest goes first, so that a long count is not followed blindly. */
+  const waiting = new Map([[start.shortest, new Set([start])]]);
+  while (waiting.size > 0) {
+    languages.budget.spend(1 + waiting.size / 16);
+    const shortest = Math.min(...waiting.keys());
+    const queue = waiting.get(shortest) as Set<Language>;
+    const [current] = queue;
+    queue.delete(current);
+    if (queue.size === 0) waiting.delete(shortest);
     for (const { next } of edgesOf(languages, current)) {
       if (next.isLive) {
         let length = next.sampleLength;
@@ -78,7 +83,7 @@ function search(languages: Languages, start: Language): boolean {
       }
       if (next.isLive === false || cameFrom.has(next)) continue;
       cameFrom.set(next, current);
-      waiting.splice(waiting.findLastIndex(({ shortest }) => shortest > next.shortest) + 1, 0, next);
+      waiting.set(next.shortest, (waiting.get(next.shortest) ?? new Set<Language>()).add(next));
     }
   }
   for (const reached of cameFrom.keys()) reached.isLive = false;

@@ -3,7 +3,7 @@ import { TokenstepError, type ErrorCode } from '@tokenstep/core';
 import { checkLength, LIMITS } from '../limits';
 import { charsOf, invert, union, type CharSet } from './char-set';
 import type { Language } from './language';
-import type { Languages } from './languages';
+import { Languages } from './languages';
 
 const span = (range: string): CharSet => [[range.charCodeAt(0), range.charCodeAt(2)]];
 
@@ -94,9 +94,14 @@ export function regexLanguage(languages: Languages, source: string, use = WHOLE)
     : languages.or([first, languages.sequence([anyChar, all, later])]);
 }
 
-/** A regular expression of this package's own, which each grammar builds once. */
-export function builtIn(languages: Languages, source: string): Language {
-  return languages.cached(`/${source}`, () => regexLanguage(languages, source));
+/** Holds only the fixed patterns of this package. A language never changes, so all grammars can share them. */
+const builtIns = new Map<string, Language>();
+
+/** A regular expression of this package's own, which is built only once. */
+export function builtIn(source: string): Language {
+  let language = builtIns.get(source);
+  if (!language) builtIns.set(source, (language = regexLanguage(new Languages(), source)));
+  return language;
 }
 
 function hasAssertion(node: AST.Node): boolean {

@@ -3,20 +3,26 @@ import { edgesOf, firstEdgeFrom } from '../language/edges';
 import type { Edge, Language } from '../language/language';
 import type { Languages } from '../language/languages';
 import { isLive } from '../language/liveness';
+import { tooLarge } from '../limits';
 import type { Position } from './position';
 import { addByte, liveEdgeFor, type PartialChar } from './utf8';
 
-/** In the table: this transition has not been worked out yet. */
-export const UNKNOWN = 0;
-
-/** In the table: the grammar does not allow this byte. */
-export const DEAD = 1;
+/** What the table holds in place of a state. */
+export const enum Transition {
+  /** It has not been worked out yet. */
+  Unknown,
+  /** The grammar does not allow the byte. */
+  Dead,
+}
 
 /** The table holds states in 16 bits. */
 export const MAX_STATES = 0x10000;
 
-/** What a state costs, so that one mask makes no more than half of the most that there can be. */
-const STEPS_PER_STATE = 4;
+/** Runs of first bytes after which any continuation bytes are UTF-8, with the characters that they begin. */
+const LEAD_RUNS = [
+  { first: 0xc2, last: 0xdf, chars: { low: 0x80, high: 0x7ff, missing: 1 } },
+  { first: 0xe1, last: 0xec, chars: { low: 0x1000, high: 0xcfff, missing: 2 } },
+];
 
 /** Between two characters, or inside one with the edges that it is to take. */
 type State = Language | { readonly edges: readonly Edge[]; readonly partial: PartialChar };
@@ -24,10 +30,10 @@ type State = Language | { readonly edges: readonly Edge[]; readonly partial: Par
 /** A grammar as a deterministic automaton over bytes. Its states and transitions are made when they are first needed. */
 export class ByteAutomaton {
   /** The state after a byte, at `state << 8 | byte`. `resolve` may replace the array with a larger one. */
-  table = new Uint16Array(32 << 8);
+  table = new Uint16Array(64 << 8);
   /** Whether some state stops short at a `recall`, beyond which only a `Position` can go. */
   hasRecall = false;
-  /** The first two numbers are `UNKNOWN` and `DEAD`. */
+  /** The first two numbers are those of `Transition`. */
   private readonly states = new Array<State>(2);
   /** By a language's id, and by how many bytes of any character come before that language. */
   private readonly known = new Map<number, number>();
@@ -48,7 +54,7 @@ export class ByteAutomaton {
     const from = this.states[state];
     if ('partial' in from) {
       const char = addByte(from.partial, byte);
-      const next = char ? this.stateAfter(from.edges, char) : DEAD;
+      const next = char ? this.stateAfter(from.edges, char) : Transition.Dead;
       const takesAnyBytes = from.edges[0].low === 0 && from.edges[0].high === LAST_CHAR;
       return char && takesAnyBytes ? this.fill(state, 0x80, 0xbf, next) : this.fill(state, byte, byte, next);
     }
@@ -56,14 +62,26 @@ export class ByteAutomaton {
     const edges = edgesOf(languages, from);
     const index = firstEdgeFrom(edges, Math.min(byte, 0x80));
     const gapStart = index === 0 ? 0 : edges[index - 1].high + 1;
-    if (index === edges.length) return this.fill(state, gapStart, 0xff, DEAD);
-    if (byte >= 0x80) {
-      const char = addByte(undefined, byte);
-      return this.fill(state, byte, byte, char ? this.stateAfter(edges, char) : DEAD);
-    }
+    if (index === edges.length) return this.fill(state, gapStart, 0xff, Transition.Dead);
+    if (byte >= 0x80) return this.resolveBeyondAscii(state, edges, byte);
     const { low, high, next } = edges[index];
-    if (byte < low) return this.fill(state, gapStart, Math.min(low - 1, 0x7f), DEAD);
-    return this.fill(state, low, Math.min(high, 0x7f), isLive(languages, next) ? this.stateBefore(next, 0) : DEAD);
+    if (byte < low) return this.fill(state, gapStart, Math.min(low - 1, 0x7f), Transition.Dead);
+    return this.fill(
+      state,
+      low,
+      Math.min(high, 0x7f),
+      isLive(languages, next) ? this.stateBefore(next, 0) : Transition.Dead,
+    );
+  }
+
+  private resolveBeyondAscii(state: number, edges: readonly Edge[], byte: number): number {
+    if (byte < LEAD_RUNS[0].first) return this.fill(state, 0x80, LEAD_RUNS[0].first - 1, Transition.Dead);
+    for (const { first, last, chars } of LEAD_RUNS) {
+      const edge = first <= byte && byte <= last ? liveEdgeFor(this.languages, edges, chars) : undefined;
+      if (edge && covers(edge, chars)) return this.fill(state, first, last, this.stateBefore(edge.next, chars.missing));
+    }
+    const char = addByte(undefined, byte);
+    return this.fill(state, byte, byte, char ? this.stateAfter(edges, char) : Transition.Dead);
   }
 
   private fill(state: number, low: number, high: number, next: number): number {
@@ -76,8 +94,8 @@ export class ByteAutomaton {
   private stateAfter(edges: readonly Edge[], char: PartialChar): number {
     this.languages.budget.spend(1 / 8);
     const edge = liveEdgeFor(this.languages, edges, char);
-    if (!edge) return DEAD;
-    const isSettled = edge.low <= char.low && char.high <= edge.high && char.high - char.low + 1 === span(char.missing);
+    if (!edge) return Transition.Dead;
+    const isSettled = covers(edge, char) && char.high - char.low + 1 === span(char.missing);
     return isSettled ? this.stateBefore(edge.next, char.missing) : this.add({ edges, partial: char });
   }
 
@@ -98,7 +116,9 @@ export class ByteAutomaton {
   }
 
   private add(state: State): number {
-    this.languages.budget.spend(STEPS_PER_STATE);
+    this.languages.budget.spend();
+    // The matcher starts afresh when half of the states are taken, so one mask has made the other half.
+    if (this.states.length === MAX_STATES) throw tooLarge(MAX_STATES / 2, 'states for one mask');
     if (this.states.length << 8 === this.table.length) {
       const table = new Uint16Array(2 * this.table.length);
       table.set(this.table);
@@ -111,4 +131,8 @@ export class ByteAutomaton {
 /** How many characters some continuation bytes can tell apart. */
 function span(bytes: number): number {
   return 1 << (6 * bytes);
+}
+
+function covers(edge: Edge, { low, high }: PartialChar): boolean {
+  return edge.low <= low && high <= edge.high;
 }

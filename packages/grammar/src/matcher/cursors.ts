@@ -58,8 +58,10 @@ export class Cursors {
 
     if (shared >= 0 && nearest.tokens.length - shared <= MAX_ROLLBACK) {
       cursors.splice(cursors.indexOf(nearest), 1);
-      nearest.tokens.length = shared;
-      nearest.positions.length = shared + 1;
+      while (nearest.tokens.length > shared) {
+        nearest.tokens.pop();
+        nearest.positions.pop();
+      }
     } else {
       if (shared >= 0)
         nearest = { tokens: nearest.tokens.slice(0, shared), positions: nearest.positions.slice(0, shared + 1) };

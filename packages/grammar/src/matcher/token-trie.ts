@@ -1,9 +1,16 @@
 import type { Token } from '@tokenstep/core';
 import type { Work } from '../work';
-import { DEAD, UNKNOWN, type ByteAutomaton } from './byte-automaton';
+import { Transition, type ByteAutomaton } from './byte-automaton';
 
-/** The fields of a node: its byte and above that its depth; the index after its subtree; its token. */
-const [BYTE_AND_DEPTH, END, TOKEN, NODE_SIZE] = [0, 1, 2, 3];
+/** The layout of a node. Unlike constants, an enum's members are still literals after bundling, which the walk needs. */
+const enum Field {
+  /** Its byte, and above that its depth. */
+  ByteAndDepth,
+  /** The index after its subtree. */
+  End,
+  Token,
+  Count,
+}
 
 /**
  * The bytes of some tokens, as a tree whose nodes lie in one array in depth-first order. A walk reads it from left to
@@ -61,21 +68,21 @@ export class TokenTrie {
       if (index % 256 === 0) yield;
     }
 
-    const nodes = new Int32Array((count - 1) * NODE_SIZE);
+    const nodes = new Int32Array((count - 1) * Field.Count);
     /** The nodes above the one being written, and where each was written. */
     const open: { node: number; at: number }[] = [];
     let end = 0;
     for (let node = firstChild[0]; node !== 0 || open.length > 0;) {
       if (node === 0) {
         const closed = open.pop() as { node: number; at: number };
-        nodes[closed.at + END] = end;
+        nodes[closed.at + Field.End] = end;
         node = nextSibling[closed.node];
         continue;
       }
-      nodes[end + BYTE_AND_DEPTH] = byteOf[node] | (open.length << 8);
-      nodes[end + TOKEN] = tokenOf[node];
+      nodes[end + Field.ByteAndDepth] = byteOf[node] | (open.length << 8);
+      nodes[end + Field.Token] = tokenOf[node];
       open.push({ node, at: end });
-      end += NODE_SIZE;
+      end += Field.Count;
       node = firstChild[node];
       if (end % 4096 === 0) yield;
     }
@@ -95,18 +102,19 @@ export class TokenTrie {
     const { nodes } = this;
     let [start, end] = [0, nodes.length];
     for (const byte of prefix) {
-      while (start < end && (nodes[start + BYTE_AND_DEPTH] & 0xff) !== byte) start = nodes[start + END];
+      while (start < end && (nodes[start + Field.ByteAndDepth] & 0xff) !== byte) start = nodes[start + Field.End];
       if (start === end) return false;
-      end = nodes[start + END];
-      start += NODE_SIZE;
+      end = nodes[start + Field.End];
+      start += Field.Count;
     }
     const hasToken = (first: number, last: number, from: number): boolean => {
-      for (let node = first; node < last; node = nodes[node + END]) {
-        const byte = nodes[node + BYTE_AND_DEPTH] & 0xff;
+      for (let node = first; node < last; node = nodes[node + Field.End]) {
+        const byte = nodes[node + Field.ByteAndDepth] & 0xff;
         const known = automaton.table[(from << 8) | byte];
-        const next = known === UNKNOWN ? automaton.resolve(from, byte) : known;
-        if (next === DEAD) continue;
-        if (nodes[node + TOKEN] !== this.noToken || hasToken(node + NODE_SIZE, nodes[node + END], next)) return true;
+        const next = known === Transition.Unknown ? automaton.resolve(from, byte) : known;
+        if (next === Transition.Dead) continue;
+        if (nodes[node + Field.Token] !== this.noToken || hasToken(node + Field.Count, nodes[node + Field.End], next))
+          return true;
       }
       return false;
     };
@@ -119,21 +127,21 @@ export class TokenTrie {
     let { table } = automaton;
     let allowed = 0;
     for (let node = start; node < end;) {
-      const byte = nodes[node + BYTE_AND_DEPTH] & 0xff;
-      const depth = nodes[node + BYTE_AND_DEPTH] >> 8;
+      const byte = nodes[node + Field.ByteAndDepth] & 0xff;
+      const depth = nodes[node + Field.ByteAndDepth] >> 8;
       let next = table[(states[depth] << 8) | byte];
-      if (next === UNKNOWN) {
+      if (next === Transition.Unknown) {
         next = automaton.resolve(states[depth], byte);
         table = automaton.table;
       }
-      if (next === DEAD) {
-        node = nodes[node + END];
+      if (next === Transition.Dead) {
+        node = nodes[node + Field.End];
         continue;
       }
-      const token = nodes[node + TOKEN];
+      const token = nodes[node + Field.Token];
       mask[token >> 5] |= 1 << token;
       states[depth + 1] = next;
-      node += NODE_SIZE;
+      node += Field.Count;
       allowed++;
     }
     return allowed;

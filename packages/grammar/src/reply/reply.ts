@@ -157,7 +157,7 @@ function* answerOrCalls(languages: Languages, reply: Reply): Work<Language> {
 
 /** The texts in which no call begins. */
 function withoutCalls(languages: Languages, format?: ToolFormat): Language {
-  if (format === 'llama-json') return builtIn(languages, String.raw`(?!\s*(\{|<\|))[^]*`);
+  if (format === 'llama-json') return builtIn(String.raw`(?!\s*(\{|<\|))[^]*`);
   return format ? languages.not(languages.containing(callStart)) : languages.all;
 }
 

@@ -36,7 +36,7 @@ export function* xmlParameters(document: SchemaDocument, root: JsonValue, parame
   const { languages } = document;
   if (root.literals.length > 0)
     document.refuse('enum or const', document.root.locate(), 'put it on the parameters themselves');
-  const tagName = builtIn(languages, TAG_NAME);
+  const tagName = builtIn(TAG_NAME);
   const bodies: Language[] = [];
   for (const plan of root.objects) {
     const values = new Map<string | JsonValue, Language>();
@@ -71,8 +71,8 @@ export function* xmlParameters(document: SchemaDocument, root: JsonValue, parame
 function element(languages: Languages, value: JsonValue, parsedTypes: readonly string[]): Language {
   // The text `null` may be generated as a string if the null that it is read as is valid too.
   const confusable = parsedTypes.filter((type) => type !== 'null' || !value.literals.includes(null));
-  const misread = confusable.flatMap((type) => READ_AS.get(type) ?? []).map((pattern) => builtIn(languages, pattern));
-  const endsEarly = builtIn(languages, String.raw`([^]*\n)?${END_TAG.replace('/', '\\/')}[^]*`);
+  const misread = confusable.flatMap((type) => READ_AS.get(type) ?? []).map((pattern) => builtIn(pattern));
+  const endsEarly = builtIn(String.raw`([^]*\n)?${END_TAG.replace('/', '\\/')}[^]*`);
   const readAsWritten = languages.not(languages.or([endsEarly, ...misread]));
 
   const strings = value.strings.map((contents) => restrict(languages, contents, readAsWritten));

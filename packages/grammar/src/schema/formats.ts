@@ -83,9 +83,9 @@ export const FORMATS = new Map<string, Format>(
 );
 
 export function usualValues(languages: Languages, { usual, maxLength = Infinity }: Format): Language {
-  return languages.sized(builtIn(languages, usual), 0, maxLength);
+  return languages.sized(builtIn(usual), 0, maxLength);
 }
 
-export function possibleValues(languages: Languages, { loose }: Format): Language {
-  return builtIn(languages, loose);
+export function possibleValues({ loose }: Format): Language {
+  return builtIn(loose);
 }

@@ -14,7 +14,7 @@ export function numberLanguage(languages: Languages, rules: NumberRules): Langua
   const { min, max, isInteger, bits, multipleOf, notMultipleOf, otherThan } = rules;
   const isUnbounded = min === -Infinity && max === Infinity && bits === Infinity;
   if (isUnbounded && multipleOf.length + notMultipleOf.length + otherThan.length === 0)
-    return builtIn(languages, isInteger ? ANY_INTEGER : ANY_NUMBER);
+    return builtIn(isInteger ? ANY_INTEGER : ANY_NUMBER);
 
   return languages.cached(`#${[min, max, isInteger, bits, multipleOf, notMultipleOf, otherThan].join(' ')}`, () => {
     languages.budget.spend(16 * (1 + otherThan.length));

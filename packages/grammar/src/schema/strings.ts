@@ -73,7 +73,7 @@ function escapesOf(languages: Languages, low: number, high: number): Language {
     languages.lazy(false, () => {
       const narrow = ESCAPES.filter(({ char }) => isWithin(char)).map(({ text }) => text);
       const wide = WIDE_ESCAPES.filter((each) => isWithin(each.low) && isWithin(each.high));
-      const patterns = wide.map(({ pattern }) => builtIn(languages, pattern));
+      const patterns = wide.map(({ pattern }) => builtIn(pattern));
       return edgesOf(languages, languages.or([oneOfTexts(languages, narrow), ...patterns]));
     }),
   );

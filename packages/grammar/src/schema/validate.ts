@@ -1,4 +1,4 @@
-import { codePoints } from '../language/char-set';
+import { countChars } from '../language/char-set';
 import { matches } from '../language/edges';
 import type { Languages } from '../language/languages';
 import { isMultiple } from './decimal';
@@ -61,10 +61,10 @@ export class Validator {
     const { languages } = this;
     const { minLength, maxLength, pattern, format } = keywords;
     const isSized = minLength !== undefined || maxLength !== undefined;
-    if (isSized && !isBetween(codePoints(value).length, minLength, maxLength)) return false;
+    if (isSized && !isBetween(countChars(value), minLength, maxLength)) return false;
     if (pattern && !matches(languages, pattern, value)) return false;
     if (!format) return true;
-    const formatted = certainty === 'surely' ? usualValues(languages, format) : possibleValues(languages, format);
+    const formatted = certainty === 'surely' ? usualValues(languages, format) : possibleValues(format);
     return matches(languages, formatted, value);
   }
 

@@ -45,7 +45,7 @@ export class ViolationFinder {
     if (minLength) ways.push({ maxLength: minLength - 1 });
     if (maxLength !== undefined) ways.push({ minLength: maxLength + 1 });
     if (pattern) ways.push({ pattern: languages.not(pattern) });
-    if (format) ways.push({ pattern: languages.not(possibleValues(languages, format)) });
+    if (format) ways.push({ pattern: languages.not(possibleValues(format)) });
   }
 
   private ofObject(shape: Shape, keywords: Keywords, found: Violations): void {
