@@ -91,8 +91,8 @@ test.each<[string, (past: number) => unknown]>([
   [
     'Steps to compile',
     () => {
-      const hard = (n: string) => [n, { type: 'string', pattern: `^${n}(?![ab]{0,400}$)[ab]{0,400}$` }];
-      return compileGrammar(model, { schema: { properties: Object.fromEntries(times(2000, String).map(hard)) } });
+      const hard = (n: string) => [n, { type: 'string', pattern: `^(?!a{0,400}${n}$)a{0,400}${n}$` }];
+      return compileGrammar(model, { schema: { properties: Object.fromEntries(times(5000, String).map(hard)) } });
     },
   ],
 ])('%s: input past the figure gets the code, and is told the figure', async (label, run) => {

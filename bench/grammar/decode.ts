@@ -1,11 +1,11 @@
 import { cpu } from '@tokenstep/backend-cpu';
-import { generate } from '@tokenstep/core';
+import { stream, type Token } from '@tokenstep/core';
 import { compileGrammar } from '@tokenstep/grammar';
 import { createSampler, type SamplerOptions } from '@tokenstep/sampler';
-import { median, printTable, seconds, spread } from '../statistics';
+import { median, printTable, spread } from '../statistics';
 
 /** After one round that warms up. */
-const ROUNDS = 31;
+const ROUNDS = 15;
 const TOKENS = 128;
 
 const city = {
@@ -27,32 +27,57 @@ const SAMPLERS: [string, SamplerOptions][] = [
   ['Top-p 0.9', { temperature: 0.8, topP: 0.9, seed: 1 }],
 ];
 
-/** The speed of decoding under a schema, over that of decoding as many tokens freely. */
+/** One generation, and the time that it has taken so far. */
+interface Runner {
+  readonly chunks: AsyncIterator<{ readonly tokens: readonly Token[] }>;
+  tokens: number;
+  ms: number;
+}
+
+/** The speed of decoding under a schema, with its compiling, over that of decoding as many tokens freely. */
 export async function timeDecoding(): Promise<void> {
   await using model = await cpu().load('hf:HuggingFaceTB/SmolLM2-135M-Instruct', { quantize: 'q8_0' });
+  const request = { messages, maxTokens: TOKENS };
+
+  async function* underSchema(options: SamplerOptions, drafts: boolean, $comment: string): Runner['chunks'] {
+    // The comment keeps the grammar, and its masks, from coming out of the cache.
+    using grammar = await compileGrammar(model, { schema: { ...schema, $comment } });
+    const sampler = createSampler({ ...options, processors: [grammar.processor] });
+    yield* stream(model, { ...request, sampler, drafter: drafts ? grammar.drafter : undefined });
+  }
+
   const rows = [];
   for (const [name, options] of SAMPLERS) {
     const [free, masked, drafted]: number[][] = [[], [], []];
     for (let round = 0; round <= ROUNDS; round++) {
-      const request = { messages, maxTokens: TOKENS };
-      const underSchema = async (drafts: boolean): Promise<void> => {
-        using grammar = await compileGrammar(model, {
-          schema: { ...schema, $comment: `${name} ${round} ${String(drafts)}` },
-        });
-        const sampler = createSampler({ ...options, processors: [grammar.processor] });
-        await generate(model, { ...request, sampler, drafter: drafts ? grammar.drafter : undefined });
-      };
-      const plain = await seconds(() =>
-        generate(model, { ...request, sampler: createSampler(options), ignoreEos: true }),
-      );
-      const [without, withDrafter] = [await seconds(() => underSchema(false)), await seconds(() => underSchema(true))];
+      const [freeMs, maskedMs, draftedMs] = await inLockstep([
+        stream(model, { ...request, sampler: createSampler(options), ignoreEos: true })[Symbol.asyncIterator](),
+        underSchema(options, false, `${name} ${round}`),
+        underSchema(options, true, `${name} ${round} with drafts`),
+      ]);
       if (round === 0) continue;
-      free.push(TOKENS / plain);
-      masked.push(plain / without);
-      drafted.push(plain / withDrafter);
+      free.push((1000 * TOKENS) / freeMs);
+      masked.push(freeMs / maskedMs);
+      drafted.push(freeMs / draftedMs);
     }
     rows.push([name, median(free).toFixed(0), spread(masked, 3), spread(drafted, 2)]);
   }
   console.log('\nSmolLM2-135M in Q8_0');
   printTable(['Sampler', 'Free tokens a second', 'Under a schema', 'With its drafter'], rows);
+}
+
+/** Takes one chunk at a time from the generation that is furthest behind, so that a busy machine slows all alike. */
+async function inLockstep(generations: readonly Runner['chunks'][]): Promise<number[]> {
+  const runners = generations.map((chunks): Runner => ({ chunks, tokens: 0, ms: 0 }));
+  const running = new Set(runners);
+  while (running.size > 0) {
+    const runner = [...running].reduce((last, other) => (other.tokens < last.tokens ? other : last));
+    const started = performance.now();
+    const next = await runner.chunks.next();
+    runner.ms += performance.now() - started;
+    if (next.done) running.delete(runner);
+    else runner.tokens += next.value.tokens.length;
+  }
+  if (runners.some(({ tokens }) => tokens !== TOKENS)) throw new Error('A generation ended early.');
+  return runners.map(({ ms }) => ms);
 }

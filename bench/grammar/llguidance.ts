@@ -28,8 +28,6 @@ export async function compareWithLlguidance(python: string, schemas: readonly Na
         ours.mask.push(...own.maskMs);
         theirs.compile.push(other.compileMs);
         theirs.mask.push(...other.maskMs);
-        if (process.env.DUMP)
-          console.error(JSON.stringify({ id, round, own, other, t: tokens.map((t) => model.tokenizer.decode([t])) }));
       }
     }
 

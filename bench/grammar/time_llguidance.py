@@ -49,9 +49,8 @@ for line in sys.stdin:
         folder = snapshot_download(request["repository"], allow_patterns=["config.json", "tokenizer*.json"])
         with open(f"{folder}/tokenizer.json", encoding="utf-8") as file:
             text = file.read()
-        started = perf_counter()
         tokenizer = LLTokenizer(text)
-        answer = {"folder": folder, "version": version("llguidance"), "loadMs": milliseconds_since(started)}
+        answer = {"folder": folder, "version": version("llguidance")}
     else:
         answer = time_schema(tokenizer, request["schema"], request["tokens"])
     print(json.dumps(answer), flush=True)

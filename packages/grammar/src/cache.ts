@@ -1,5 +1,5 @@
 import { TokenstepError, type Model } from '@tokenstep/core';
-import { createConstraint, type Constraint } from './constraint';
+import { createConstraint, type Compiled } from './constraint';
 import type { Language } from './language/language';
 import { Languages } from './language/languages';
 import { isLive } from './language/liveness';
@@ -51,7 +51,7 @@ export class GrammarCache {
     return { cached: this.matchers.size, matchers: this.counts.cursors, bytes };
   }
 
-  async constraint(definition: Definition): Promise<Constraint> {
+  async get(definition: Definition): Promise<Compiled> {
     const { matchers } = this;
     const { key, isReply } = definition;
     const matcher = matchers.get(key) ?? (await this.compile(definition));

@@ -8,7 +8,7 @@ import { regexLanguage } from './language/regex';
 import { checkLength, LIMITS } from './limits';
 import { defineReply, type ReplyGrammarOptions } from './reply/reply';
 import { schemaLanguage, schemaText, validate, type JsonSchema, type StandardSchema } from './schema/source';
-import { inOneStep } from './work';
+import { inOneStep, runInSlices } from './work';
 
 /** What the whole generated text must be: JSON for a schema, a match of a regular expression, a choice, or GBNF's `root`. */
 export type GrammarSource =
@@ -40,11 +40,11 @@ export async function compileGrammar<const Source extends GrammarSource>(
   model: Model,
   source: Source,
 ): Promise<Grammar<GrammarValue<Source>>> {
-  const constraint = await GrammarCache.of(model).constraint(defineSource(source));
+  const { constraint, read } = await GrammarCache.of(model).get(defineSource(source));
   const grammar = {
     ...constraint,
     async parse(text: string): Promise<unknown> {
-      if (!constraint.accepts(text)) {
+      if (!(await runInSlices(read(text)))) {
         throw new TokenstepError(
           'INVALID_OUTPUT',
           "The text is not a whole one of this grammar: if it ended with 'length', allow more tokens.",
@@ -58,7 +58,7 @@ export async function compileGrammar<const Source extends GrammarSource>(
 
 /** Compiles the grammar of a chat reply, which `createReplyParser` then reads: thinking, and an answer or tool calls. */
 export async function compileReplyGrammar(model: Model, options: ReplyGrammarOptions): Promise<Constraint> {
-  return await GrammarCache.of(model).constraint(defineReply(options));
+  return (await GrammarCache.of(model).get(defineReply(options))).constraint;
 }
 
 /** What the grammars of a model hold now. */

@@ -5,6 +5,7 @@ import type { Cursors } from './matcher/cursors';
 import { CONTEXT_TOKENS, forcedTokens } from './matcher/forced-tokens';
 import type { Matcher } from './matcher/matcher';
 import { isWhole, type Position } from './matcher/position';
+import { runAtOnce, type Work } from './work';
 
 /**
  * A grammar, compiled for one model. Any number of generations may use it at once. Where a method takes `generated`,
@@ -38,11 +39,17 @@ export interface Constraint extends Disposable {
   dispose(): void;
 }
 
+export interface Compiled {
+  readonly constraint: Constraint;
+  /** What `accepts` does, as work that can be interrupted. */
+  readonly read: (text: string) => Work<boolean>;
+}
+
 /** For the constraints that nobody disposes of. */
 const abandoned = new FinalizationRegistry<Cursors>((cursors) => cursors.clear());
 
 /** @param isReply - Whether the text is read from tokens, so that the markers of a reply may be special tokens. */
-export function createConstraint(model: Model, matcher: Matcher, cursors: Cursors, isReply: boolean): Constraint {
+export function createConstraint(model: Model, matcher: Matcher, cursors: Cursors, isReply: boolean): Compiled {
   const { maskLength, markers } = matcher.vocabulary;
   const forcing = { matcher, tokenizer: model.tokenizer, parseSpecial: isReply };
   // A generation's text leaves out special tokens, so they cannot help to spell it.
@@ -52,8 +59,18 @@ export function createConstraint(model: Model, matcher: Matcher, cursors: Cursor
   abandoned.register(held, cursors);
   let scratch: Uint32Array | undefined;
 
-  function positionAt(history: readonly Token[], start: number): Position {
+  function checkNotDisposed(): void {
     if (held.isDisposed) throw new TokenstepError('DISPOSED', 'This grammar has been disposed of: compile it again.');
+  }
+
+  function read(text: string): Work<boolean> {
+    checkNotDisposed();
+    if (typeof text !== 'string') throw invalidArgument('text', 'a string', text);
+    return matcher.accepts(text);
+  }
+
+  function positionAt(history: readonly Token[], start: number): Position {
+    checkNotDisposed();
     return cursors.at(history, start);
   }
 
@@ -78,7 +95,7 @@ export function createConstraint(model: Model, matcher: Matcher, cursors: Cursor
     matcher.trim();
   }
 
-  return {
+  const constraint: Constraint = {
     processor(logits, history, context = {}) {
       const { stopTokens = model.info.stopTokens } = context;
       if (stopTokens.length === 0) {
@@ -98,11 +115,7 @@ export function createConstraint(model: Model, matcher: Matcher, cursors: Cursor
       name: 'grammar',
       draft: ({ history, context, maxTokens }) => forcedAfter(history, promptLengthOf(context)).slice(0, maxTokens),
     },
-    accepts(text) {
-      if (typeof text !== 'string') throw invalidArgument('text', 'a string', text);
-      const position = matcher.after(positionAt([], 0), Buffer.from(text));
-      return position !== undefined && isWhole(position);
-    },
+    accepts: (text) => runAtOnce(read(text)),
     isComplete: (generated) => isWhole(positionAt(checkGenerated(generated), 0)),
     forcedTokens: (generated) => forcedAfter(checkGenerated(generated), 0),
     mask(generated, into = new Uint32Array(maskLength)) {
@@ -113,6 +126,7 @@ export function createConstraint(model: Model, matcher: Matcher, cursors: Cursor
     dispose,
     [Symbol.dispose]: dispose,
   };
+  return { constraint, read };
 }
 
 function checkGenerated(generated: readonly Token[]): readonly Token[] {

@@ -10,6 +10,13 @@ export function* inOneStep<Result>(compute: () => Result): Work<Result> {
   return result;
 }
 
+export function runAtOnce<Result>(work: Work<Result>): Result {
+  for (;;) {
+    const step = work.next();
+    if (step.done) return step.value;
+  }
+}
+
 const SLICE_MS = 5;
 
 /** Runs work to its end, and lets the event loop have a turn every few milliseconds. */

@@ -82,6 +82,7 @@ function derive(languages: Languages, language: Language): readonly Edge[] {
       );
     }
     case 'lazy':
+    case 'quoted':
       return form.expand();
   }
 }

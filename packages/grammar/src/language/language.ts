@@ -17,6 +17,7 @@ export type Form =
   | { readonly kind: 'not'; readonly of: Language }
   | { readonly kind: 'or' | 'and'; readonly parts: readonly Language[] }
   | { readonly kind: 'lazy'; readonly hasEmpty: boolean; readonly expand: () => readonly Edge[] }
+  | { readonly kind: 'quoted'; readonly expand: () => readonly Edge[] }
   | { readonly kind: 'recall'; readonly next: (string: string) => Language };
 
 /**
@@ -108,6 +109,7 @@ export class Language {
         }
         break;
       case 'lazy':
+      case 'quoted':
       case 'recall':
         this.hasEmpty = form.kind === 'lazy' && form.hasEmpty;
         this.awaitsString = form.kind === 'recall';

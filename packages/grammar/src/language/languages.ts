@@ -164,6 +164,11 @@ export class Languages {
     return this.create({ kind: 'lazy', hasEmpty, expand });
   }
 
+  /** The lazy rest of a JSON string. Every text of it ends at its closing quote, which lets its masks be reused. */
+  quoted(expand: () => readonly Edge[]): Language {
+    return this.create({ kind: 'quoted', expand });
+  }
+
   /**
    * What follows a JSON string, where that depends on the string, as when the next one must differ. It comes right
    * after the closing quote, and the matcher replaces it with `next` of the string. That must always have a text.

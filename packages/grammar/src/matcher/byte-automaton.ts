@@ -4,15 +4,16 @@ import type { Edge, Language } from '../language/language';
 import type { Languages } from '../language/languages';
 import { isLive } from '../language/liveness';
 import { tooLarge } from '../limits';
-import type { Position } from './position';
 import { addByte, liveEdgeFor, type PartialChar } from './utf8';
 
-/** What the table holds in place of a state. */
+/** The entries of the table that mean the same in every automaton. */
 export const enum Transition {
   /** It has not been worked out yet. */
   Unknown,
   /** The grammar does not allow the byte. */
   Dead,
+  /** The state of the empty language: the text is whole, and nothing may follow. */
+  Ended,
 }
 
 /** The table holds states in 16 bits. */
@@ -33,18 +34,21 @@ export class ByteAutomaton {
   table = new Uint16Array(64 << 8);
   /** Whether some state stops short at a `recall`, beyond which only a `Position` can go. */
   hasRecall = false;
-  /** The first two numbers are those of `Transition`. */
+  /** The first two numbers stand for no state. */
   private readonly states = new Array<State>(2);
   /** By a language's id, and by how many bytes of any character come before that language. */
   private readonly known = new Map<number, number>();
 
-  constructor(private readonly languages: Languages) {}
+  constructor(private readonly languages: Languages) {
+    this.states[Transition.Ended] = languages.empty;
+    this.known.set(keyOf(languages.empty, 0), Transition.Ended);
+  }
 
   get size(): number {
     return this.states.length;
   }
 
-  stateAt({ language, partial }: Position): number {
+  stateAt(language: Language, partial?: PartialChar): number {
     return partial ? this.stateAfter(edgesOf(this.languages, language), partial) : this.stateBefore(language, 0);
   }
 
@@ -101,7 +105,7 @@ export class ByteAutomaton {
 
   /** The state from which any `missing` continuation bytes lead to a language. */
   private stateBefore(next: Language, missing: number): number {
-    const key = next.id * 4 + missing;
+    const key = keyOf(next, missing);
     let state = this.known.get(key);
     if (state !== undefined) return state;
     if (missing === 0) {
@@ -126,6 +130,10 @@ export class ByteAutomaton {
     }
     return this.states.push(state) - 1;
   }
+}
+
+function keyOf({ id }: Language, missing: number): number {
+  return id * 4 + missing;
 }
 
 /** How many characters some continuation bytes can tell apart. */

@@ -1,15 +1,18 @@
+import { isWellFormed } from '../language/char-set';
 import type { Language } from '../language/language';
 import type { Languages } from '../language/languages';
 import { liveEdgesOf } from '../language/liveness';
+import type { Work } from '../work';
 import { ByteAutomaton, MAX_STATES } from './byte-automaton';
 import { plainRun } from './plain-text';
-import { advance, startOf, type Position } from './position';
+import { advance, isWhole, startOf, type Position } from './position';
+import type { TokenTrie } from './token-trie';
 import type { Vocabulary } from './vocabulary';
 
 /** A mask is kept if its walk went through this many nodes. A cheaper one is made again. */
 const NODES_WORTH_KEEPING = 256;
 
-const MAX_KEPT_MASKS = 64;
+const MAX_KEPT_MASKS = 128;
 
 /** About what a language costs, with its edges and its entries in the caches. */
 const BYTES_PER_LANGUAGE = 400;
@@ -23,12 +26,19 @@ const MAX_IDLE_BYTES = 4 << 20;
 /** A longer text is read in pieces, each on its own allowance of steps, so that it fares as its tokens would. */
 const BYTES_AT_ONCE = 4;
 
+interface KeptMask {
+  readonly mask: Uint32Array;
+  /** The trie that was walked, and its nodes at which the language ended. */
+  readonly trie: TokenTrie;
+  readonly exits: readonly number[];
+}
+
 /** One grammar with one vocabulary. All that it remembers is cache, so any number of generations can share it. */
 export class Matcher {
   readonly start: Position;
   private automaton: ByteAutomaton;
   /** The least recently used first. */
-  private readonly masks = new Map<Language, Uint32Array>();
+  private readonly masks = new Map<Language, KeptMask>();
 
   constructor(
     private readonly languages: Languages,
@@ -52,6 +62,17 @@ export class Matcher {
     for (let start = 0; reached && start < bytes.length; start += BYTES_AT_ONCE)
       reached = this.after(reached, bytes.subarray(start, start + BYTES_AT_ONCE));
     return reached;
+  }
+
+  /** Whether a text is a whole one of the grammar. */
+  *accepts(text: string): Work<boolean> {
+    const bytes = Buffer.from(text);
+    let position = isWellFormed(text) ? this.start : undefined;
+    for (let start = 0; position && start < bytes.length; start += BYTES_AT_ONCE) {
+      position = this.after(position, bytes.subarray(start, start + BYTES_AT_ONCE));
+      yield;
+    }
+    return position !== undefined && isWhole(position);
   }
 
   /** Writes a bit for each token, which is set if the grammar allows its bytes next. */
@@ -82,7 +103,9 @@ export class Matcher {
 
   /** Whether some token begins with `prefix`, and goes on with bytes that the grammar allows at `position`. */
   hasTokenAcross(prefix: Uint8Array, position: Position): boolean {
-    return this.run(() => this.vocabulary.allTokens.extends(prefix, this.automaton, this.automaton.stateAt(position)));
+    return this.run(() =>
+      this.vocabulary.allTokens.extends(prefix, this.automaton, this.automaton.stateAt(position.language)),
+    );
   }
 
   /** Called when a user has finished with it. */
@@ -90,25 +113,42 @@ export class Matcher {
     if (this.bytes > MAX_IDLE_BYTES) this.forget();
   }
 
-  private fillFromAutomaton(position: Position, mask: Uint32Array): void {
-    const { language, partial } = position;
+  /** The tokens inside a string are the same wherever it stands. Only those that go on past its end depend on that. */
+  private fillFromAutomaton({ language, partial }: Position, mask: Uint32Array): void {
+    const { languages, automaton } = this;
+    if (partial) {
+      this.vocabulary.allTokens.fill(automaton, automaton.stateAt(language, partial), mask.fill(0), []);
+      return;
+    }
+    const head = languages.headOf(language);
+    if (head.form.kind !== 'quoted') {
+      this.fillWithin(language, mask);
+      return;
+    }
+    const { trie, exits } = this.fillWithin(head, mask);
+    trie.fillAfter(exits, automaton, automaton.stateAt(languages.tailOf(language)), mask);
+  }
+
+  /** Writes the mask of the tokens that begin a text of a language. */
+  private fillWithin(language: Language, mask: Uint32Array): Omit<KeptMask, 'mask'> {
     const { masks, automaton, vocabulary } = this;
-    const kept = partial ? undefined : masks.get(language);
+    const kept = masks.get(language);
     if (kept) {
       masks.delete(language);
       masks.set(language, kept);
-      mask.set(kept);
-      return;
+      mask.set(kept.mask);
+      return kept;
     }
 
-    const run = partial ? undefined : plainRun(this.languages, language);
+    const run = plainRun(this.languages, language);
     if (run === undefined) mask.fill(0);
     else mask.set(vocabulary.plainMasks[run]);
     const trie = run === undefined ? vocabulary.allTokens : vocabulary.otherTokens;
-    const nodes = trie.fill(automaton, automaton.stateAt(position), mask);
-    if (partial || nodes < NODES_WORTH_KEEPING) return;
-    masks.set(language, mask.slice());
+    const exits: number[] = [];
+    const nodes = trie.fill(automaton, automaton.stateAt(language), mask, exits);
+    if (nodes >= NODES_WORTH_KEEPING) masks.set(language, { mask: mask.slice(), trie, exits });
     if (masks.size > MAX_KEPT_MASKS) masks.delete(masks.keys().next().value as Language);
+    return { trie, exits };
   }
 
   private run<T>(work: () => T): T {

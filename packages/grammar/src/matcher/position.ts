@@ -11,12 +11,14 @@ export interface Position {
   readonly partial: PartialChar | undefined;
   /** The text from the last quote that has no backslash before it, for a `recall`. */
   readonly sinceQuote: string;
+  readonly isAfterBackslash: boolean;
 }
 
 const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
 
 export function startOf(language: Language): Position {
-  return { language, partial: undefined, sinceQuote: '' };
+  return { language, partial: undefined, sinceQuote: '', isAfterBackslash: false };
 }
 
 export function isWhole({ language, partial }: Position): boolean {
@@ -25,7 +27,7 @@ export function isWhole({ language, partial }: Position): boolean {
 
 /** The position after some more bytes, or undefined if the grammar does not allow them. */
 export function advance(languages: Languages, position: Position, bytes: Uint8Array): Position | undefined {
-  let { language, partial, sinceQuote } = position;
+  let { language, partial, sinceQuote, isAfterBackslash } = position;
   for (const byte of bytes) {
     const char = addByte(partial, byte);
     const edge = char && liveEdgeFor(languages, edgesOf(languages, language), char);
@@ -35,10 +37,11 @@ export function advance(languages: Languages, position: Position, bytes: Uint8Ar
 
     language = edge.next;
     if (language.awaitsString) language = recall(languages, language, JSON.parse(`${sinceQuote}"`) as string);
-    if (char.low === QUOTE && !sinceQuote.endsWith('\\')) sinceQuote = '';
+    if (char.low === QUOTE && !isAfterBackslash) sinceQuote = '';
     sinceQuote += String.fromCodePoint(char.low);
+    isAfterBackslash = char.low === BACKSLASH;
   }
-  return { language, partial, sinceQuote };
+  return { language, partial, sinceQuote, isAfterBackslash };
 }
 
 /** Replaces each `recall` at the front of a language with what follows `string`. */
@@ -47,5 +50,6 @@ function recall(languages: Languages, language: Language, string: string): Langu
   if (!language.awaitsString) return language;
   if (form.kind === 'then') return languages.then(recall(languages, form.first, string), form.rest);
   if (form.kind === 'or') return languages.or(form.parts.map((part) => recall(languages, part, string)));
-  return form.kind === 'recall' ? form.next(string) : language;
+  // Many tokens end a string in the same way, and one mask tries them all.
+  return form.kind === 'recall' ? languages.cached(`${language.id}=${string}`, () => form.next(string)) : language;
 }

@@ -89,12 +89,24 @@ export class TokenTrie {
     return new TokenTrie(nodes, noToken, longest);
   }
 
-  /** Sets the bit of each token that the automaton allows in `state`, and gives the number of nodes that it allowed. */
-  fill(automaton: ByteAutomaton, state: number, mask: Uint32Array): number {
+  /**
+   * Sets the bit of each token that the automaton allows in `state`, and gives the number of nodes that it allowed.
+   *
+   * @param exits - Collects the nodes at which the automaton's text has ended, and a token goes on.
+   */
+  fill(automaton: ByteAutomaton, state: number, mask: Uint32Array, exits: number[]): number {
     this.states[0] = state;
-    const allowed = this.walk(automaton, 0, this.nodes.length, mask);
-    mask[this.noToken >> 5] &= ~(1 << this.noToken);
-    return allowed;
+    return this.walk(automaton, 0, this.nodes.length, mask, exits);
+  }
+
+  /** Sets the bit of each token that goes on from one of `exits` with bytes that the automaton allows in `state`. */
+  fillAfter(exits: readonly number[], automaton: ByteAutomaton, state: number, mask: Uint32Array): void {
+    const { nodes, states } = this;
+    const unused: number[] = [];
+    for (const node of exits) {
+      states[(nodes[node + Field.ByteAndDepth] >> 8) + 1] = state;
+      this.walk(automaton, node + Field.Count, nodes[node + Field.End], mask, unused);
+    }
   }
 
   /** Whether some token begins with `prefix`, and goes on with bytes that the automaton allows in `state`. */
@@ -122,7 +134,7 @@ export class TokenTrie {
   }
 
   /** Nearly all of a mask's time is spent in this loop. */
-  private walk(automaton: ByteAutomaton, start: number, end: number, mask: Uint32Array): number {
+  private walk(automaton: ByteAutomaton, start: number, end: number, mask: Uint32Array, exits: number[]): number {
     const { nodes, states } = this;
     let { table } = automaton;
     let allowed = 0;
@@ -140,10 +152,12 @@ export class TokenTrie {
       }
       const token = nodes[node + Field.Token];
       mask[token >> 5] |= 1 << token;
+      if (next === Transition.Ended && nodes[node + Field.End] > node + Field.Count) exits.push(node);
       states[depth + 1] = next;
       node += Field.Count;
       allowed++;
     }
+    mask[this.noToken >> 5] &= ~(1 << this.noToken);
     return allowed;
   }
 }

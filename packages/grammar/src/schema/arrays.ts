@@ -34,6 +34,7 @@ function uniqueItems(
 ): Language {
   const { literals, strings } = items;
   if (literals.length + countTexts(languages, strings, min) < min) return languages.none;
+  const comma = languages.text(', ');
   let texts: string[] | undefined;
 
   function after(usedTexts: readonly string[], usedStrings: readonly string[]): Language {
@@ -41,7 +42,7 @@ function uniqueItems(
     const hasString = countTexts(languages, strings, usedStrings.length + 1) > usedStrings.length;
     if (count === max || (usedTexts.length === literals.length && !hasString)) return languages.empty;
 
-    return deferred(languages, count >= min, () => {
+    const item = deferred(languages, false, () => {
       const used = new Set(usedTexts);
       const unused = (texts ??= literals.map(writeJson)).filter((text) => !used.has(text));
       const literal = dictionary(
@@ -52,8 +53,10 @@ function uniqueItems(
         stringLanguage(languages, languages.and([strings, languages.not(oneOfTexts(languages, usedStrings))])),
         languages.recall((contents) => after(usedTexts, [...usedStrings, contents])),
       );
-      return languages.then(languages.text(count > 0 ? ', ' : ''), languages.or([literal, string]));
+      return languages.or([literal, string]);
     });
+    const more = languages.then(count > 0 ? comma : languages.empty, item);
+    return count >= min ? languages.or([more, languages.empty]) : more;
   }
 
   return after([], []);

@@ -40,7 +40,7 @@ export function stringLanguage(languages: Languages, contents: Language): Langua
 }
 
 function restOfString(languages: Languages, contents: Language): Language {
-  return languages.cached(`"${contents.id}`, () => languages.lazy(false, () => stringEdges(languages, contents)));
+  return languages.cached(`"${contents.id}`, () => languages.quoted(() => stringEdges(languages, contents)));
 }
 
 function stringEdges(languages: Languages, contents: Language): Edge[] {
