@@ -87,7 +87,11 @@ test.each<[string, (past: number) => unknown]>([
     (maximum) =>
       compileGrammar(model, { schema: { items: { type: 'integer', minimum: 1, maximum }, uniqueItems: true } }),
   ],
-  ['Steps at once', () => compileGrammar(model, { regex: '(?![ab]*a[ab]{30}$)[ab]*a[ab]{30}' })],
+  [
+    'Steps at once',
+    async () => (await compileGrammar(model, { gbnf: 'root ::= "a" root root | ""' })).accepts('a'.repeat(5000)),
+  ],
+  ['Steps to find', () => compileGrammar(model, { regex: '(?![ab]*a[ab]{30}$)[ab]*a[ab]{30}' })],
   [
     'Steps to compile',
     () => {

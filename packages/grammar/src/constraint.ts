@@ -129,9 +129,9 @@ export function createConstraint(model: Model, matcher: Matcher, cursors: Cursor
   return { constraint, read };
 }
 
-function checkGenerated(generated: readonly Token[]): readonly Token[] {
-  if (!Array.isArray(generated as unknown)) throw invalidArgument('generated', 'an array of tokens', generated);
-  return generated;
+function checkGenerated(generated: unknown): readonly Token[] {
+  if (!Array.isArray(generated)) throw invalidArgument('generated', 'an array of tokens', generated);
+  return generated as Token[];
 }
 
 function promptLengthOf({ promptLength, droppedTokens = 0 }: SampleContext<unknown>): number {

@@ -16,6 +16,8 @@ export const LIMITS = {
   uniqueNumbers: 4096,
   /** Steps that cannot be interrupted: one part of compiling, one token or one mask. */
   stepsAtOnce: 60_000,
+  /** Of those, the steps to find out whether some patterns and lengths have a text in common. They are slow ones. */
+  stepsToSearch: 20_000,
   /** Steps to compile a grammar. */
   stepsToCompile: 2_000_000,
 } as const;

@@ -1,3 +1,4 @@
+import { LIMITS, tooLarge } from '../limits';
 import { edgesOf } from './edges';
 import type { Edge, Language } from './language';
 import type { Languages } from './languages';
@@ -68,7 +69,10 @@ function search(languages: Languages, start: Language): boolean {
   const cameFrom = new Map<Language, Language | undefined>([[start, undefined]]);
   /** By their shortest text. Among equals the oldest goes first, so that a long count is not followed blindly. */
   const waiting = new Map([[start.shortest, new Set([start])]]);
+  const lastStep = languages.budget.total + LIMITS.stepsToSearch;
   while (waiting.size > 0) {
+    if (languages.budget.total > lastStep)
+      throw tooLarge(LIMITS.stepsToSearch, 'steps to find a text for its patterns');
     languages.budget.spend(1 + waiting.size / 16);
     const shortest = Math.min(...waiting.keys());
     const queue = waiting.get(shortest) as Set<Language>;

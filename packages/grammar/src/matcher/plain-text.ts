@@ -16,7 +16,6 @@ export const MAX_PLAIN_LENGTH = 24;
 /** Beyond this many states, `plainRun` gives up, and every token is tried. */
 const MAX_VISITS = 512;
 
-// eslint-disable-next-line no-control-regex
 const PLAIN_TOKEN = new RegExp(`^[^\0-\x1f"\\\\<\u2028\u2029\ufffd]{1,${MAX_PLAIN_LENGTH}}$`, 'u');
 
 /** The number of characters in a token's text, or 0 if it is not plain. Broken UTF-8 decodes as U+FFFD, which is not. */

@@ -1,3 +1,4 @@
+/* eslint-disable @typescript-eslint/no-unsafe-enum-comparison -- A table entry is a `Transition` or any other state. */
 import type { Token } from '@tokenstep/core';
 import type { Work } from '../work';
 import { Transition, type ByteAutomaton } from './byte-automaton';

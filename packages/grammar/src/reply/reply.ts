@@ -111,11 +111,13 @@ function chosenTools(given: readonly (GrammarTool | FunctionTool)[], toolChoice:
 }
 
 function checkToolFormat(toolFormat: ToolFormat | undefined): void {
-  if (toolFormat !== undefined) return checkChoice('format.toolFormat', toolFormat, Object.keys(CALL_FORMS));
-  throw new TokenstepError(
-    'INVALID_ARGUMENT',
-    "The model's chat template has no known format for tool calls: use a Qwen or Llama 3 model, or set format.toolFormat.",
-  );
+  if (toolFormat === undefined) {
+    throw new TokenstepError(
+      'INVALID_ARGUMENT',
+      "The model's chat template has no known format for tool calls: use a Qwen or Llama 3 model, or set format.toolFormat.",
+    );
+  }
+  checkChoice('format.toolFormat', toolFormat, Object.keys(CALL_FORMS));
 }
 
 /** Thinking, and then an answer or calls, spaced as the templates space them. */
