@@ -51,8 +51,8 @@ export async function openModel(source: string, options: LoadOptions = {}): Prom
   const { quantize, chatTemplate, contextLength, mtp } = options;
   if (mtp !== undefined && typeof mtp !== 'boolean') throw invalidArgument('mtp', 'true or false', mtp);
   if (quantize !== undefined) checkChoice('quantize', quantize, ['q8_0', 'q4_0']);
-  if (chatTemplate !== undefined && !isText(chatTemplate))
-    throw invalidArgument('chatTemplate', 'a string', chatTemplate);
+  if (chatTemplate !== undefined && !(isText(chatTemplate) && chatTemplate.trim() !== ''))
+    throw invalidArgument('chatTemplate', 'the text of a Jinja template, which is not empty', chatTemplate);
 
   const checkpoint = await readCheckpoint(await resolveModel(source, options));
   const blueprint = await drawBlueprint(checkpoint, { contextLength, mtp });

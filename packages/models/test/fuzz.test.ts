@@ -11,7 +11,7 @@ import { piecesFolder } from '../../../test/support/sentence-piece';
 import { ARCHITECTURES, fixture, readFixture } from '../../../test/support/sources';
 import { TOOL_TEMPLATES } from '../../../test/support/tool-templates';
 import { readGguf } from '../src/files/gguf';
-import { ChatTemplate } from '../src/tokenizer/template';
+import { ChatTemplate } from '../src/jinja/template';
 
 const words = (text: string) => text.trim().split(/\s+/);
 const CONFIG_WORDS = words(`

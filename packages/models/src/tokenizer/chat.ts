@@ -1,9 +1,9 @@
 import { TokenstepError, type ChatOptions, type Message } from '@tokenstep/core';
 import { invalidArgument } from '@tokenstep/core/authoring';
 import { isObject, isText } from '../files/settings';
+import { ChatTemplate } from '../jinja/template';
 import type { TokenizerDefinition } from './definition';
 import { CONTINUATION, type Placeholders } from './placeholders';
-import { ChatTemplate } from './template';
 
 /** The date that Llama 3's templates assume when they are given none. */
 const DEFAULT_DATE = new Date('2024-07-26T00:00:00Z');
@@ -15,8 +15,8 @@ export class ChatRenderer {
 
   constructor(private readonly definition: Pick<TokenizerDefinition, 'chatTemplates' | 'namedTokens'>) {
     const { default: plain, tool_use: withTools } = definition.chatTemplates;
-    this.plain = plain ? new ChatTemplate(plain) : undefined;
-    this.withTools = withTools ? new ChatTemplate(withTools) : this.plain;
+    this.plain = plain?.trim() ? new ChatTemplate(plain) : undefined;
+    this.withTools = withTools?.trim() ? new ChatTemplate(withTools) : this.plain;
   }
 
   get hasTemplate(): boolean {
@@ -51,6 +51,7 @@ export class ChatRenderer {
     const variables = {
       ...this.definition.namedTokens,
       tools: tools.length > 0 ? placeholders.hide(functions) : null,
+      documents: null,
       ...placeholders.hide(options.variables),
       messages: turns,
       add_generation_prompt: addGenerationPrompt,

@@ -6,6 +6,9 @@ import { LIMITS } from '../limits';
 const OPEN = '\ufdd0';
 const CLOSE = '\ufdd1';
 
+/** A template's escapes must leave these two as they are. */
+export const MARKS = OPEN + CLOSE;
+
 /** Marks the point at which an answer is continued. */
 export const CONTINUATION = `${OPEN}${CLOSE}`;
 
