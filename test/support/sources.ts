@@ -12,6 +12,7 @@ export const ARCHITECTURES = [
   'mistral',
   'phi3',
   'gemma3',
+  'smollm3',
   'qwen3moe',
   'qwen35',
   'qwen35moe',

@@ -65,6 +65,14 @@ describe('real models', () => {
     await expectReference(model, `real/${name}.expected.json`, 0.1);
   });
 
+  // It downloads 6 GB.
+  test.runIf(process.env.TEST_LARGE_MODELS)('SmolLM3-3B matches transformers', { timeout: 1_800_000 }, async () => {
+    await using model = await cpu().load('hf:HuggingFaceTB/SmolLM3-3B');
+    for (const [text, tokens] of Object.entries(readFixture('real/smollm3.expected.json').texts))
+      expect(model.tokenizer.encode(text)).toEqual(tokens);
+    await expectReference(model, 'real/smollm3.expected.json', 0.1);
+  });
+
   test.each(['q8_0', 'q4_0'] as const)('SmolLM2 in %s is within quantisation noise of llama.cpp', async (quantize) => {
     const { tokens, rowStep, [quantize]: rows } = readFixture('real/smollm2.expected.json');
     await using model = await cpu().load(SMOLLM2, { quantize });

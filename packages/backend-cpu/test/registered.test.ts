@@ -1,13 +1,18 @@
 import { readFileSync } from 'node:fs';
 import { cpu } from '@tokenstep/backend-cpu';
+import { registerArchitecture } from '@tokenstep/models';
 import { test } from 'vitest';
 import { expectError } from '../../../test/support/errors';
 import { expectReference } from '../../../test/support/references';
-import { scratchFile } from '../../../test/support/scratch';
+import { editedFolder, scratchFile } from '../../../test/support/scratch';
 import { fixture } from '../../../test/support/sources';
 
 test('the architecture that the docs add matches transformers', async () => {
-  await expectError(cpu().load(fixture('tiny/smollm3')), 'UNSUPPORTED_MODEL', /'smollm3'.*registerArchitecture/);
+  const unknown = editedFolder('smollm3', { 'config.json': { model_type: 'other' } });
+  await expectError(cpu().load(unknown), 'UNSUPPORTED_MODEL', /'other'.*registerArchitecture/);
+  registerArchitecture('smollm3', () => {
+    throw new Error('The example did not replace this.');
+  });
 
   const page = readFileSync(new URL('../../../docs/add-architecture.md', import.meta.url), 'utf8');
   await import(scratchFile('smollm3.ts', page.split('```ts\n')[1].split('```')[0]));

@@ -36,6 +36,7 @@ const ROTATED = 'qwen35-rotated.gguf';
 
 test.each([
   ['mistral', { layer_types: ['sliding_attention', 'full_attention'] }, 'layer_types'],
+  ['smollm3', { layer_types: ['sliding_attention', 'full_attention'] }, 'layer_types'],
   ['mistral', { partial_rotary_factor: 0.5 }, 'partial_rotary_factor'],
   ['mistral', { rope_scaling: { type: 'longrope' } }, 'longrope'],
   ['mistral.gguf', { 'llama.rope.dimension_count': 8 }, 'dimension_count'],

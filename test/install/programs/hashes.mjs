@@ -9,8 +9,7 @@ const folder = process.argv[2];
 const tokens = Array.from({ length: 20 }, (_, row) => (row * 37) % 100);
 
 for (const file of readdirSync(folder).sort()) {
-  // SmolLM3 is the example of an architecture that a user registers.
-  if (!file.endsWith('.gguf') || file.startsWith('smollm3')) continue;
+  if (!file.endsWith('.gguf')) continue;
   const hashes = new Set();
   for (const isa of supportedIsas()) {
     const model = await cpu({ isa, threads: 2 }).load(join(folder, file));

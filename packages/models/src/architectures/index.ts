@@ -14,6 +14,7 @@ import { phi3 } from './phi3';
 import { qwen2 } from './qwen2';
 import { qwen3, qwen3moe } from './qwen3';
 import { qwen35, qwen35moe } from './qwen35';
+import { smollm3 } from './smollm3';
 
 /** By GGUF's name, and then by config.json's where that differs. */
 const ARCHITECTURES = new Map<string, Architecture>(
@@ -29,6 +30,7 @@ const ARCHITECTURES = new Map<string, Architecture>(
     qwen3moe,
     qwen35,
     qwen35moe,
+    smollm3,
     gemma3_text: gemma3,
     qwen3_moe: qwen3moe,
     qwen3_5: qwen35,

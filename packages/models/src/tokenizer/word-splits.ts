@@ -42,6 +42,8 @@ export const WORD_SPLITS: readonly WordSplit[] = [
     wholeWords: true,
     bos: true,
   },
+  // The converter's name for Llama 3's split with no BOS token, which SmolLM3 has.
+  { names: ['smaug-bpe'], patterns: [withNumbers(String.raw`\p{N}{1,3}`)], wholeWords: true },
   { names: ['qwen2', 'deepseek-r1-qwen'], patterns: [withNumbers(String.raw`\p{N}`)], composes: true },
   { names: ['qwen35'], patterns: [withNumbers(String.raw`\p{N}`, String.raw`\p{M}`)], composes: true },
   { names: ['gpt-4o'], patterns: [byCase(String.raw`\p{N}{1,3}`, `(?i:${CONTRACTIONS})?`)] },
