@@ -21,3 +21,6 @@ export const TOOL_TEMPLATES: Record<ToolFormat, string> = {
   ),
   'llama-json': template('{"name": "{{ call.name }}", "parameters": {{ call.arguments | tojson }}}'),
 };
+
+/** Like SmolLM3's, it asks for calls in Qwen's JSON, and leaves the earlier ones out. */
+export const FORGETFUL_TEMPLATE = `{% if tools %}Call one as <tool_call>\n{"name": ...}\n</tool_call>{% endif %}${template('')}`;

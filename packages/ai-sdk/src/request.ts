@@ -1,6 +1,6 @@
 import { UnsupportedFunctionalityError } from '@ai-sdk/provider';
 import type { LanguageModelV3CallOptions, LanguageModelV3FunctionTool, SharedV3Warning } from '@ai-sdk/provider';
-import { createReplyParser, detectReplyFormat } from '@tokenstep/core';
+import { createReplyParser, detectReplyFormat, withVisibleCalls } from '@tokenstep/core';
 import type { ChatOptions, GenerateOptions, Message, Model, ReplyFormat, ReplyParser, Tool } from '@tokenstep/core';
 import { compileReplyGrammar, type Constraint } from '@tokenstep/grammar';
 import { createSampler, type SamplerOptions, type SamplerState } from '@tokenstep/sampler';
@@ -48,7 +48,11 @@ export async function readRequest(
   const messages = call.prompt.flatMap(toMessages);
   const told = json && describeSchema ? withInstruction(messages, json) : messages;
 
-  const prompt = tokenizer.encodeChat(told, { ...chat, tools, limit: model.info.contextLength });
+  const prompt = tokenizer.encodeChat(withVisibleCalls(tokenizer, told), {
+    ...chat,
+    tools,
+    limit: model.info.contextLength,
+  });
   const format = { ...detectReplyFormat(tokenizer, prompt), ...corrections };
   if (tools.length > 0 && !format.toolFormat) {
     const message =

@@ -16,6 +16,7 @@
  * @module @tokenstep/core/authoring
  */
 export { REPLY_MARKERS } from './chat/format';
+export { spacedJson } from './chat/json';
 export { parameterTypes } from './chat/parameter-types';
 export { checkTokens } from './contract/token';
 export { checkChoice, checkInteger, checkNumber, invalidArgument } from './errors';

@@ -13,7 +13,7 @@
  *
  * @module @tokenstep/core
  */
-export { detectReplyFormat, type ReplyFormat, type ToolFormat } from './chat/format';
+export { detectReplyFormat, withVisibleCalls, type ReplyFormat, type ToolFormat } from './chat/format';
 export type { Reply, ReplyCall, ReplyEvent } from './chat/reply';
 export { createReplyParser, type ReplyOptions, type ReplyParser } from './chat/reply-parser';
 export type { Backend, LoadOptions, LoadProgress } from './contract/backend';

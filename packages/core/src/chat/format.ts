@@ -2,6 +2,7 @@ import type { Message } from '../contract/chat';
 import type { Token } from '../contract/token';
 import type { Tokenizer } from '../contract/tokenizer';
 import { TokenstepError } from '../errors';
+import { spacedJson } from './json';
 
 /**
  * How a model writes a tool call.
@@ -42,24 +43,58 @@ const PROBE: readonly Message[] = [
   { role: 'assistant', content: '', thinking: 'b', toolCalls: [{ id: 'c', name: 'called', arguments: { d: 1 } }] },
 ];
 
-const templateFormats = new WeakMap<Tokenizer, ReplyFormat>();
+/** What a chat template does with the sample conversation. */
+interface TemplateHabits {
+  readonly format: ReplyFormat;
+  /** Whether it asks for calls in `qwen-json`, and yet leaves earlier ones out. */
+  readonly dropsCalls: boolean;
+}
+
+const knownHabits = new WeakMap<Tokenizer, TemplateHabits>();
 
 /** Finds the format from how the chat template writes a sample conversation, and from how `prompt` ends. */
 export function detectReplyFormat(tokenizer: Tokenizer, prompt: readonly Token[]): ReplyFormat {
-  const format = templateFormats.get(tokenizer) ?? probeTemplate(tokenizer);
-  templateFormats.set(tokenizer, format);
+  const { format } = habitsOf(tokenizer);
   const tail = tokenizer.decode(prompt.slice(-TAIL_TOKENS)).trimEnd();
   if (tail.endsWith(REPLY_MARKERS.thinkingStart)) return { ...format, thinking: 'open' };
   return { ...format, thinking: tail.endsWith(REPLY_MARKERS.thinkingEnd) ? 'none' : format.thinking };
 }
 
-function probeTemplate(tokenizer: Tokenizer): ReplyFormat {
+/**
+ * The messages to give `encodeChat`, so that the model sees the calls that it made. SmolLM3's template leaves out
+ * `toolCalls`, and a model that sees only their results calls again. For such a template, the calls and the thinking
+ * that led to them become their message's text, as the model writes them. For any other, the messages are returned as they are.
+ */
+export function withVisibleCalls(tokenizer: Tokenizer, messages: readonly Message[]): readonly Message[] {
+  if (!messages.some(({ toolCalls }) => toolCalls?.length) || !habitsOf(tokenizer).dropsCalls) return messages;
+  const { thinkingStart, thinkingEnd, callStart, callEnd } = REPLY_MARKERS;
+  return messages.map((message) => {
+    const { toolCalls = [], thinking, content, ...rest } = message;
+    if (toolCalls.length === 0) return message;
+    const thought = thinking ? thinkingStart + thinking + thinkingEnd : '';
+    const calls = toolCalls.map(
+      (call) => callStart + spacedJson({ name: call.name, arguments: call.arguments }) + callEnd,
+    );
+    return { ...rest, content: [thought, content, ...calls].filter((part) => part !== '').join('\n') };
+  });
+}
+
+function habitsOf(tokenizer: Tokenizer): TemplateHabits {
+  const habits = knownHabits.get(tokenizer) ?? probeTemplate(tokenizer);
+  knownHabits.set(tokenizer, habits);
+  return habits;
+}
+
+function probeTemplate(tokenizer: Tokenizer): TemplateHabits {
   const text = renderProbe(tokenizer);
   const toolFormat = toolFormatOf(text);
   // Some templates drop past thinking, and then only the vocabulary tells.
   const marker = tokenizer.encode(REPLY_MARKERS.thinkingEnd, { bos: false, parseSpecial: true });
   const thinks = text.includes(REPLY_MARKERS.thinkingEnd) || marker.length === 1;
-  return { ...(toolFormat && { toolFormat }), thinking: thinks ? 'optional' : 'none' };
+  return {
+    format: { ...(toolFormat && { toolFormat }), thinking: thinks ? 'optional' : 'none' },
+    dropsCalls: toolFormat === 'qwen-json' && !/["']called["']/.test(text),
+  };
 }
 
 function renderProbe(tokenizer: Tokenizer): string {

@@ -19,3 +19,9 @@ function nestsWithin(value: unknown, levels: number): boolean {
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
+
+/** JSON on one line, with a space after each comma and colon, as chat models write it. */
+export function spacedJson(value: unknown): string {
+  // A line break is escaped inside a string, so each of these is the indent's own.
+  return JSON.stringify(value, null, 1).replace(/(,?)\n */g, (_, comma: string) => (comma ? ', ' : ''));
+}

@@ -1,3 +1,4 @@
+import { spacedJson } from '@tokenstep/core/authoring';
 import { dictionary, oneOfTexts } from '../language/dictionary';
 import { deferred } from '../language/edges';
 import type { Language } from '../language/language';
@@ -5,7 +6,6 @@ import type { Languages } from '../language/languages';
 import { countTexts } from '../language/liveness';
 import type { ArrayPlan } from './json-value';
 import { stringLanguage } from './strings';
-import { writeJson } from './values';
 
 /** What stands between an array's brackets. */
 export function itemsLanguage(languages: Languages, plan: ArrayPlan): Language {
@@ -44,7 +44,7 @@ function uniqueItems(
 
     const item = deferred(languages, false, () => {
       const used = new Set(usedTexts);
-      const unused = (texts ??= literals.map(writeJson)).filter((text) => !used.has(text));
+      const unused = (texts ??= literals.map(spacedJson)).filter((text) => !used.has(text));
       const literal = dictionary(
         languages,
         unused.map((text) => ({ text, rest: () => after([...usedTexts, text], usedStrings) })),

@@ -1,3 +1,4 @@
+import { spacedJson } from '@tokenstep/core/authoring';
 import { oneOfTexts } from '../language/dictionary';
 import { deferred } from '../language/edges';
 import { proveAll } from '../language/fixed-point';
@@ -13,7 +14,6 @@ import { propertiesLanguage, type Layout } from './objects';
 import { Planner } from './planner';
 import type { Schema } from './schema';
 import { stringLanguage } from './strings';
-import { writeJson } from './values';
 
 /**
  * The value that satisfies a document's root schema and those in `also`. Its language is JSON on one line, with a space
@@ -35,7 +35,7 @@ export function* compileDocument(document: SchemaDocument, also: readonly Schema
 }
 
 export function literalsOf(languages: Languages, literals: readonly unknown[]): Language {
-  return oneOfTexts(languages, literals.map(writeJson));
+  return oneOfTexts(languages, literals.map(spacedJson));
 }
 
 /** The JSON of a value's numbers, arrays and objects, as far as their parts are known to have a text. */

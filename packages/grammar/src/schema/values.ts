@@ -9,14 +9,6 @@ export function typeOf(value: unknown): JsonType {
   return Array.isArray(value) ? 'array' : (typeof value as JsonType);
 }
 
-/** A value as the grammars write it: on one line, with a space after each comma and colon. */
-export function writeJson(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(writeJson).join(', ')}]`;
-  if (!isRecord(value)) return JSON.stringify(value);
-  const members = Object.entries(value).map(([name, member]) => `${JSON.stringify(name)}: ${writeJson(member)}`);
-  return `{${members.join(', ')}}`;
-}
-
 /** The same text for two values exactly when they are equal, whatever the order of an object's properties. */
 export function identityOf(value: unknown): string {
   if (typeof value === 'string') return `"${value}`;

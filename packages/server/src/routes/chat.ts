@@ -1,4 +1,10 @@
-import { createReplyParser, detectReplyFormat, type Message, type ReplyFormat } from '@tokenstep/core';
+import {
+  createReplyParser,
+  detectReplyFormat,
+  withVisibleCalls,
+  type Message,
+  type ReplyFormat,
+} from '@tokenstep/core';
 import { compileReplyGrammar, type Constraint } from '@tokenstep/grammar';
 import { invalidValue } from '../api-error';
 import type { RequestSettings } from '../configure';
@@ -35,7 +41,7 @@ async function chatTask(job: Job, body: ChatBody, messages: Message[], settings:
     ...(parameters && { parameters }),
   }));
   const tokens = promptTokens(job.model, 'messages', (limit) =>
-    tokenizer.encodeChat(messages, { tools, variables: body.chat_template_kwargs, limit }),
+    tokenizer.encodeChat(withVisibleCalls(tokenizer, messages), { tools, variables: body.chat_template_kwargs, limit }),
   );
   const format = { ...detectReplyFormat(tokenizer, tokens), ...settings.replyFormat };
   const callable = body.tool_choice === 'none' ? [] : tools;
