@@ -135,3 +135,9 @@ test.each<[GrammarSource, string, string]>([
   expect(grammar.accepts(start + end)).toBe(true);
   expect(grammar.accepts(`${start}${end}!`)).toBe(false);
 });
+
+test('a long literal in a group is followed to its end', async () => {
+  const literal = 'ab'.repeat(4000);
+  using grammar = await compileGrammar(bytes, { regex: `(${literal})c` });
+  expect([`${literal}c`, literal].map((each) => grammar.accepts(each))).toEqual([true, false]);
+});

@@ -82,7 +82,7 @@ export class Languages {
 
     const { form } = first;
     const isStar = form.kind === 'repeat' && form.min === 0 && form.max === Infinity;
-    if (form.kind === 'then') language = this.then(form.first, this.then(form.rest, rest));
+    if (form.kind === 'then') language = this.append(first, rest);
     else if (isStar && this.headOf(rest) === first) language = rest;
     else language = this.create({ kind: 'then', first, rest });
     known.set(first, language);
@@ -181,6 +181,14 @@ export class Languages {
     this.budget.spend();
     this.size++;
     return new Language(form);
+  }
+
+  /** Puts the parts of a list before `rest`, one by one. A list may be too long to recur over. */
+  private append(list: Language, rest: Language): Language {
+    const parts: Language[] = [];
+    for (let left = list; left !== this.empty; left = this.tailOf(left)) parts.push(this.headOf(left));
+    this.budget.spend(parts.length / 16);
+    return parts.reduceRight((later, part) => this.then(part, later), rest);
   }
 
   /** The distinct parts in a fixed order, without the one that changes nothing. */

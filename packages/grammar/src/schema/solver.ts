@@ -42,7 +42,7 @@ export class Solver {
       for (const way of ways.reverse()) waiting.push(way);
       widestChoice = Math.max(widestChoice, ways.length);
       if (shapes.length + waiting.length > LIMITS.alternatives + widestChoice)
-        throw tooLarge(LIMITS.alternatives, 'alternatives for one value');
+        throw tooLarge(LIMITS.alternatives, `alternatives for the value at ${schemas[0].locate()}`);
       yield;
     }
     return shapes;
