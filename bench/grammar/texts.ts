@@ -15,7 +15,7 @@ const [SPACE, QUOTE] = [0x20, 0x22];
 const PRINTABLE = Array.from({ length: 0x5f }, (_, index) => SPACE + index);
 
 /** A model with a token for each byte. */
-export const byteModel = await scriptedBackend().load('any');
+const byteModel = await scriptedBackend().load('any');
 
 /** The beginning of a text that a grammar allows: a few words of prose wherever they fit, and seeded choices elsewhere. */
 export function textOf(grammar: Constraint, seed: number): string {

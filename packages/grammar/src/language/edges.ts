@@ -26,7 +26,7 @@ export function firstEdgeFrom(edges: readonly Edge[], char: number): number {
 }
 
 /** What is left of a language after one character. */
-export function after(languages: Languages, language: Language, char: number): Language {
+function after(languages: Languages, language: Language, char: number): Language {
   const edges = edgesOf(languages, language);
   const index = firstEdgeFrom(edges, char);
   return index < edges.length && edges[index].low <= char ? edges[index].next : languages.none;
@@ -125,7 +125,7 @@ function followedBy(languages: Languages, edges: readonly Edge[], rest: Language
 }
 
 /** The same characters, leading to other languages. */
-export function mapEdges(languages: Languages, edges: readonly Edge[], change: (next: Language) => Language): Edge[] {
+function mapEdges(languages: Languages, edges: readonly Edge[], change: (next: Language) => Language): Edge[] {
   const changed: Edge[] = [];
   let [from, to] = [languages.none, languages.none];
   for (const { low, high, next } of edges) {
@@ -137,7 +137,7 @@ export function mapEdges(languages: Languages, edges: readonly Edge[], change: (
 }
 
 /** Cuts the characters wherever one of the lists changes, and combines where the lists lead in each piece. */
-export function overlay(
+function overlay(
   languages: Languages,
   lists: readonly (readonly Edge[])[],
   combine: (nexts: Language[]) => Language,

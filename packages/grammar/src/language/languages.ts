@@ -49,8 +49,7 @@ export class Languages {
   chars(given: CharSet): Language {
     const set = withoutSurrogates(given);
     if (set.length === 0) return this.none;
-    let key = '[';
-    for (const range of set) key += `${range[0]}-${range[1]},`;
+    const key = keyOfChars(set);
     this.budget.spend(set.length >> 1);
     return key === ANY_CHAR_KEY ? this.anyChar : this.cached(key, () => this.create({ kind: 'chars', set }));
   }
@@ -240,7 +239,13 @@ export class Languages {
   }
 }
 
-const ANY_CHAR_KEY = `[${ANY_CHAR.map(([low, high]) => `${low}-${high},`).join('')}`;
+const ANY_CHAR_KEY = keyOfChars(ANY_CHAR);
+
+function keyOfChars(set: CharSet): string {
+  let key = '[';
+  for (const range of set) key += `${range[0]}-${range[1]},`;
+  return key;
+}
 
 /** Most lists are a few parts that are nearly in order, for which `sort` takes several times as long as inserting. */
 function distinctById(parts: Language[]): Language[] {

@@ -1,4 +1,4 @@
-import { charsOf, invert, union } from '../language/char-set';
+import { charsOf, countChars, invert, union } from '../language/char-set';
 import { edgesOf, firstEdgeFrom } from '../language/edges';
 import type { Language } from '../language/language';
 import type { Languages } from '../language/languages';
@@ -16,11 +16,12 @@ export const MAX_PLAIN_LENGTH = 24;
 /** Beyond this many states, `plainRun` gives up, and every token is tried. */
 const MAX_VISITS = 512;
 
-const PLAIN_TOKEN = new RegExp(`^[^\0-\x1f"\\\\<\u2028\u2029\ufffd]{1,${MAX_PLAIN_LENGTH}}$`, 'u');
+const PLAIN_CLASS = PLAIN_CHARS.map((range) => range.map((char) => `\\u{${char.toString(16)}}`).join('-')).join('');
+const PLAIN_TOKEN = new RegExp(`^[${PLAIN_CLASS}]{1,${MAX_PLAIN_LENGTH}}$`, 'u');
 
 /** The number of characters in a token's text, or 0 if it is not plain. Broken UTF-8 decodes as U+FFFD, which is not. */
 export function plainLength(text: string): number {
-  return PLAIN_TOKEN.test(text) ? Array.from(text).length : 0;
+  return PLAIN_TOKEN.test(text) && !text.includes('\ufffd') ? countChars(text) : 0;
 }
 
 /**

@@ -72,7 +72,7 @@ function element(languages: Languages, value: JsonValue, parsedTypes: readonly s
   // The text `null` may be generated as a string if the null that it is read as is valid too.
   const confusable = parsedTypes.filter((type) => type !== 'null' || !value.literals.includes(null));
   const misread = confusable.flatMap((type) => READ_AS.get(type) ?? []).map((pattern) => builtIn(pattern));
-  const endsEarly = builtIn(String.raw`([^]*\n)?${END_TAG.replace('/', '\\/')}[^]*`);
+  const endsEarly = builtIn(String.raw`([^]*\n)?${END_TAG}[^]*`);
   const readAsWritten = languages.not(languages.or([endsEarly, ...misread]));
 
   const strings = value.strings.map((contents) => restrict(languages, contents, readAsWritten));

@@ -1,10 +1,10 @@
 /** A number as its shortest decimal, which is `digits` times ten to the power of `exponent`. */
-export interface Decimal {
+interface Decimal {
   readonly digits: bigint;
   readonly exponent: number;
 }
 
-export function toDecimal(value: number): Decimal {
+function toDecimal(value: number): Decimal {
   if (Number.isSafeInteger(value)) return { digits: BigInt(value), exponent: 0 };
   const [mantissa, power] = value.toExponential().split('e');
   const [whole, fraction = ''] = mantissa.split('.');

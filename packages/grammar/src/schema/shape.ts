@@ -133,8 +133,8 @@ export class Shape {
   }
 
   /** The contents of its strings. `'possibly'` leaves out the formats, which are narrower than a validator's. */
-  strings(languages: Languages, certainty: Certainty, also = languages.all): Language {
-    const each = [also, ...this.all('pattern')];
+  strings(languages: Languages, certainty: Certainty): Language {
+    const each = this.all('pattern');
     if (certainty === 'surely') for (const format of this.all('format')) each.push(usualValues(languages, format));
     const ruledOut = this.otherThan.filter((value) => typeof value === 'string');
     if (ruledOut.length > 0) each.push(languages.not(oneOfTexts(languages, ruledOut)));

@@ -1,6 +1,6 @@
 import { LAST_CHAR, type CharSet } from '../language/char-set';
 import { oneOfTexts } from '../language/dictionary';
-import { deferred, edgesOf } from '../language/edges';
+import { deferred } from '../language/edges';
 import type { Edge, Language } from '../language/language';
 import type { Languages } from '../language/languages';
 import { isLive, liveEdgesOf } from '../language/liveness';
@@ -68,13 +68,12 @@ function stringEdges(languages: Languages, contents: Language): Edge[] {
 function escapesOf(languages: Languages, low: number, high: number): Language {
   const isWithin = (char: number): boolean => low <= char && char <= high;
   const hasNarrow = low < 0x20 || isWithin(QUOTE) || isWithin(SLASH) || isWithin(BACKSLASH);
-  if (!hasNarrow && !WIDE_ESCAPES.some((wide) => isWithin(wide.low) && isWithin(wide.high))) return languages.none;
+  const wide = WIDE_ESCAPES.filter((each) => isWithin(each.low) && isWithin(each.high));
+  if (!hasNarrow && wide.length === 0) return languages.none;
   return languages.cached(`\\${low}-${high}`, () =>
-    languages.lazy(false, () => {
+    deferred(languages, false, () => {
       const narrow = ESCAPES.filter(({ char }) => isWithin(char)).map(({ text }) => text);
-      const wide = WIDE_ESCAPES.filter((each) => isWithin(each.low) && isWithin(each.high));
-      const patterns = wide.map(({ pattern }) => builtIn(pattern));
-      return edgesOf(languages, languages.or([oneOfTexts(languages, narrow), ...patterns]));
+      return languages.or([oneOfTexts(languages, narrow), ...wide.map(({ pattern }) => builtIn(pattern))]);
     }),
   );
 }

@@ -3,7 +3,7 @@ import { like } from './arithmetic';
 import { charsOf } from './characters';
 import { contains, equals } from './compare';
 import type { Meter } from './meter';
-import { found, SEARCHES, STRING_METHODS } from './string-methods';
+import { found, STRING_METHODS } from './string-methods';
 import { fail, Items, keyOf, listOf, Namespace, textOf, tuple, typeName } from './values';
 import type { Arguments, Callable, Dict, Key, Value } from './values';
 
@@ -70,11 +70,7 @@ function methodOf(meter: Meter, owner: Value, name: string): Callable | undefine
   const text = textOf(owner);
   if (text !== undefined) {
     const method = STRING_METHODS.get(name);
-    if (!method) return undefined;
-    return (args) => {
-      if (SEARCHES.has(name)) meter.search(text, textOf(args.get(0, 'sep') ?? args.get(0, 'sub')) ?? '');
-      return method(meter.read(text), readArguments(meter, args), meter);
-    };
+    return method && ((args) => method(meter.read(text), readArguments(meter, args), meter));
   }
   const method = listOf(owner) && LIST_METHODS.get(name);
   return method && ((args) => method(meter.iterate(owner), (item) => equals(meter, item, args.get(0, 'value'))));

@@ -48,9 +48,10 @@ export class Meter {
     return text;
   }
 
-  /** Pays for looking for one text in another, which at worst compares all of it at every place. */
-  search(text: string, wanted: string): void {
+  /** Pays for looking for one text in another, which at worst compares all of it at every place. It gives `wanted`. */
+  search(text: string, wanted: string): string {
     this.spend((text.length * wanted.length) / 32);
+    return wanted;
   }
 
   /** Pays for going through what a `for` would: a list's items, a text's characters or a dict's keys. */

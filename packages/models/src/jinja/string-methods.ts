@@ -8,19 +8,6 @@ type Method = (text: string, args: Arguments, meter: Meter) => Value;
 
 const WORD = new RegExp(`[^${SPACE.source.slice(1)}+`, 'g');
 
-/** The methods that look for their first argument. `replace` pays for that itself. */
-export const SEARCHES = new Set([
-  'find',
-  'rfind',
-  'index',
-  'rindex',
-  'count',
-  'split',
-  'rsplit',
-  'partition',
-  'rpartition',
-]);
-
 /** The methods of Python's `str`. */
 export const STRING_METHODS = new Map<string, Method>(
   Object.entries({
@@ -39,11 +26,12 @@ export const STRING_METHODS = new Map<string, Method>(
     },
     startswith: (text, args, meter) => hasAffix(text, args, meter, (part, prefix) => part.startsWith(prefix)),
     endswith: (text, args, meter) => hasAffix(text, args, meter, (part, suffix) => part.endsWith(suffix)),
-    find: (text, args) => find(text, args, 'indexOf'),
-    rfind: (text, args) => find(text, args, 'lastIndexOf'),
-    index: (text, args) => found(find(text, args, 'indexOf')),
-    rindex: (text, args) => found(find(text, args, 'lastIndexOf')),
-    count: (text, args) => piecesBetween(within(text, args).part, args.text(0, 'sub')).length - 1,
+    find: (text, args, meter) => find(text, args, meter, 'indexOf'),
+    rfind: (text, args, meter) => find(text, args, meter, 'lastIndexOf'),
+    index: (text, args, meter) => found(find(text, args, meter, 'indexOf')),
+    rindex: (text, args, meter) => found(find(text, args, meter, 'lastIndexOf')),
+    count: (text, args, meter) =>
+      piecesBetween(within(text, args).part, meter.search(text, args.text(0, 'sub'))).length - 1,
     replace: (text, args, meter) =>
       replace(meter, text, args.text(0, 'old'), args.text(1, 'new'), args.integer(2, 'count', -1)),
     split: (text, args, meter) => split(text, args, meter, false),
@@ -53,8 +41,10 @@ export const STRING_METHODS = new Map<string, Method>(
       meter.makeList(lines.length);
       return lines;
     },
-    partition: (text, args) => partition(text, args.text(0, 'sep'), 'indexOf') ?? tuple(text, '', ''),
-    rpartition: (text, args) => partition(text, args.text(0, 'sep'), 'lastIndexOf') ?? tuple('', '', text),
+    partition: (text, args, meter) =>
+      partition(text, meter.search(text, args.text(0, 'sep')), 'indexOf') ?? tuple(text, '', ''),
+    rpartition: (text, args, meter) =>
+      partition(text, meter.search(text, args.text(0, 'sep')), 'lastIndexOf') ?? tuple('', '', text),
     join(text, args, meter) {
       const items = meter.iterate(args.get(0, 'iterable'));
       return meter.join(
@@ -86,8 +76,7 @@ export function isUpper(text: string): boolean {
 
 /** @param count - The most to replace, or -1 for all. */
 export function replace(meter: Meter, text: string, old: string, replacement: string, count: number): string {
-  meter.search(text, old);
-  const pieces = piecesBetween(text, old);
+  const pieces = piecesBetween(text, meter.search(text, old));
   meter.spend(STEP * pieces.length);
   const end = count < 0 ? pieces.length : count + 1;
   return [meter.join(pieces.slice(0, end), replacement), ...pieces.slice(end)].join(old);
@@ -121,9 +110,9 @@ function hasAffix(
   );
 }
 
-function find(text: string, args: Arguments, search: 'indexOf' | 'lastIndexOf'): number {
+function find(text: string, args: Arguments, meter: Meter, search: 'indexOf' | 'lastIndexOf'): number {
   const { part, start } = within(text, args);
-  const index = part[search](args.text(0, 'sub'));
+  const index = part[search](meter.search(text, args.text(0, 'sub')));
   return index < 0 ? -1 : start + charsOf(part.slice(0, index)).length;
 }
 
@@ -141,7 +130,7 @@ function split(text: string, args: Arguments, meter: Meter, isFromRight: boolean
   const most = args.integer(1, 'maxsplit', -1);
   if (separator === '') fail('split needs a separator that is not empty');
   const words = separator === undefined ? [...text.matchAll(WORD)] : [];
-  const pieces = separator === undefined ? words.map(([word]) => word) : text.split(separator);
+  const pieces = separator === undefined ? words.map(([word]) => word) : text.split(meter.search(text, separator));
   meter.makeList(pieces.length);
   if (most < 0 || pieces.length <= most) return pieces;
 
