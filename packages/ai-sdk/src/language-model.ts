@@ -7,9 +7,10 @@ import type {
   LanguageModelV3Text,
   SharedV3Warning,
 } from '@ai-sdk/provider';
-import { stream, type GenerateResult, type Model, type ReplyEvent } from '@tokenstep/core';
+import { prepareChat, type ChatReply } from '@tokenstep/chat';
+import { stream, type Model } from '@tokenstep/core';
 import { PartWriter } from './parts';
-import { readRequest, type ModelSettings } from './request';
+import { toChatRequest, warningsOf, type ModelSettings } from './request';
 
 type Finish = Omit<Extract<LanguageModelV3StreamPart, { type: 'finish' }>, 'type'>;
 type Parts = AsyncGenerator<LanguageModelV3StreamPart, Finish | undefined>;
@@ -76,34 +77,23 @@ async function nextPart(parts: Parts): Promise<LanguageModelV3StreamPart> {
 /** Every part of a call but the last, which it returns. Nothing is computed until a part is asked for. */
 async function* answer(model: Model, settings: ModelSettings, call: LanguageModelV3CallOptions): Parts {
   call.abortSignal?.throwIfAborted();
-  const { options, parser, constraint, warnings } = await readRequest(model, settings, call);
-  const writer = new PartWriter();
-  let [tokens, thinkingTokens] = [0, 0];
-  function* write(events: readonly ReplyEvent[]): Generator<LanguageModelV3StreamPart> {
-    if (events.some(({ type }) => type === 'thinking')) thinkingTokens = tokens;
+  using prepared = await prepareChat(model, toChatRequest(settings, call));
+  const [reader, writer] = [prepared.reader(), new PartWriter()];
+  yield { type: 'stream-start', warnings: warningsOf(call) };
+  for await (const chunk of stream(model, prepared.options)) {
+    const { events, reply } = reader.read(chunk);
     for (const event of events) yield* writer.write(event);
+    if (!reply) continue;
+    yield* writer.close();
+    return finishOf(model, reply);
   }
-  try {
-    yield { type: 'stream-start', warnings };
-    for await (const chunk of stream(model, options)) {
-      for (const token of chunk.tokens) {
-        tokens++;
-        yield* write(parser.push([token]));
-      }
-      if (!chunk.result) continue;
-      yield* write(parser.flush());
-      yield* writer.close();
-      return finishOf(model, chunk.result, thinkingTokens, parser.reply.calls.length > 0);
-    }
-    return undefined;
-  } finally {
-    constraint?.dispose();
-  }
+  return undefined;
 }
 
-function finishOf(model: Model, result: GenerateResult, reasoning: number, hasCalls: boolean): Finish {
-  const { finishReason: raw, seed } = result;
-  const { promptTokens, reusedTokens, completionTokens } = result.usage;
+function finishOf(model: Model, reply: ChatReply): Finish {
+  const { finishReason: raw, seed, thinkingTokens: reasoning } = reply;
+  const hasCalls = reply.calls.length > 0;
+  const { promptTokens, reusedTokens, completionTokens } = reply.usage;
   return {
     finishReason: { unified: raw === 'length' ? raw : hasCalls ? 'tool-calls' : 'stop', raw },
     usage: {

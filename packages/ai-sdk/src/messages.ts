@@ -5,11 +5,11 @@ import type { Message, ToolCall } from '@tokenstep/core';
 /** The turns of one of the SDK's messages. Each tool result is a turn of its own. */
 export function toMessages({ role, content }: LanguageModelV3Message): Message[] {
   if (role === 'system') return [{ role, content }];
-  const said = { text: '', reasoning: '' };
+  const said = { text: [] as string[], reasoning: [] as string[] };
   const toolCalls: ToolCall[] = [];
   const results: Message[] = [];
   for (const part of content) {
-    if (part.type === 'text' || part.type === 'reasoning') said[part.type] += part.text;
+    if (part.type === 'text' || part.type === 'reasoning') said[part.type].push(part.text);
     else if (part.type === 'tool-call')
       toolCalls.push({ id: part.toolCallId, name: part.toolName, arguments: argumentsOf(part.input) });
     else if (part.type === 'tool-result') {
@@ -17,10 +17,8 @@ export function toMessages({ role, content }: LanguageModelV3Message): Message[]
     } else if (part.type === 'file') unsupported(`files (${part.mediaType})`);
   }
   if (role === 'tool') return results;
-  return [
-    { role, content: said.text, ...(said.reasoning !== '' && { thinking: said.reasoning }), toolCalls },
-    ...results,
-  ];
+  const thinking = said.reasoning.join('\n');
+  return [{ role, content: said.text.join('\n'), ...(thinking !== '' && { thinking }), toolCalls }, ...results];
 }
 
 /** The input of a malformed call may be anything, and templates take only an object. */

@@ -1,5 +1,6 @@
+// Generates onto standard output, as text while it comes or as JSON at the end, and sums it up on standard error.
+import { chat, type ChatChunk, type ChatReply, type ChatRequest } from '@tokenstep/chat';
 import { generate, type GenerateOptions, type GenerateResult, type Model, type Session } from '@tokenstep/core';
-import type { SamplerState } from '@tokenstep/sampler';
 
 /** Tokens a second, where there was anything to time. */
 interface Speed {
@@ -7,28 +8,67 @@ interface Speed {
   decode?: number;
 }
 
-/** Generates onto standard output, as text while it comes or as JSON at the end, and sums it up on standard error. */
-export async function answer(
-  target: Model | Session,
-  options: GenerateOptions<SamplerState>,
-  asJson = false,
-): Promise<GenerateResult> {
+type Chunk = Pick<ChatChunk, 'text'> & Partial<Pick<ChatChunk, 'events'>>;
+
+export function continueText(model: Model, options: GenerateOptions<unknown>, asJson = false): Promise<GenerateResult> {
+  return print((onChunk) => generate(model, { ...options, onChunk }), options, asJson);
+}
+
+export function answerChat(target: Model | Session, request: ChatRequest, asJson = false): Promise<ChatReply> {
+  return print((onChunk) => chat(target, { ...request, onChunk }), request, asJson);
+}
+
+/** A call as one line of JSON. Arguments that are cut off or malformed are given as their text. */
+export function callLine(call: { name: string; arguments?: object; argumentsText?: string }): string {
+  return JSON.stringify({ name: call.name, arguments: call.arguments ?? call.argumentsText });
+}
+
+async function print<Result extends GenerateResult>(
+  run: (onChunk: (chunk: Chunk) => void) => Promise<Result>,
+  { sampler }: Pick<GenerateOptions<unknown>, 'sampler'>,
+  asJson: boolean,
+): Promise<Result> {
+  const printer = new Printer();
   const started = performance.now();
   let firstChunk: number | undefined;
-  let isLineOpen = false;
-  const onChunk = ({ text }: { text: string }): void => {
+  const result = await run((chunk) => {
     firstChunk ??= performance.now();
-    if (asJson || text === '') return;
-    process.stdout.write(text);
-    isLineOpen = !text.endsWith('\n');
-  };
-  const result = await generate(target, { ...options, onChunk }).finally(
-    () => isLineOpen && process.stdout.write('\n'),
-  );
+    if (!asJson) printer.show(chunk);
+  }).finally(() => printer.endLine());
+
   const speed = measureSpeed(result, (firstChunk ?? started) - started, performance.now() - (firstChunk ?? started));
   if (asJson) console.log(JSON.stringify({ ...result, speed }));
-  console.error(summary(result, speed, options.sampler?.seed === undefined));
+  console.error(summary(result, speed, sampler?.seed === undefined));
   return result;
+}
+
+/** Thinking goes to standard error, so that a pipe gets only the answer and the calls. */
+class Printer {
+  private openLine?: NodeJS.WriteStream;
+
+  show({ text, events = [{ type: 'text', text }] }: Chunk): void {
+    for (const event of events) {
+      if (event.type === 'text') this.write(process.stdout, event.text);
+      else if (event.type === 'thinking') this.write(process.stderr, event.text);
+      else if (event.type === 'call-end') {
+        this.endLine();
+        this.write(process.stdout, `${callLine(event.call)}\n`);
+      }
+    }
+  }
+
+  endLine(): void {
+    this.openLine?.write('\n');
+    this.openLine = undefined;
+  }
+
+  private write(stream: NodeJS.WriteStream, text: string): void {
+    if (text === '') return;
+    if (this.openLine !== stream) this.endLine();
+    const isDim = stream === process.stderr && stream.isTTY && stream.hasColors();
+    stream.write(isDim ? `\x1b[2m${text}\x1b[22m` : text);
+    this.openLine = text.endsWith('\n') ? undefined : stream;
+  }
 }
 
 function measureSpeed({ usage, stoppedBy }: GenerateResult, prefillMs: number, decodeMs: number): Speed {

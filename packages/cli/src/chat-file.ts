@@ -5,11 +5,12 @@ import {
   type Model,
   type SavedSession,
   type Session,
+  type ToolCall,
 } from '@tokenstep/core';
 import { expandPath, writeWhole } from '@tokenstep/models';
 import { readTextFile } from './input';
 
-export interface Conversation {
+export interface ChatState {
   readonly messages: readonly Message[];
   readonly session: Session;
 }
@@ -22,12 +23,12 @@ interface ChatFile {
 }
 
 /** A failure never costs the last save. */
-export async function saveChat(name: string, { messages, session }: Conversation): Promise<void> {
+export async function saveChat(name: string, { messages, session }: ChatState): Promise<void> {
   const file: ChatFile = { format: 'tokenstep-chat', version: 1, messages, session: session.save() };
   await writeWhole(typedPath(name), `${JSON.stringify(file)}\n`);
 }
 
-export async function loadChat(name: string, model: Model): Promise<Conversation> {
+export async function loadChat(name: string, model: Model): Promise<ChatState> {
   const path = typedPath(name);
   const invalid = (problem: string, cause?: unknown): TokenstepError =>
     new TokenstepError('INVALID_SESSION', `${path} ${problem}.`, { cause });
@@ -44,13 +45,23 @@ export async function loadChat(name: string, model: Model): Promise<Conversation
   const { messages } = file;
   if (!Array.isArray(messages) || !messages.every(isMessage))
     throw invalid('has a message without a role or a content: mend or remove it');
+  if (!messages.every(hasValidExtras))
+    throw invalid('has a message whose thinking or tool calls are malformed: mend or remove it');
   const session = restoreSession(model, file.session as SavedSession);
-  return { messages: messages.map(({ role, content }) => ({ role, content })), session };
+  return { messages: messages, session };
 }
 
 function isMessage(value: unknown): value is Message {
   const { role, content } = (value ?? {}) as Partial<Message>;
   return typeof role === 'string' && typeof content === 'string';
+}
+
+function hasValidExtras(message: Partial<Record<keyof Message, unknown>>): boolean {
+  const { thinking = '', toolCallId = '', name = '', toolCalls = [] } = message;
+  const isCall = (call?: Partial<ToolCall> | null): boolean =>
+    typeof call?.name === 'string' && call.arguments instanceof Object;
+  const areTexts = [thinking, toolCallId, name].every((text) => typeof text === 'string');
+  return areTexts && Array.isArray(toolCalls) && (toolCalls as ToolCall[]).every(isCall);
 }
 
 /** No shell has seen a path that was typed into the chat, so its quotes, or a dropped file's `\ `, are still there. */

@@ -1,14 +1,18 @@
-import type { Drafter, GenerateOptions, Message, Model } from '@tokenstep/core';
+import { samplingFor } from '@tokenstep/chat';
+import type { Drafter, GenerateOptions, Model } from '@tokenstep/core';
 import { invalidArgument } from '@tokenstep/core/authoring';
-import { createSampler, type SamplerState } from '@tokenstep/sampler';
+import { createSampler, type SamplerOptions } from '@tokenstep/sampler';
 import { lookupDrafter, modelDrafter, mtpDrafter } from '@tokenstep/speculative';
 import type { Command } from 'commander';
 import { decimal, escapedList, integer } from './flags';
 import { modelCommand, type Loader, type ModelFlags } from './model';
+import { withTurnFlags, type TurnFlags } from './turn-flags';
 
-export interface GenerationFlags extends ModelFlags {
+/** The options that the flags give to a plain generation and to a chat alike. */
+export type SharedOptions = Pick<GenerateOptions<unknown>, 'maxTokens' | 'stop' | 'sampler' | 'drafter' | 'window'>;
+
+export interface GenerationFlags extends ModelFlags, TurnFlags {
   maxTokens?: number;
-  system?: string;
   stop?: string[];
   window?: number | true;
   draft?: string;
@@ -26,9 +30,8 @@ export interface GenerationFlags extends ModelFlags {
 
 /** A command that generates text, with the flags that `run` and `chat` share. */
 export function generationCommand(name: string): Command {
-  return modelCommand(name)
+  return withTurnFlags(modelCommand(name))
     .option('--max-tokens <n>', 'the most tokens to generate (default: until the model stops)', integer(0))
-    .option('--system <text>', 'a system message')
     .option('--stop <text>', String.raw`a string that ends the text; may be repeated, and \n is a newline`, escapedList)
     .option(
       '--window [n]',
@@ -37,7 +40,11 @@ export function generationCommand(name: string): Command {
     )
     .option('--draft <drafter>', "speculate with 'lookup', with the model's own 'mtp' head, or with a smaller model")
     .option('--draft-depth <n>', 'the most tokens in a draft of the mtp head (default: 3)', integer(1))
-    .option('--temperature <t>', 'default: 0, which is greedy; or 1 with --seed, --top-k, --top-p or --min-p', decimal)
+    .option(
+      '--temperature <t>',
+      "default: the model's own; or else 0, which is greedy, or 1 with --seed, --top-k, --top-p or --min-p",
+      decimal,
+    )
     .option('--top-k <n>', 'keep this many of the best tokens', integer(0))
     .option('--top-p <p>', 'keep the best tokens that hold this share of the probability', decimal)
     .option('--min-p <p>', 'keep the tokens at least this many times as likely as the best', decimal)
@@ -48,16 +55,18 @@ export function generationCommand(name: string): Command {
     .option('--penalty-last-n <n>', 'tokens that the penalties see (default: all)', integer(0));
 }
 
-/** Loads what the flags name, and turns the rest into options. The sampler comes first, so a bad flag costs no download. */
+/** Loads what the flags name, and turns the rest into options. */
 export async function prepare(
   loader: Loader,
   source: string,
   flags: GenerationFlags,
-): Promise<{ model: Model; options: GenerateOptions<SamplerState> }> {
+): Promise<{ model: Model; options: SharedOptions }> {
   const { maxTokens, stop, window, draft, draftDepth } = flags;
-  const sampler = samplerFor(flags);
+  // The sampler's flags are checked first, so that a bad one costs no download.
+  createSampler(samplingFlags(flags));
   if (draftDepth !== undefined && draft !== 'mtp') throw invalidArgument('--draft', "'mtp' with --draft-depth", draft);
   const model = await loader.load(source, { mtp: draft === 'mtp' });
+  const sampler = samplerFor(model, samplingFlags(flags));
   let drafter: Drafter | undefined;
   if (draft === 'lookup') drafter = lookupDrafter();
   else if (draft === 'mtp') drafter = mtpDrafter({ depth: draftDepth });
@@ -68,22 +77,19 @@ export async function prepare(
   };
 }
 
-function samplerFor(flags: GenerationFlags): GenerateOptions<SamplerState>['sampler'] {
-  const { seed, topK, topP, minP, repeatPenalty, frequencyPenalty, presencePenalty, penaltyLastN } = flags;
-  const draws = { seed, topK, topP, minP };
-  const { temperature = Object.values(draws).some((value) => value !== undefined) ? 1 : 0 } = flags;
-  // A greedy run has no use for a seed, so it gets a fixed one and its output never varies.
-  return createSampler({
-    ...draws,
-    seed: seed ?? (temperature === 0 ? 0 : undefined),
-    temperature,
-    repeatPenalty,
-    frequencyPenalty,
-    presencePenalty,
-    penaltyLastN,
-  });
+function samplingFlags(flags: GenerationFlags): SamplerOptions {
+  const { seed, temperature, topK, topP, minP, repeatPenalty, frequencyPenalty, presencePenalty, penaltyLastN } = flags;
+  return { seed, temperature, topK, topP, minP, repeatPenalty, frequencyPenalty, presencePenalty, penaltyLastN };
 }
 
-export function systemMessages({ system }: GenerationFlags): Message[] {
-  return system === undefined ? [] : [{ role: 'system', content: system }];
+function samplerFor(model: Model, given: SamplerOptions): SharedOptions['sampler'] {
+  const recommended = model.info.sampling;
+  const cutsOff = ({ topK, topP, minP }: SamplerOptions): boolean =>
+    [topK, topP, minP].some((each) => each !== undefined);
+  const asksToSample = given.seed !== undefined || cutsOff(given);
+  let { temperature = recommended.temperature ?? Number(cutsOff(recommended)) } = given;
+  if (given.temperature === undefined && temperature === 0 && asksToSample) temperature = 1;
+  // A greedy run has no use for a seed, so it gets a fixed one and its output never varies.
+  const seed = given.seed ?? (temperature === 0 ? 0 : undefined);
+  return createSampler(samplingFor(model, { ...given, temperature, seed }));
 }

@@ -51,6 +51,7 @@ async function inspect(source: string, { quantize, template, json }: InspectFlag
   const memoryAt = (tokens: number): string =>
     `${formatBytes(info.weightBytes + report.stateBytes + tokens * cacheBytesPerToken)} with ${tokens} tokens`;
   const lengths = [...new Set([Math.min(4096, contextLength), contextLength])].filter(Number.isFinite);
+  const recommended = Object.entries(info.sampling).map(([name, value]) => `${name} ${String(value)}`);
   const rows = {
     architecture: info.architecture,
     parameters: info.parameters.toLocaleString('en-US'),
@@ -58,6 +59,7 @@ async function inspect(source: string, { quantize, template, json }: InspectFlag
     vocabulary: `${info.vocabSize} tokens`,
     context: Number.isFinite(contextLength) ? `${contextLength} tokens` : 'unlimited',
     'stop tokens': quoted(info.stopTokens) || 'none',
+    sampling: recommended.join(', ') || 'none recommended',
     template: chatTemplate
       ? `${JSON.stringify(chatTemplate.slice(0, 60))}, ${chatTemplate.length} characters in all`
       : 'none',

@@ -1,10 +1,10 @@
-import { TokenstepError } from '@tokenstep/core';
 import type { Command } from 'commander';
-import { answer } from './answer';
-import { generationCommand, prepare, systemMessages, type GenerationFlags } from './generation';
+import { answerChat, continueText } from './answer';
+import { generationCommand, prepare, type GenerationFlags } from './generation';
 import { readPrompt } from './input';
 import { Loader, modelName } from './model';
 import { checkOutputs, observe, type ObserveFlags } from './observe';
+import { readTurnFlags, refuseTurnFlags } from './turn-flags';
 
 interface RunFlags extends GenerationFlags, ObserveFlags {
   raw?: boolean;
@@ -26,25 +26,24 @@ export function runCommand(): Command {
 async function run(source: string, argument: string | undefined, flags: RunFlags): Promise<void> {
   await checkOutputs(flags);
   const text = await readPrompt(argument);
+  const turn = await readTurnFlags(flags);
   await using loader = new Loader(flags);
   const { model, options } = await prepare(loader, source, flags);
-  const isChat = model.tokenizer.hasChatTemplate && !flags.raw;
-  if (!isChat && flags.system !== undefined) {
-    throw new TokenstepError(
-      'INVALID_ARGUMENT',
-      '--system needs a chat template: leave out --raw, or put the text in the prompt.',
-    );
+  const shared = { ...options, collect: Boolean(flags.json) };
+
+  if (model.tokenizer.hasChatTemplate && !flags.raw) {
+    const messages = [...turn.messages, { role: 'user', content: text }];
+    await observe(flags, modelName(source), async (observed) => {
+      const reply = await answerChat(model, { ...shared, ...turn, ...observed, messages }, flags.json);
+      if (reply.valueError) throw reply.valueError;
+    });
+    return;
   }
+  refuseTurnFlags(flags);
   // Whoever writes a raw prompt writes its special tokens too.
-  const input = isChat
-    ? { messages: [...systemMessages(flags), { role: 'user', content: text }] }
-    : {
-        prompt: model.tokenizer.encode(text, {
-          parseSpecial: true,
-          limit: flags.window ? undefined : model.info.contextLength,
-        }),
-      };
+  const limit = flags.window ? undefined : model.info.contextLength;
+  const prompt = model.tokenizer.encode(text, { parseSpecial: true, limit });
   await observe(flags, modelName(source), (observed) =>
-    answer(model, { ...options, ...input, ...observed, collect: Boolean(flags.json) }, flags.json),
+    continueText(model, { ...shared, ...observed, prompt }, flags.json),
   );
 }

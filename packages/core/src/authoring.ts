@@ -15,12 +15,27 @@
  *
  * @module @tokenstep/core/authoring
  */
-export { REPLY_MARKERS } from './chat/format';
-export { spacedJson } from './chat/json';
-export { parameterTypes } from './chat/parameter-types';
+export {
+  around,
+  fillPattern,
+  openingOf,
+  patternParts,
+  tagsOf,
+  type Hole,
+  type PatternPart,
+} from './chat/format/pattern';
+export { isReplyMarker, noToolFormat, resolveFormat, type ReplySyntax } from './chat/format/reply-format';
+export { GEMMA_QUOTE } from './chat/format/tool-syntax';
+export { writeKey, writeValue } from './chat/format/write-calls';
+export { parameterTypes } from './chat/parser/parameter-types';
+export { adaptChat, type Conversation } from './chat/prompt/adapt-chat';
+export { bareTool } from './contract/chat';
 export { checkTokens } from './contract/token';
 export { checkChoice, checkInteger, checkNumber, invalidArgument } from './errors';
+export { GENERATE_OPTIONS } from './generation/options';
+export { encodePrompt, type Prompt, type PromptOptions } from './generation/prompt';
 export { checkedBest, scanRow, type RowScan, type ScanRequest } from './numerics/reduce';
+export { checkOptionNames, type OptionNames } from './option-names';
 export { createModel } from './runtime/create-model';
 export type {
   Chunk,

@@ -13,14 +13,18 @@
  *
  * @module @tokenstep/core
  */
-export { detectReplyFormat, withVisibleCalls, type ReplyFormat, type ToolFormat } from './chat/format';
-export type { Reply, ReplyCall, ReplyEvent } from './chat/reply';
-export { createReplyParser, type ReplyOptions, type ReplyParser } from './chat/reply-parser';
+export type { ReplyFormat } from './chat/format/reply-format';
+export type { ReplyMarkers } from './chat/format/reply-markers';
+export { TOOL_FORMATS, type ToolFormat } from './chat/format/tool-formats';
+export type { Notation, TaggedArguments, ToolSyntax } from './chat/format/tool-syntax';
+export type { Reply, ReplyCall, ReplyEvent } from './chat/parser/reply';
+export { createReplyParser, type ReplyOptions, type ReplyParser } from './chat/parser/reply-parser';
+export { detectReplyFormat } from './chat/prompt/detect-format';
 export type { Backend, LoadOptions, LoadProgress } from './contract/backend';
 export type { ChatOptions, FunctionTool, Message, Tool, ToolCall } from './contract/chat';
 export type { BatchReport, Counters, Durations, OperationTime, Transfers } from './contract/counters';
 export type { Drafter, DraftRequest, DraftSetup } from './contract/drafter';
-export type { Model, ModelInfo } from './contract/model';
+export type { Model, ModelInfo, RecommendedSampling } from './contract/model';
 export type { Phase, PhaseRecorder } from './contract/phases';
 export type { Candidate, ReductionOptions, Reductions } from './contract/reductions';
 export type { SampleContext, Sampler, TopSampler } from './contract/sampler';
@@ -42,7 +46,7 @@ export { generate, stream } from './generation/generate';
 export type { Hook, HookAction, HookResult, PromptEvent, TokenEvent } from './generation/hooks';
 export { generateMany, streamMany } from './generation/many';
 export type { DropTurnsOptions, GenerateManyOptions, GenerateOptions, WindowOptions } from './generation/options';
-export type { FinishReason, GenerateResult, Output, StreamChunk, Usage } from './generation/result';
+export type { FinishReason, GenerateResult, Injection, Output, StreamChunk, Usage } from './generation/result';
 export { score, type Score, type ScoreOptions } from './generation/score';
 export type { GenerationOutcome, GenerationSetup, Recorder, Telemetry } from './generation/telemetry';
 export { exp, log } from './numerics/elementary';

@@ -22,8 +22,8 @@ export interface GrammarUsage {
 export interface Definition {
   /** Two definitions with the same key have the same language. */
   readonly key: string;
-  /** Whether the markers of a reply may be written with their special tokens. */
-  readonly isReply: boolean;
+  /** For a reply: the literal text of its format, whose markers may be written with their special tokens. */
+  readonly replyLiterals?: readonly string[];
   build(languages: Languages): Work<Language>;
 }
 
@@ -53,12 +53,12 @@ export class GrammarCache {
 
   async get(definition: Definition): Promise<Compiled> {
     const { matchers } = this;
-    const { key, isReply } = definition;
+    const { key, replyLiterals } = definition;
     const matcher = matchers.get(key) ?? (await this.compile(definition));
     matchers.delete(key);
     matchers.set(key, matcher);
     if (matchers.size > MAX_CACHED) matchers.delete(matchers.keys().next().value as string);
-    return createConstraint(this.model, matcher, new Cursors(matcher, this.counts), isReply);
+    return createConstraint(this.model, matcher, new Cursors(matcher, this.counts), replyLiterals);
   }
 
   private async compile(definition: Definition): Promise<Matcher> {

@@ -7,7 +7,7 @@ import { oneOfTexts } from './language/dictionary';
 import { regexLanguage } from './language/regex';
 import { checkLength, LIMITS } from './limits';
 import { defineReply, type ReplyGrammarOptions } from './reply/reply';
-import { schemaLanguage, schemaText, validate, type JsonSchema, type StandardSchema } from './schema/source';
+import { applySchema, schemaLanguage, schemaText, type JsonSchema, type StandardSchema } from './schema/source';
 import { inOneStep, runInSlices } from './work';
 
 /** What the whole generated text must be: JSON for a schema, a match of a regular expression, a choice, or GBNF's `root`. */
@@ -50,7 +50,7 @@ export async function compileGrammar<const Source extends GrammarSource>(
           "The text is not a whole one of this grammar: if it ended with 'length', allow more tokens.",
         );
       }
-      return 'schema' in source ? validate(source.schema, JSON.parse(text)) : text;
+      return 'schema' in source ? applySchema(source.schema, JSON.parse(text)) : text;
     },
   };
   return grammar as Grammar<GrammarValue<Source>>;
@@ -71,7 +71,6 @@ function defineSource(source: GrammarSource): Definition {
   const [kind, value] = entries.length === 1 ? entries[0] : [];
   const define = (text: string, build: Definition['build']): Definition => ({
     key: `${kind ?? ''} ${text}`,
-    isReply: false,
     build,
   });
 

@@ -1,5 +1,5 @@
 import { TokenstepError, type Drafter, type Model, type SampleContext, type Token } from '@tokenstep/core';
-import { invalidArgument } from '@tokenstep/core/authoring';
+import { invalidArgument, isReplyMarker } from '@tokenstep/core/authoring';
 import type { Processor } from '@tokenstep/sampler';
 import type { Cursors } from './matcher/cursors';
 import { CONTEXT_TOKENS, forcedTokens } from './matcher/forced-tokens';
@@ -48,12 +48,23 @@ export interface Compiled {
 /** For the constraints that nobody disposes of. */
 const abandoned = new FinalizationRegistry<Cursors>((cursors) => cursors.clear());
 
-/** @param isReply - Whether the text is read from tokens, so that the markers of a reply may be special tokens. */
-export function createConstraint(model: Model, matcher: Matcher, cursors: Cursors, isReply: boolean): Compiled {
-  const { maskLength, markers } = matcher.vocabulary;
-  const forcing = { matcher, tokenizer: model.tokenizer, parseSpecial: isReply };
-  // A generation's text leaves out special tokens, so they cannot help to spell it.
-  const banned = isReply ? [] : markers;
+/** @param replyLiterals - Given if the text is read from tokens, so that the markers of a reply may be special tokens. */
+export function createConstraint(
+  model: Model,
+  matcher: Matcher,
+  cursors: Cursors,
+  replyLiterals?: readonly string[],
+): Compiled {
+  const { maskLength, specials } = matcher.vocabulary;
+  // A generation's text leaves out special tokens, so no others can help to spell it.
+  const isBanned = (token: Token): boolean => {
+    const text = specials.get(token);
+    return text !== undefined && !isReplyMarker({ literals: replyLiterals ?? [] }, text);
+  };
+  const bannedBits = new Map<number, number>();
+  for (const token of specials.keys())
+    if (isBanned(token)) bannedBits.set(token >> 5, (bannedBits.get(token >> 5) ?? 0) | (1 << token));
+  const forcing = { matcher, tokenizer: model.tokenizer, parseSpecial: replyLiterals !== undefined };
   // Each function below keeps this alive, and may outlast the constraint.
   const held = { isDisposed: false };
   abandoned.register(held, cursors);
@@ -76,7 +87,7 @@ export function createConstraint(model: Model, matcher: Matcher, cursors: Cursor
 
   function fillMask(position: Position, stopTokens: readonly Token[], mask: Uint32Array): Uint32Array {
     matcher.fillMask(position, mask);
-    for (const token of banned) mask[token >> 5] &= ~(1 << token);
+    for (const [word, bits] of bannedBits) mask[word] &= ~bits;
     for (const token of stopTokens) {
       if (isWhole(position)) mask[token >> 5] |= 1 << token;
       else mask[token >> 5] &= ~(1 << token);
@@ -86,7 +97,9 @@ export function createConstraint(model: Model, matcher: Matcher, cursors: Cursor
 
   function forcedAfter(history: readonly Token[], start: number): Token[] {
     const before = history.slice(Math.max(start, history.length - CONTEXT_TOKENS));
-    return forcedTokens(forcing, positionAt(history, start), before);
+    const forced = forcedTokens(forcing, positionAt(history, start), before);
+    const firstBanned = forced.findIndex(isBanned);
+    return firstBanned < 0 ? forced : forced.slice(0, firstBanned);
   }
 
   function dispose(): void {

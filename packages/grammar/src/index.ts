@@ -28,5 +28,5 @@ export {
 } from './compile';
 export type { Constraint } from './constraint';
 export type { GrammarTool, ReplyGrammarOptions, ToolChoice } from './reply/reply';
-export type { JsonSchema, StandardSchema } from './schema/source';
+export { applySchema, toJsonSchema, type JsonSchema, type StandardSchema } from './schema/source';
 export type { GrammarUsage } from './cache';

@@ -14,6 +14,7 @@ import { fetchModel } from './hub/fetch-model';
 import { parseReference } from './hub/reference';
 import { buildPlan } from './plan/build-plan';
 import { stepBytes, weightBytes, type Plan } from './plan/plan';
+import { readSampling } from './sampling';
 import { tokenizerOfBytes } from './tokenizer/bytes';
 import type { TokenizerDefinition } from './tokenizer/definition';
 import { tokenizerFromFolder } from './tokenizer/from-folder';
@@ -75,6 +76,7 @@ export async function openModel(source: string, options: LoadOptions = {}): Prom
       vocabSize,
       contextLength: contextLength ?? blueprint.contextLength,
       stopTokens: [...new Set(definition.stopTokens)].filter((token) => token < vocabSize).sort((a, b) => a - b),
+      sampling: await readSampling(checkpoint),
       ...measure(plan),
     },
     fingerprint: (checksums) => fingerprint(withoutHead, definition, checksums),

@@ -14,11 +14,12 @@
 export { composeSampler, type DrawOptions, type SamplerState } from './compose';
 export { createSampler } from './create-sampler';
 export type { MirostatOptions } from './mirostat';
-export type { SamplerOptions } from './options';
+export { SAMPLER_OPTIONS, type SamplerOptions } from './options';
 export type { Processor } from './processor';
 export { dry, dryBreakers, type DryOptions } from './processors/dry';
 export { allowedTokens, logitBias, minTokens } from './processors/masks';
 export { noRepeatNgram, penalties, type HistorySpan, type PenaltyOptions } from './processors/repetition';
 export { temperature } from './processors/temperature';
 export { topK } from './processors/top-k';
+export { withProcessor } from './with-processor';
 export { minP, topNSigma, topP, typicalP, xtc, type XtcOptions } from './processors/truncation';

@@ -1,4 +1,5 @@
 import type { Token } from '@tokenstep/core';
+import type { OptionNames } from '@tokenstep/core/authoring';
 import type { DrawOptions } from './compose';
 import type { Processor } from './processor';
 import type { DryOptions } from './processors/dry';
@@ -43,3 +44,27 @@ export interface SamplerOptions extends DrawOptions {
   /** Now and then drops the likeliest tokens. */
   xtc?: XtcOptions;
 }
+
+/** The names of the options that `createSampler` takes. */
+export const SAMPLER_OPTIONS: OptionNames<SamplerOptions> = {
+  logitBias: true,
+  repeatPenalty: true,
+  frequencyPenalty: true,
+  presencePenalty: true,
+  penaltyLastN: true,
+  penalizePrompt: true,
+  dry: true,
+  noRepeatNgram: true,
+  minTokens: true,
+  processors: true,
+  allowedTokens: true,
+  temperature: true,
+  topNSigma: true,
+  topK: true,
+  topP: true,
+  minP: true,
+  typicalP: true,
+  xtc: true,
+  seed: true,
+  mirostat: true,
+};

@@ -20,6 +20,12 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** A value's JSON type. */
+export function typeOf(value: unknown): string {
+  if (value === null) return 'null';
+  return Array.isArray(value) ? 'array' : typeof value;
+}
+
 /** JSON on one line, with a space after each comma and colon, as chat models write it. */
 export function spacedJson(value: unknown): string {
   // A line break is escaped inside a string, so each of these is the indent's own.

@@ -1,6 +1,9 @@
+import type { ToolFormat } from '../chat/format/tool-formats';
+import type { ToolSyntax } from '../chat/format/tool-syntax';
+
 /** One turn of a conversation. */
 export interface Message {
-  /** `'system'`, `'user'`, `'assistant'`, `'tool'`, or another role that the model's template knows. */
+  /** `'system'`, `'developer'`, `'user'`, `'assistant'`, `'tool'`, or another role that the model's template knows. */
   readonly role: string;
   /** The text of the turn. */
   readonly content: string;
@@ -42,10 +45,23 @@ export interface FunctionTool {
   readonly function: Tool;
 }
 
+/** A tool without OpenAI's wrapper. */
+export function bareTool<Bare extends Pick<Tool, 'name'>>(tool: Bare | { readonly function: Bare }): Bare {
+  return 'function' in tool ? tool.function : tool;
+}
+
 /** How to render a conversation. */
 export interface ChatOptions {
   /** The tools that the model may call, bare or wrapped as in OpenAI's API. */
   tools?: readonly (Tool | FunctionTool)[];
+  /**
+   * Whether to rewrite what the template would leave out or refuse, so that the model sees all of the conversation.
+   * Tools, calls and results become text, instructions are joined, and calls are numbered. With `false`, the text is
+   * exactly that of `transformers`. Default: only if there are tools and the template would leave them out.
+   */
+  adapt?: boolean;
+  /** How `adapt` writes calls. With `'generic'`, the template's own way with tools is not used. Default: the model's. */
+  toolFormat?: ToolFormat | ToolSyntax;
   /** More variables for the template, such as `{ enable_thinking: false }`. */
   variables?: Readonly<Record<string, unknown>>;
   /** Whether to end by opening the assistant's turn. Default: true, unless `continueLastMessage` is set. */

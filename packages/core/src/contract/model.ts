@@ -36,6 +36,8 @@ export interface ModelInfo {
   readonly contextLength: number;
   /** The tokens that end a text or a turn. */
   readonly stopTokens: readonly Token[];
+  /** How the model's makers recommend that it be sampled. `chat` uses this, and `generate` does not. */
+  readonly sampling: RecommendedSampling;
   /** A hash of the weights, their quantisation and the tokenizer. */
   readonly fingerprint: string;
   /** The number of weights. */
@@ -44,4 +46,22 @@ export interface ModelInfo {
   readonly weightBytes: number;
   /** The bytes of weights that a step of one row reads, which bounds its speed. */
   readonly stepBytes: number;
+}
+
+/** Each setting is there only if the model's files give it. They are options of `createSampler`, and mean the same. */
+export interface RecommendedSampling {
+  /** 0 if the files turn sampling off. */
+  readonly temperature?: number;
+  /** How many of the best tokens to keep. */
+  readonly topK?: number;
+  /** The share of the probability to keep. */
+  readonly topP?: number;
+  /** The least probability to keep, as a share of the best token's. */
+  readonly minP?: number;
+  /** The share of the probability to keep, in the most typical tokens. */
+  readonly typicalP?: number;
+  /** The penalty on tokens that have appeared, in the prompt too. */
+  readonly repeatPenalty?: number;
+  /** How many of the last tokens that penalty sees. */
+  readonly penaltyLastN?: number;
 }

@@ -173,6 +173,7 @@ export class Completion<State> {
     if (this.transcript.ending) return;
     for (const token of tokens) this.tape.push(token);
     this.injectedTokens += tokens.length;
+    this.transcript.noteInjection(tokens);
   }
 
   /** Returns whether the rest of the step's choices still hold. */
@@ -212,7 +213,7 @@ export class Completion<State> {
       else if (resumed !== choice.token) throw resumeMismatch(transcript.count);
       transcript.push(choice);
       // The caller already has a resumed token, and the text that it released.
-      if (resumed !== undefined) transcript.take();
+      if (resumed !== undefined) transcript.skip();
     }
   }
 

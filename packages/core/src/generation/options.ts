@@ -2,6 +2,7 @@ import type { ChatOptions, Message } from '../contract/chat';
 import type { SequenceOptions } from '../contract/scheduling';
 import type { Token } from '../contract/token';
 import type { DecodingOptions } from '../decoding/decoder-types';
+import type { OptionNames } from '../option-names';
 import type { Hook } from './hooks';
 import type { StreamChunk } from './result';
 import type { Telemetry } from './telemetry';
@@ -56,6 +57,39 @@ export interface GenerateOptions<State = undefined> extends DecodingOptions<Stat
   /** Makes an abort finish with `'aborted'`, and makes a session keep what came before an abort or a break. */
   keepPartial?: boolean;
 }
+
+/** The names of the options that `generate` and `stream` take. */
+export const GENERATE_OPTIONS: OptionNames<GenerateOptions> = {
+  prompt: true,
+  messages: true,
+  chat: true,
+  maxTokens: true,
+  seed: true,
+  stop: true,
+  stopTokens: true,
+  ignoreEos: true,
+  stopWhen: true,
+  bannedPhrases: true,
+  resume: true,
+  window: true,
+  dropTurns: true,
+  collect: true,
+  onChunk: true,
+  hooks: true,
+  telemetry: true,
+  signal: true,
+  keepPartial: true,
+  sampler: true,
+  logprobs: true,
+  signals: true,
+  drafter: true,
+  draftLength: true,
+  onDraftError: true,
+  greedyChunk: true,
+  priority: true,
+  cacheKey: true,
+  sharePrefix: true,
+};
 
 /** A sliding window. When it is full, it keeps a prefix and the newest half of the rest, and evaluates them afresh. */
 export interface WindowOptions {

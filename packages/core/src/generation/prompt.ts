@@ -3,17 +3,25 @@ import type { Model } from '../contract/model';
 import { checkTokens, type Token } from '../contract/token';
 import { checkInteger, TokenstepError } from '../errors';
 import type { GenerateOptions } from './options';
-import type { Window } from './window';
+import { Window } from './window';
 
-type PromptOptions = Pick<GenerateOptions, 'prompt' | 'messages' | 'chat' | 'dropTurns' | 'maxTokens'>;
+/** The options of a generation that decide its prompt. */
+export type PromptOptions = Pick<
+  GenerateOptions,
+  'prompt' | 'messages' | 'chat' | 'dropTurns' | 'maxTokens' | 'window'
+>;
 
+/** What a generation continues. */
 export interface Prompt {
+  /** Its tokens. */
   readonly tokens: readonly Token[];
+  /** How many messages `dropTurns` left out. */
   readonly droppedMessages: number;
 }
 
 /** The tokens that a generation continues: at least one, and unless the window slides, no more than it holds. */
-export function encodePrompt(model: Model, window: Window, options: PromptOptions): Prompt {
+export function encodePrompt(model: Model, options: PromptOptions): Prompt {
+  const window = new Window(model.info.contextLength, options.window);
   const prompt = promptOf(model, window, options);
   const { length } = prompt.tokens;
   // An empty text counts as empty even where the model would add a BOS to it.

@@ -46,7 +46,7 @@ export function readRequest<State>(
   const prompt = recorder.time(
     'tokenize',
     ({ tokens }: Prompt) => tokens.length,
-    () => encodePrompt(model, window, options),
+    () => encodePrompt(model, options),
   );
   const limit = Math.min(maxTokens, window.room(prompt.tokens.length));
   const resume = checkTokens(options.resume ?? [], vocabSize);

@@ -37,6 +37,16 @@ export interface Output {
   readonly signals?: readonly TokenSignals[];
   /** One for each token, if there was a drafter. */
   readonly origins?: readonly TokenOrigin[];
+  /** What hooks put into the context, if they did. A resumed stream's first chunk has that of the resumed tokens too. */
+  readonly injected?: readonly Injection[];
+}
+
+/** Tokens that a hook put into the context. They are not among the generated ones. */
+export interface Injection {
+  /** How many generated tokens came before them. */
+  readonly index: number;
+  /** The tokens. */
+  readonly tokens: readonly Token[];
 }
 
 /** A finished generation. */

@@ -7,7 +7,6 @@ import { TokenstepError } from '../errors';
 import { exp } from '../numerics/elementary';
 import { REPLAY_ROWS } from './completion';
 import { encodePrompt } from './prompt';
-import { Window } from './window';
 
 /** How to score a text. */
 export interface ScoreOptions extends SequenceOptions {
@@ -31,7 +30,7 @@ export interface Score {
 
 /** Scores a text, or its tokens, that fits in the context. It holds only a few rows of logits at a time. */
 export async function score(model: Model, text: string | ArrayLike<Token>, options: ScoreOptions = {}): Promise<Score> {
-  const { tokens } = encodePrompt(model, new Window(model.info.contextLength), { prompt: text });
+  const { tokens } = encodePrompt(model, { prompt: text });
   if (tokens.length < 2)
     throw new TokenstepError('EMPTY_INPUT', 'The first token has no score: give a text of at least two.');
   const logprobs: TokenLogprobs[] = [];

@@ -7,7 +7,7 @@ import type { TokenOrigin } from '../decoding/statistics';
 import { createStopMatcher, type StopMatcher } from '../text/stop-matcher';
 import { createTextStream, type TextStream } from '../text/text-stream';
 import type { Request } from './request';
-import type { GenerateResult, Output } from './result';
+import type { GenerateResult, Injection, Output } from './result';
 
 export type Ending = Pick<GenerateResult, 'finishReason' | 'stoppedBy'>;
 
@@ -17,6 +17,7 @@ interface GrowingOutput {
   logprobs?: TokenLogprobs[];
   signals?: TokenSignals[];
   origins?: TokenOrigin[];
+  injected?: Injection[];
 }
 
 /** The part of a generation that is final: its tokens as text, and whether it has ended. */
@@ -68,6 +69,10 @@ export class Transcript<State> {
     if (this.recorder.time('caller', 0, () => stopWhen(soFar))) this.end({ finishReason: 'stop' });
   }
 
+  noteInjection(tokens: readonly Token[]): void {
+    for (const output of this.outputs) (output.injected ??= []).push({ index: this.count, tokens });
+  }
+
   /** Ends the text, unless it has ended, and releases what was held back. */
   end(ending: Ending): void {
     if (this.ending || this.write(this.decoder.flush())) return;
@@ -80,6 +85,13 @@ export class Transcript<State> {
     const taken = this.untaken;
     this.untaken = this.blank();
     return taken;
+  }
+
+  /** Drops what has been added since the last `take`, but for injections, which the caller of a resumed stream lacks. */
+  skip(): void {
+    const { injected } = this.untaken;
+    this.untaken = this.blank();
+    if (injected) this.untaken.injected = injected;
   }
 
   /** Returns whether the piece completed a stop string. */

@@ -15,13 +15,14 @@ import { StatePool } from './state-pool';
 /** For authors of backends: a model that keeps the whole contract, on top of an engine that only computes. */
 export function createModel(
   engine: Engine,
-  facts: ModelInfo,
+  facts: Omit<ModelInfo, 'sampling'> & Partial<Pick<ModelInfo, 'sampling'>>,
   tokenizer: Tokenizer,
   options: SchedulerOptions = {},
 ): Model {
   const limits = schedulerLimits(engine, options);
   // Any one sequence must fit in the cache by itself, or it could never run.
   const info = Object.freeze({
+    sampling: {},
     ...facts,
     contextLength: Math.min(facts.contextLength, limits.pages * engine.pageTokens),
   });

@@ -1,3 +1,4 @@
+import { adaptChat } from '../chat/prompt/adapt-chat';
 import { checkTokens } from '../contract/token';
 import type { Tokenizer } from '../contract/tokenizer';
 import { decodeTokens } from '../text/text-stream';
@@ -14,7 +15,9 @@ export const byteTokenizer: Tokenizer = {
   hasChatTemplate: true,
   encode: (text) => [...utf8(text)],
   decode: (tokens, options) => decodeTokens(byteTokenizer, tokens, options),
-  encodeChat(messages, { continueLastMessage = false, addGenerationPrompt = !continueLastMessage } = {}) {
+  encodeChat(given, options = {}) {
+    const { tools = [], continueLastMessage = false, addGenerationPrompt = !continueLastMessage } = options;
+    const { messages } = adaptChat(byteTokenizer, { messages: given, tools }, options);
     const tokens = messages.flatMap(({ role, content }) => [...utf8(`${role}: ${content}`), STOP_TOKEN]);
     if (continueLastMessage) tokens.pop();
     return addGenerationPrompt ? [...tokens, ...utf8('assistant: ')] : tokens;

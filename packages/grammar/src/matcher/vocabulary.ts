@@ -1,15 +1,14 @@
 import type { Model, Token } from '@tokenstep/core';
-import { REPLY_MARKERS } from '@tokenstep/core/authoring';
 import type { Work } from '../work';
 import { MAX_PLAIN_LENGTH, plainLength } from './plain-text';
 import { TokenTrie } from './token-trie';
 
 /** A model's tokens, arranged for making masks. All of its grammars share this. */
 export interface Vocabulary {
-  /** The bytes of each token. A special token has none, and is never allowed, unless it is among `markers`. */
+  /** The bytes of each token, the special ones too. */
   readonly bytes: readonly Uint8Array[];
-  /** The special tokens that are markers of a reply. */
-  readonly markers: readonly Token[];
+  /** The text of each special token. A constraint takes those that are not its markers out of every mask. */
+  readonly specials: ReadonlyMap<Token, string>;
   /** The 32-bit words in a mask, which has a spare bit after the last token. */
   readonly maskLength: number;
   readonly allTokens: TokenTrie;
@@ -21,22 +20,21 @@ export interface Vocabulary {
   readonly quoteTokens: readonly Token[];
 }
 
-const MARKERS: readonly string[] = Object.values(REPLY_MARKERS);
-
 export function* readVocabulary({ tokenizer, info }: Pick<Model, 'tokenizer' | 'info'>): Work<Vocabulary> {
   const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
   const maskLength = (info.vocabSize >> 5) + 1;
   const plainMasks = Array.from({ length: MAX_PLAIN_LENGTH + 1 }, () => new Uint32Array(maskLength));
   const bytes: Uint8Array[] = [];
-  const [markers, spelled, others, quoteTokens]: Token[][] = [[], [], [], []];
+  const specials = new Map<Token, string>();
+  const [spelled, others, quoteTokens]: Token[][] = [[], [], []];
 
   for (let token = 0; token < info.vocabSize; token++) {
     if (token % 256 === 0) yield;
     bytes[token] = tokenizer.tokenBytes(token, { skipSpecial: true });
     if (bytes[token].length === 0) {
-      if (!MARKERS.includes(tokenizer.decode([token]))) continue;
-      markers.push(token);
       bytes[token] = tokenizer.tokenBytes(token);
+      if (bytes[token].length === 0) continue;
+      specials.set(token, decoder.decode(bytes[token]));
     }
     spelled.push(token);
     const text = decoder.decode(bytes[token]);
@@ -51,5 +49,5 @@ export function* readVocabulary({ tokenizer, info }: Pick<Model, 'tokenizer' | '
   }
   const allTokens = yield* TokenTrie.of(bytes, spelled);
   const otherTokens = yield* TokenTrie.of(bytes, others);
-  return { bytes, markers, maskLength, allTokens, otherTokens, plainMasks, quoteTokens };
+  return { bytes, specials, maskLength, allTokens, otherTokens, plainMasks, quoteTokens };
 }

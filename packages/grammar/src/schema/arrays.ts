@@ -1,19 +1,20 @@
-import { spacedJson } from '@tokenstep/core/authoring';
+import { writeValue } from '@tokenstep/core/authoring';
 import { dictionary, oneOfTexts } from '../language/dictionary';
 import { deferred } from '../language/edges';
 import type { Language } from '../language/language';
 import type { Languages } from '../language/languages';
 import { countTexts } from '../language/liveness';
 import type { ArrayPlan } from './json-value';
+import type { Spelling } from './notation';
 import { stringLanguage } from './strings';
 
 /** What stands between an array's brackets. */
-export function itemsLanguage(languages: Languages, plan: ArrayPlan): Language {
+export function itemsLanguage(languages: Languages, plan: ArrayPlan, spelling: Spelling): Language {
   const { first, rest, min, max, unique } = plan;
   if (min > max) return languages.none;
-  if (unique) return uniqueItems(languages, unique, min, max);
+  if (unique) return uniqueItems(languages, unique, min, max, spelling);
 
-  const comma = languages.text(', ');
+  const comma = languages.text(spelling.comma);
   // The first item has no comma, so it is written out like those of a tuple.
   const leading = first.length > 0 || max === 0 ? first : [rest];
   const count = leading.length;
@@ -31,10 +32,11 @@ function uniqueItems(
   items: NonNullable<ArrayPlan['unique']>,
   min: number,
   max: number,
+  spelling: Spelling,
 ): Language {
   const { literals, strings } = items;
   if (literals.length + countTexts(languages, strings, min) < min) return languages.none;
-  const comma = languages.text(', ');
+  const comma = languages.text(spelling.comma);
   let texts: string[] | undefined;
 
   function after(usedTexts: readonly string[], usedStrings: readonly string[]): Language {
@@ -44,7 +46,9 @@ function uniqueItems(
 
     const item = deferred(languages, false, () => {
       const used = new Set(usedTexts);
-      const unused = (texts ??= literals.map(spacedJson)).filter((text) => !used.has(text));
+      const unused = (texts ??= literals.map((value) => writeValue(value, spelling.notation))).filter(
+        (text) => !used.has(text),
+      );
       const literal = dictionary(
         languages,
         unused.map((text) => ({ text, rest: () => after([...usedTexts, text], usedStrings) })),

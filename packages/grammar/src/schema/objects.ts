@@ -10,6 +10,8 @@ export interface Layout {
   /** Between two properties, and between a name and its value. */
   readonly separator: string;
   readonly afterName: string;
+  /** Whether the listed properties come in alphabetical order, and not in the schema's. */
+  readonly isSorted?: boolean;
   /** A listed name, and any name from a language. */
   name(name: string): string;
   anyName(names: Language): Language;
@@ -30,7 +32,8 @@ export function propertiesLanguage(languages: Languages, plan: ObjectPlan, layou
   const { none, empty } = languages;
   const { min, max } = plan;
   const members: { name: string; isRequired: boolean; value: Language; key?: string }[] = [];
-  for (const { name, isRequired, value } of plan.members) {
+  const listed = layout.isSorted ? plan.members.toSorted((a, b) => compareNames(a.name, b.name)) : plan.members;
+  for (const { name, isRequired, value } of listed) {
     const written = layout.value(value, name);
     if (written !== none) members.push({ name, isRequired, value: written });
     else if (isRequired) return none;
@@ -104,4 +107,9 @@ export function propertiesLanguage(languages: Languages, plan: ObjectPlan, layou
   }
 
   return min <= max && canFinish(0, 0) ? from(0, 0) : none;
+}
+
+/** The order of Jinja's `dictsort`. */
+function compareNames(a: string, b: string): number {
+  return Number(a.toLowerCase() > b.toLowerCase()) - Number(a.toLowerCase() < b.toLowerCase());
 }

@@ -18,7 +18,7 @@ function standardOf(schema: unknown): (StandardSchemaV1.Props & Partial<Standard
   return (schema as Partial<StandardSchema> | null | undefined)?.['~standard'];
 }
 
-/** A schema as JSON text. For a Standard Schema it describes the input, which `validate` then takes. */
+/** A schema as JSON text. For a Standard Schema it describes the input, which `applySchema` then takes. */
 export function schemaText(schema: unknown): string {
   const standard = standardOf(schema);
   if (standard && !standard.jsonSchema) {
@@ -43,6 +43,11 @@ export function schemaText(schema: unknown): string {
   return text;
 }
 
+/** The JSON Schema that a grammar enforces for a schema of either kind, for a prompt to show. */
+export function toJsonSchema(schema: JsonSchema | StandardSchema): JsonSchema {
+  return JSON.parse(schemaText(schema)) as JsonSchema;
+}
+
 /** The JSON of the values that a schema allows. */
 export function* schemaLanguage(languages: Languages, text: string): Work<Language> {
   const json: unknown = JSON.parse(text);
@@ -50,8 +55,11 @@ export function* schemaLanguage(languages: Languages, text: string): Work<Langua
   return (yield* compileDocument(new SchemaDocument(languages, json, '', true))).language;
 }
 
-/** What a Standard Schema makes of a value. A JSON Schema leaves it as it is. */
-export async function validate(schema: unknown, value: unknown): Promise<unknown> {
+/**
+ * What a Standard Schema makes of a value that was generated under it. It rejects with `INVALID_OUTPUT` if the value fails
+ * the schema's own checks. A JSON Schema leaves the value as it is.
+ */
+export async function applySchema(schema: JsonSchema | StandardSchema, value: unknown): Promise<unknown> {
   const result = (await standardOf(schema)?.validate(value)) ?? { value };
   if (!result.issues) return result.value;
   const problems = result.issues.map(({ message, path = [] }) =>

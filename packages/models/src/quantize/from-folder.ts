@@ -6,6 +6,7 @@ import type { Settings } from '../files/settings';
 import type { StoredTensor } from '../files/tensor';
 import type { OpenedModel } from '../open-model';
 import type { Operation, Plan } from '../plan/plan';
+import { samplingMetadata } from '../sampling';
 import { tokenizerFromFolder } from '../tokenizer/from-folder';
 import { typed, type Metadata } from './gguf-writer';
 import type { InputTensor, Source } from './source';
@@ -62,6 +63,7 @@ export async function sourceFromFolder(folder: string, { plan, info }: OpenedMod
   };
   const metadata: Metadata = new Map([
     ['general.architecture', typed.text(architecture)],
+    ...samplingMetadata(info.sampling),
     ...Object.entries(settings).map(([name, value]) => [`${architecture}.${name}`, value] as const),
     ...vocabularyMetadata(await tokenizerFromFolder(folder, config), info.vocabSize),
   ]);

@@ -32,6 +32,7 @@ const list =
 /** llama.cpp takes each key in one type only. */
 export const typed = {
   count: one(4, u32),
+  integer: one(5, u32),
   float: one(6, f32),
   flag: one(7, (value: boolean) => Buffer.of(Number(value))),
   text: one(8, text),

@@ -1,5 +1,5 @@
 import { TokenstepError, type ChatOptions, type Message } from '@tokenstep/core';
-import { invalidArgument } from '@tokenstep/core/authoring';
+import { invalidArgument, type Conversation } from '@tokenstep/core/authoring';
 import { isObject, isText } from '../files/settings';
 import { ChatTemplate } from '../jinja/template';
 import type { TokenizerDefinition } from './definition';
@@ -13,7 +13,11 @@ export class ChatRenderer {
   private readonly plain?: ChatTemplate;
   private readonly withTools?: ChatTemplate;
 
-  constructor(private readonly definition: Pick<TokenizerDefinition, 'chatTemplates' | 'namedTokens'>) {
+  /** @param adapt - Rewrites what the template would leave out. The markers that it adds become special tokens. */
+  constructor(
+    private readonly definition: Pick<TokenizerDefinition, 'chatTemplates' | 'namedTokens'>,
+    private readonly adapt: (conversation: Conversation, options: ChatOptions) => Conversation = (given) => given,
+  ) {
     const { default: plain, tool_use: withTools } = definition.chatTemplates;
     this.plain = plain?.trim() ? new ChatTemplate(plain) : undefined;
     this.withTools = withTools?.trim() ? new ChatTemplate(withTools) : this.plain;
@@ -25,17 +29,17 @@ export class ChatRenderer {
 
   /** The conversation as text, with `placeholders` standing in for what the caller's text may not spell. */
   render(messages: readonly Message[], options: ChatOptions, placeholders: Placeholders): string {
-    const {
-      tools = [],
-      continueLastMessage = false,
-      addGenerationPrompt = !continueLastMessage,
-      date = DEFAULT_DATE,
-    } = options;
+    const { continueLastMessage = false, addGenerationPrompt = !continueLastMessage, date = DEFAULT_DATE } = options;
     checkMessages(messages);
-    checkObjects('tools', tools);
+    checkObjects('tools', options.tools ?? []);
     if (continueLastMessage && addGenerationPrompt) {
       throw invalidArgument('addGenerationPrompt', 'false when continueLastMessage is set', addGenerationPrompt);
     }
+    const safe = {
+      messages: placeholders.hide(messages.map(knownFields)),
+      tools: placeholders.hide(options.tools ?? []),
+    };
+    const { messages: adapted, tools } = this.adapt(safe, options);
     const template = tools.length > 0 ? this.withTools : this.plain;
     if (!template) {
       throw new TokenstepError(
@@ -44,13 +48,13 @@ export class ChatRenderer {
       );
     }
 
-    const turns = placeholders.hide(messages.map(templateMessage));
+    const turns = adapted.map(templateMessage);
     // The space shows whether the template trims the message.
     if (continueLastMessage) turns[turns.length - 1].content += `${CONTINUATION} `;
     const functions = tools.map((tool) => ('function' in tool ? tool : { type: 'function', function: tool }));
     const variables = {
       ...this.definition.namedTokens,
-      tools: tools.length > 0 ? placeholders.hide(functions) : null,
+      tools: tools.length > 0 ? functions : null,
       documents: null,
       ...placeholders.hide(options.variables),
       messages: turns,
@@ -61,29 +65,28 @@ export class ChatRenderer {
   }
 }
 
-function templateMessage({
-  role,
-  content,
-  name,
-  thinking,
-  toolCalls,
-  toolCallId,
-}: Message): { content: string } & Record<string, unknown> {
-  const calls = toolCalls?.map((call) => ({
-    id: call.id,
+/** A caller's messages may have fields of their own, of any size, which no template sees. */
+function knownFields({ role, content, name, thinking, toolCalls, toolCallId }: Message): Message {
+  const calls = toolCalls?.map((call) => ({ id: call.id, name: call.name, arguments: call.arguments }));
+  return { role, content, name, thinking, toolCalls: calls, toolCallId };
+}
+
+function templateMessage(message: Message): { content: string } & Record<string, unknown> {
+  const { role, content, name, thinking, toolCalls, toolCallId } = message;
+  const calls = toolCalls?.map(({ id, ...call }) => ({
+    ...(id !== undefined && { id }),
     type: 'function',
-    function: { name: call.name, arguments: call.arguments },
+    function: call,
   }));
   // Templates have two names for thinking.
-  return {
-    role,
-    content,
+  const optional = {
     name,
     thinking,
     reasoning_content: thinking,
     tool_calls: calls?.length ? calls : undefined,
     tool_call_id: toolCallId,
   };
+  return { role, content, ...Object.fromEntries(Object.entries(optional).filter(([, value]) => value !== undefined)) };
 }
 
 function cutAtContinuation(text: string): string {
@@ -106,6 +109,10 @@ function checkMessages(messages: unknown): void {
       if (!isText(value)) throw invalidArgument(`messages[${index}].${field}`, 'a string', value);
     }
     checkObjects(`messages[${index}].toolCalls`, (message as Message).toolCalls ?? []);
+    (message as Message).toolCalls?.forEach((call, at) => {
+      const name = `messages[${index}].toolCalls[${at}]`;
+      if (!isText(call.name)) throw invalidArgument(`${name}.name`, 'a string', call.name);
+    });
   });
 }
 

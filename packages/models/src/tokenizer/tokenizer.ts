@@ -1,5 +1,5 @@
 import { TokenstepError, type Token, type Tokenizer } from '@tokenstep/core';
-import { checkInteger, checkTokens, decodeTokens, invalidArgument } from '@tokenstep/core/authoring';
+import { adaptChat, checkInteger, checkTokens, decodeTokens, invalidArgument } from '@tokenstep/core/authoring';
 import { isText } from '../files/settings';
 import { checkAddedTokens, TokenFinder } from './added-tokens';
 import { createBpe, type Bpe } from './bpe';
@@ -19,7 +19,7 @@ export function createTokenizer(definition: TokenizerDefinition, vocabSize: numb
   const { path, pipeline, addedTokens, bos } = definition;
   checkAddedTokens(path, addedTokens);
   const bpe = 'pieces' in pipeline ? createSentencePiece(pipeline) : createBpe(path, pipeline);
-  const chat = new ChatRenderer(definition);
+  const chat = new ChatRenderer(definition, (conversation, options) => adaptChat(tokenizer, conversation, options));
   const addedByToken = new Map(addedTokens.map((added) => [added.token, added]));
   const special = new TokenFinder(addedTokens.filter((added) => added.special));
   const ordinary = new TokenFinder(addedTokens.filter((added) => !added.special));

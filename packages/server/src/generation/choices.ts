@@ -1,4 +1,4 @@
-import { stream, streamMany, type GenerateOptions, type StreamChunk } from '@tokenstep/core';
+import { stream, streamMany, type StreamChunk } from '@tokenstep/core';
 import type { Job } from './job';
 import type { Task } from './task';
 
@@ -6,17 +6,13 @@ import type { Task } from './task';
  * The chunks of every choice of a request, whose `completion` is the choice's index. They step together, and only while
  * they are pulled. However it ends, the job ends with it, after the last step.
  */
-export async function* streamChoices(
-  job: Job,
-  { prompts }: Task,
-  options: GenerateOptions<unknown>,
-): AsyncGenerator<StreamChunk, void> {
-  const { n, resume } = job.body;
-  const sources = prompts.map(({ tokens: prompt }, index) => {
+export async function* streamChoices(job: Job, task: Task): AsyncGenerator<StreamChunk, void> {
+  const { n } = job.body;
+  const maxTokens = Math.min(task.options.maxTokens ?? Infinity, job.service.limits.maxTokens);
+  const options = { ...task.options, maxTokens };
+  const sources = task.prompts.map(({ tokens: prompt }, index) => {
     const chunks: AsyncGenerator<StreamChunk, unknown> =
-      n === 1
-        ? stream(job.model, { ...options, prompt, resume: resume?.token_ids })
-        : streamMany(job.model, { ...options, prompt, n });
+      n === 1 ? stream(job.model, { ...options, prompt }) : streamMany(job.model, { ...options, prompt, n });
     return { chunks, first: index * n };
   });
   try {

@@ -1,5 +1,5 @@
-import { createSampler } from '@tokenstep/sampler';
-import { ApiError } from '../api-error';
+import { createSampler, type SamplerOptions } from '@tokenstep/sampler';
+import { ApiError, invalidValue } from '../api-error';
 import type { RequestSettings } from '../configure';
 import { checkChoices } from '../request/checks';
 import type { SharedBody } from '../request/fields';
@@ -7,7 +7,7 @@ import { Answer } from '../response/answer';
 import { eventStream } from '../response/event-stream';
 import { streamChoices } from './choices';
 import { Job, systemFingerprint, uniqueId, type Service } from './job';
-import { generateOptions } from './options';
+import { sharedOptions, type SharedOptions } from './options';
 import { readSampling } from './sampling';
 import type { Dialect, Task } from './task';
 
@@ -17,7 +17,7 @@ interface Order {
   readonly body: SharedBody;
   readonly dialect: Dialect;
   readonly promptCount: number;
-  prepare(job: Job, settings: RequestSettings): Promise<Task>;
+  prepare(job: Job, shared: SharedOptions, settings: RequestSettings): Promise<Task>;
 }
 
 /** The way of every generating request: it is admitted, configured, prepared by its route, and answered. */
@@ -28,18 +28,19 @@ export async function serve(service: Service, order: Order): Promise<Response> {
   const job = new Job(service, request, body, uniqueId(dialect.idPrefix), choices);
   try {
     const { id, model } = job;
-    checkResume(job);
     const sampling = readSampling(body, model);
+    checkResume(job, sampling);
     const settings = (await service.configure?.({ request, body, id, modelName: body.model, model, sampling })) ?? {};
     if (isResponse(settings)) {
       job.end();
       return settings;
     }
-    const task = await order.prepare(job, settings);
     const { sampler = createSampler(sampling) } = settings;
-    const options = generateOptions(job, dialect, task, { ...settings, sampler });
-    const answer = new Answer(job, dialect, task, options.seed);
-    const chunks = streamChoices(job, task, options);
+    const shared = sharedOptions(job, { ...settings, sampler });
+    const task = await order.prepare(job, shared, settings);
+    if (task.hasGrammar && body.ignore_eos) throw invalidValue('ignore_eos', 'cannot go on past the end of a grammar');
+    const answer = new Answer(job, dialect, task, shared.seed);
+    const chunks = streamChoices(job, task);
     return body.stream ? await eventStream(job, answer.events(chunks)) : Response.json(await answer.whole(chunks));
   } catch (error) {
     job.end();
@@ -47,9 +48,15 @@ export async function serve(service: Service, order: Order): Promise<Response> {
   }
 }
 
-function checkResume({ body: { resume }, model }: Job): void {
+function checkResume({ body: { resume, seed }, model }: Job, { temperature }: SamplerOptions): void {
+  if (!resume) return;
+  if (seed === undefined && temperature !== 0)
+    throw invalidValue(
+      'resume',
+      "needs the seed of the stream that it continues: send the one in that stream's chunks",
+    );
   const own = systemFingerprint(model);
-  if ((resume?.system_fingerprint ?? own) === own) return;
+  if ((resume.system_fingerprint ?? own) === own) return;
   const message = `The stream began on other weights or another release than ${own}: start it again.`;
   throw new ApiError(409, 'fingerprint_mismatch', message, 'resume.system_fingerprint');
 }

@@ -1,21 +1,19 @@
-import type { GenerateResult, StreamChunk, Token } from '@tokenstep/core';
-import type { Constraint } from '@tokenstep/grammar';
+import type { GenerateOptions, GenerateResult, StreamChunk, Token } from '@tokenstep/core';
 
 /** The names in the responses of one route. */
 export interface Dialect {
   readonly idPrefix: string;
   readonly object: string;
   readonly chunkObject: string;
-  readonly isChat: boolean;
 }
 
 /** What a route makes of a request: all that differs between chat and plain completions. */
 export interface Task {
   /** Each has `n` choices. */
   readonly prompts: readonly Prompt[];
-  readonly maxTokens?: number;
-  readonly logprobs?: number;
-  readonly constraint?: Constraint;
+  /** What all of their generations share. */
+  readonly options: GenerateOptions<unknown>;
+  readonly hasGrammar: boolean;
 }
 
 export interface Prompt {

@@ -4,7 +4,7 @@ import { invalidValue } from '../api-error';
 import type { Limits } from '../limits';
 import { isObject } from './body';
 import { checkDepth, checkSchemas } from './checks';
-import { alternatives, answerSchema, content, freeObject, sharedFields } from './fields';
+import { alternatives, answerSchema, freeObject, sharedFields, textParts } from './fields';
 
 const unsupported = z.null('it is not supported, so leave it out').optional();
 const functionType = z.literal('function', "only 'function' is supported");
@@ -12,7 +12,7 @@ const functionType = z.literal('function', "only 'function' is supported");
 /** Clients send back what they were given, with fields of their own, so those that a template cannot use are dropped. */
 const message = z.object({
   role: z.enum(['system', 'developer', 'user', 'assistant', 'tool']),
-  content: content.nullish(),
+  content: textParts('\n').nullish(),
   name: z.string().nullish(),
   reasoning_content: z.string().nullish(),
   tool_call_id: z.string().nullish(),
@@ -33,8 +33,8 @@ const tool = z.object({
   type: functionType,
   function: z.object({
     name: z.string().regex(/^[\w.-]{1,64}$/, 'expected up to 64 letters, digits, dots, dashes and underscores'),
-    description: z.string().optional(),
-    parameters: freeObject.optional(),
+    description: z.string().nullish(),
+    parameters: freeObject.nullish(),
     strict: z.boolean().nullish(),
   }),
 });
@@ -52,6 +52,7 @@ export const chatFields = sharedFields.extend({
   tools: z.array(tool).default([]),
   tool_choice: toolChoice.default('auto'),
   parallel_tool_calls: z.boolean().default(true),
+  reasoning_effort: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh']).optional(),
   modalities: z.array(z.literal('text', "only 'text' is supported")).optional(),
   chat_template_kwargs: freeObject.optional(),
 });
@@ -77,8 +78,7 @@ export function readMessages({ messages }: ChatBody, limits: Limits): Message[] 
       throw invalidValue(`messages[${at}].content`, 'is required', 'missing_required_parameter');
     }
     return {
-      // The templates of open models know only the older name.
-      role: each.role === 'developer' ? 'system' : each.role,
+      role: each.role,
       content: each.content ?? '',
       name: each.name ?? undefined,
       thinking: each.reasoning_content ?? undefined,
@@ -91,14 +91,15 @@ export function readMessages({ messages }: ChatBody, limits: Limits): Message[] 
   });
 }
 
+/** A call that was cut off or malformed comes back as it was sent. Templates take only an object, so it gets an empty one. */
 function readArguments(param: string, text: string, limits: Limits): ToolCall['arguments'] {
   let value: unknown;
   try {
-    value = JSON.parse(text || '{}');
+    value = JSON.parse(text);
   } catch {
-    // It is refused below, with JSON that is not an object.
+    return {};
   }
-  if (!isObject(value)) throw invalidValue(param, 'must be the JSON of an object');
+  if (!isObject(value)) return {};
   checkDepth(param, value, limits);
   return value;
 }

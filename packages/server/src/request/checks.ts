@@ -33,10 +33,4 @@ export function checkChoices(body: SharedBody, choices: number, { maxChoices }: 
   }
   if (!body.resume) return;
   if (!body.stream || choices > 1) throw invalidValue('resume', 'continues one stream: set stream, and leave n at 1');
-  if (body.seed === undefined && body.temperature > 0) {
-    throw invalidValue(
-      'resume',
-      "needs the seed of the stream that it continues: send the one in that stream's chunks",
-    );
-  }
 }

@@ -9,12 +9,14 @@ export const freeObject = z.custom<Record<string, unknown>>(isObject, 'expected 
 export const tokens = z.array(z.int().min(0));
 export const alternatives = z.int().min(0).max(20);
 
-/** A string, or parts that are all text, which are joined. */
-export const content = z
-  .union([z.string(), z.array(z.object({ type: z.literal('text'), text: z.string() }))], {
-    error: "expected a string or parts of type 'text', since no other kind is supported",
-  })
-  .transform((given) => (typeof given === 'string' ? given : given.map(({ text }) => text).join('')));
+/** A string, or parts that are all text, which are joined with `separator`. */
+export function textParts(separator: string): z.ZodType<string> {
+  return z
+    .union([z.string(), z.array(z.object({ type: z.literal('text'), text: z.string() }))], {
+      error: "expected a string or parts of type 'text', since no other kind is supported",
+    })
+    .transform((given) => (typeof given === 'string' ? given : given.map(({ text }) => text).join(separator)));
+}
 
 const stopString = z.string().min(1).max(MAX_STOP_LENGTH);
 const penalty = z.number().min(-2).max(2);
@@ -38,7 +40,7 @@ export const sharedFields = z.strictObject({
   stream: z.boolean().default(false),
   stream_options: z.object({ include_usage: z.boolean().nullish() }).optional(),
   response_format: responseFormat.optional(),
-  prediction: z.object({ type: z.literal('content'), content }).optional(),
+  prediction: z.object({ type: z.literal('content'), content: textParts('') }).optional(),
 
   // OpenAI's seeds have 64 bits and a sign. Those that ours cannot hold wrap around.
   seed: z
@@ -46,7 +48,7 @@ export const sharedFields = z.strictObject({
     .refine(Number.isInteger, 'expected an integer')
     .transform((seed) => Number(BigInt.asUintN(53, BigInt(seed))))
     .optional(),
-  temperature: z.number().min(0).max(2).default(1),
+  temperature: z.number().min(0).max(2).optional(),
   top_p: z.number().min(0).max(1).optional(),
   frequency_penalty: penalty.optional(),
   presence_penalty: penalty.optional(),

@@ -1,4 +1,5 @@
-import type { GenerateResult, Logprob, Output, ReplyEvent, ReplyParser, StreamChunk, Tokenizer } from '@tokenstep/core';
+import type { ChatReader, ChatReply } from '@tokenstep/chat';
+import type { Logprob, Output, ReplyEvent, StreamChunk, Tokenizer } from '@tokenstep/core';
 import { uniqueId } from '../generation/job';
 import type { ChoiceWriter } from '../generation/task';
 
@@ -19,24 +20,26 @@ interface CallDelta {
 /** A choice of a chat completion: its thinking, its text and its tool calls. */
 export class ChatWriter implements ChoiceWriter {
   private hasBegun = false;
+  private reply?: ChatReply;
 
   constructor(
     private readonly tokenizer: Tokenizer,
-    private readonly parser: ReplyParser,
+    private readonly reader: ChatReader,
   ) {}
 
   push(chunk: StreamChunk): object | undefined {
-    const { tokens, logprobs, result } = chunk;
+    const { events, logprobs, reply } = this.reader.read(chunk);
+    this.reply = reply;
     const delta: Delta = this.hasBegun ? {} : { role: 'assistant' };
     this.hasBegun = true;
-    for (const event of this.parser.push(tokens)) addEvent(delta, event);
-    for (const event of result ? this.parser.flush() : []) addEvent(delta, event);
-    if (Object.keys(delta).length === 0 && !logprobs?.length && !result) return undefined;
-    return { delta, logprobs: this.logprobs(chunk), finish_reason: result ? this.finishReason(result) : null };
+    for (const event of events) addEvent(delta, event);
+    if (Object.keys(delta).length === 0 && !logprobs?.length && !reply) return undefined;
+    return { delta, logprobs: this.logprobs(chunk), finish_reason: reply ? finishReasonOf(reply) : null };
   }
 
-  whole(result: GenerateResult): object {
-    const { text, thinking, calls } = this.parser.reply;
+  whole(): object {
+    const reply = this.reply as ChatReply;
+    const { text, thinking, calls } = reply;
     const toolCalls = calls.map(({ name, argumentsText }) => newCall(name, argumentsText));
     const message = {
       role: 'assistant',
@@ -45,11 +48,7 @@ export class ChatWriter implements ChoiceWriter {
       reasoning_content: thinking || undefined,
       tool_calls: calls.length > 0 ? toolCalls : undefined,
     };
-    return { message, logprobs: this.logprobs(result), finish_reason: this.finishReason(result) };
-  }
-
-  private finishReason({ finishReason }: GenerateResult): string {
-    return finishReason === 'stop' && this.parser.reply.calls.length > 0 ? 'tool_calls' : finishReason;
+    return { message, logprobs: this.logprobs(reply), finish_reason: finishReasonOf(reply) };
   }
 
   private logprobs({ logprobs }: Output): object | null {
@@ -64,6 +63,10 @@ export class ChatWriter implements ChoiceWriter {
       refusal: null,
     };
   }
+}
+
+function finishReasonOf({ finishReason, calls }: ChatReply): string {
+  return finishReason === 'stop' && calls.length > 0 ? 'tool_calls' : finishReason;
 }
 
 function newCall(name: string, text: string): Omit<CallDelta, 'index'> {

@@ -1,15 +1,10 @@
-import {
-  createReplyParser,
-  detectReplyFormat,
-  withVisibleCalls,
-  type Message,
-  type ReplyFormat,
-} from '@tokenstep/core';
-import { compileReplyGrammar, type Constraint } from '@tokenstep/grammar';
+import { prepareChat, type ChatRequest } from '@tokenstep/chat';
+import type { Message } from '@tokenstep/core';
 import { invalidValue } from '../api-error';
 import type { RequestSettings } from '../configure';
 import type { Job, Service } from '../generation/job';
-import { promptTokens } from '../generation/prompt';
+import type { SharedOptions } from '../generation/options';
+import { rethrowOverflow } from '../generation/prompt';
 import { serve } from '../generation/serve';
 import type { Dialect, Task } from '../generation/task';
 import { readBody } from '../request/body';
@@ -21,61 +16,47 @@ const dialect: Dialect = {
   idPrefix: 'chatcmpl-',
   object: 'chat.completion',
   chunkObject: 'chat.completion.chunk',
-  isChat: true,
 };
 
 export async function chatCompletions(service: Service, request: Request): Promise<Response> {
   const body = await readBody(request, chatFields, service.limits.maxBodyBytes);
   checkChat(body, service.limits);
   const messages = readMessages(body, service.limits);
-  const prepare = (job: Job, settings: RequestSettings): Promise<Task> => chatTask(job, body, messages, settings);
+  const prepare = (job: Job, shared: SharedOptions, { replyFormat }: RequestSettings): Promise<Task> =>
+    chatTask(job, { ...shared, ...toChatRequest(body, messages), format: replyFormat });
   return serve(service, { request, body, dialect, promptCount: 1, prepare });
 }
 
-async function chatTask(job: Job, body: ChatBody, messages: Message[], settings: RequestSettings): Promise<Task> {
-  const { tokenizer } = job.model;
-  if (!tokenizer.hasChatTemplate) throw invalidValue('model', 'has no chat template: use /v1/completions');
-  const tools = body.tools.map(({ function: { name, description, parameters } }) => ({
-    name,
-    ...(description !== undefined && { description }),
-    ...(parameters && { parameters }),
-  }));
-  const tokens = promptTokens(job.model, 'messages', (limit) =>
-    tokenizer.encodeChat(withVisibleCalls(tokenizer, messages), { tools, variables: body.chat_template_kwargs, limit }),
-  );
-  const format = { ...detectReplyFormat(tokenizer, tokens), ...settings.replyFormat };
-  const callable = body.tool_choice === 'none' ? [] : tools;
-  if (callable.length > 0 && !format.toolFormat) {
-    const problem = "cannot be used: the model's chat template has no tool calls in Qwen's or Llama 3's format";
-    throw invalidValue('tools', problem, 'unsupported_parameter');
-  }
-
-  function writer(): ChatWriter {
-    const parser = createReplyParser(tokenizer, { format, tools: callable, stop: body.stop });
-    // The client has what these gave.
-    parser.push(body.resume?.token_ids ?? []);
-    return new ChatWriter(tokenizer, parser);
-  }
-
+function toChatRequest(body: ChatBody, messages: Message[]): ChatRequest {
+  const { tool_choice: choice, reasoning_effort: effort } = body;
   return {
-    prompts: [{ tokens, writer }],
+    messages,
+    // `strict: false` only lets a schema through that cannot be wholly enforced. A forced call still keeps to the rest.
+    tools: body.tools.map(({ function: { name, description, parameters, strict } }) => ({
+      name,
+      description: description ?? undefined,
+      parameters: parameters ?? undefined,
+      strict: strict ? true : undefined,
+    })),
+    toolChoice: typeof choice === 'string' ? choice : { name: choice.function.name },
+    parallelCalls: body.parallel_tool_calls,
+    schema: answerSchema(body),
+    // A client of this API writes the whole prompt itself.
+    describeSchema: false,
+    thinking: effort === 'none' ? false : effort && { effort },
+    chat: { variables: body.chat_template_kwargs },
     maxTokens: body.max_completion_tokens ?? body.max_tokens,
     logprobs: body.logprobs ? (body.top_logprobs ?? 0) : undefined,
-    constraint: await constraintOf(job, body, format),
   };
 }
 
-/** A reply that may be anything needs none. */
-async function constraintOf(job: Job, body: ChatBody, format: ReplyFormat): Promise<Constraint | undefined> {
-  const { tool_choice: choice, parallel_tool_calls: parallelCalls } = body;
-  const schema = answerSchema(body);
-  const tools = (format.toolFormat ? body.tools : []).map(({ function: { name, parameters, strict } }) => ({
-    name,
-    parameters,
-    strict: strict === true,
-  }));
-  const limitsCalls = choice !== 'auto' || !parallelCalls || tools.some(({ strict }) => strict);
-  if (!schema && !(tools.length > 0 && limitsCalls)) return undefined;
-  const toolChoice = typeof choice === 'string' ? choice : { name: choice.function.name };
-  return job.own(await compileReplyGrammar(job.model, { format, schema, tools, toolChoice, parallelCalls }));
+async function chatTask(job: Job, request: ChatRequest): Promise<Task> {
+  const { model } = job;
+  if (!model.tokenizer.hasChatTemplate) throw invalidValue('model', 'has no chat template: use /v1/completions');
+  const prepared = job.own(
+    await prepareChat(model, request).catch((error: unknown) => rethrowOverflow(model, 'messages', error)),
+  );
+  const { options, hasGrammar } = prepared;
+  const writer = (): ChatWriter => new ChatWriter(model.tokenizer, prepared.reader());
+  return { prompts: [{ tokens: options.prompt, writer }], options, hasGrammar };
 }

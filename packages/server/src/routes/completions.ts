@@ -1,8 +1,9 @@
 import { score, type Token, type TokenLogprobs } from '@tokenstep/core';
 import { compileGrammar } from '@tokenstep/grammar';
+import { withProcessor } from '@tokenstep/sampler';
 import { invalidValue } from '../api-error';
-import type { RequestSettings } from '../configure';
 import type { Job, Service } from '../generation/job';
+import { chain, type SharedOptions } from '../generation/options';
 import { promptTokens } from '../generation/prompt';
 import { serve } from '../generation/serve';
 import type { Dialect, Prompt, Task } from '../generation/task';
@@ -16,7 +17,6 @@ const dialect: Dialect = {
   idPrefix: 'cmpl-',
   object: 'text_completion',
   chunkObject: 'text_completion',
-  isChat: false,
 };
 
 /** OpenAI's default. */
@@ -27,11 +27,11 @@ export async function completions(service: Service, request: Request): Promise<R
   checkSchemas([['response_format', answerSchema(body)]], service.limits);
   if (body.echo && body.resume)
     throw invalidValue('echo', 'would repeat the prompt in mid-stream: leave it out to resume');
-  const prepare = (job: Job, settings: RequestSettings): Promise<Task> => completionTask(job, body, settings);
+  const prepare = (job: Job, shared: SharedOptions): Promise<Task> => completionTask(job, body, shared);
   return serve(service, { request, body, dialect, promptCount: listPrompts(body).length, prepare });
 }
 
-async function completionTask(job: Job, body: CompletionBody, settings: RequestSettings): Promise<Task> {
+async function completionTask(job: Job, body: CompletionBody, shared: SharedOptions): Promise<Task> {
   const { model } = job;
   const { tokenizer } = model;
   const schema = answerSchema(body);
@@ -45,18 +45,25 @@ async function completionTask(job: Job, body: CompletionBody, settings: RequestS
     );
     const text = (): string => (typeof given === 'string' ? given : tokenizer.decode(tokens));
     const echo = body.echo
-      ? echoOf(tokenizer, text(), tokens, await scorePrompt(job, tokens, body, settings))
+      ? echoOf(tokenizer, text(), tokens, await scorePrompt(job, tokens, body, shared))
       : undefined;
     prompts.push({ tokens, writer: () => new TextWriter(tokenizer, echo, body.resume?.token_ids) });
   }
-  return { prompts, constraint, maxTokens: body.max_tokens ?? MAX_TOKENS, logprobs: body.logprobs };
+  const options = {
+    ...shared,
+    maxTokens: body.max_tokens ?? MAX_TOKENS,
+    logprobs: body.logprobs,
+    sampler: constraint ? withProcessor(shared.sampler, constraint.processor) : shared.sampler,
+    drafter: chain([constraint?.drafter, shared.drafter]),
+  };
+  return { prompts, options, hasGrammar: constraint !== undefined };
 }
 
 async function scorePrompt(
   { model, signal }: Job,
   tokens: readonly Token[],
   { logprobs }: CompletionBody,
-  { priority, cacheKey, sharePrefix }: RequestSettings,
+  { priority, cacheKey, sharePrefix }: SharedOptions,
 ): Promise<readonly TokenLogprobs[] | undefined> {
   if (logprobs === undefined) return undefined;
   if (tokens.length === 1) return [];

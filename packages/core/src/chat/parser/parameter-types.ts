@@ -1,15 +1,11 @@
-import { isRecord } from './json';
+import { isRecord, typeOf } from '../json';
 
 type Types = readonly string[];
 
-const ANY: Types = ['string', 'number', 'boolean', 'null', 'array', 'object'];
+export const ANY_TYPE: Types = ['string', 'number', 'boolean', 'null', 'array', 'object'];
 
 /** Bounds the walk of a schema that refers to itself. */
 const MAX_VISITS = 256;
-
-export function typeOf(value: unknown): string {
-  return value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
-}
 
 /**
  * The JSON types that a tool's schema leaves open for one parameter, or without `key` for one that it does not list. An
@@ -21,13 +17,13 @@ export function parameterTypes(root: unknown, key?: string): readonly string[] {
   /** Combines what `own` says of a schema and of those that it is made of. */
   function walk(schema: unknown, own: (schema: Record<string, unknown>) => Types[]): Types {
     if (schema === false) return [];
-    if (!isRecord(schema) || ++visits > MAX_VISITS) return ANY;
+    if (!isRecord(schema) || ++visits > MAX_VISITS) return ANY_TYPE;
     const parts = [resolve(root, schema.$ref), ...listed(schema.allOf)].map((part) => walk(part, own));
     const unions = [schema.anyOf, schema.oneOf]
       .filter((branches) => branches !== undefined)
       .map((branches) => listed(branches).flatMap((branch) => walk(branch, own)));
     const limits = [...own(schema), ...parts, ...unions];
-    return ANY.filter((type) => limits.every((types) => types.includes(type)));
+    return ANY_TYPE.filter((type) => limits.every((types) => types.includes(type)));
   }
 
   const types = walk(root, ({ properties, patternProperties, additionalProperties }) => {
@@ -37,16 +33,16 @@ export function parameterTypes(root: unknown, key?: string): readonly string[] {
     const byPattern = isRecord(patternProperties) ? Object.values(patternProperties) : [];
     return [[...byPattern, additionalProperties].flatMap((schema) => walk(schema, ownTypes))];
   });
-  return types.length > 0 ? types : ANY;
+  return types.length > 0 ? types : ANY_TYPE;
 }
 
 function ownTypes(schema: Record<string, unknown>): Types[] {
-  const { type = ANY } = schema;
+  const { type = ANY_TYPE } = schema;
   const names = [type, schema.nullable === true ? 'null' : []].flat();
   return [
     names.map((name) => (name === 'integer' ? 'number' : (name as string))),
-    Array.isArray(schema.enum) ? schema.enum.map(typeOf) : ANY,
-    'const' in schema ? [typeOf(schema.const)] : ANY,
+    Array.isArray(schema.enum) ? schema.enum.map(typeOf) : ANY_TYPE,
+    'const' in schema ? [typeOf(schema.const)] : ANY_TYPE,
   ];
 }
 

@@ -1,4 +1,4 @@
-import { isRecord, parseJson } from './json';
+import { isRecord, parseJson } from '../json';
 
 /** What a model said, in its parts. */
 export interface Reply {
@@ -31,10 +31,14 @@ export type ReplyEvent =
 /** Gathers a reply and its events. It holds white space back, since that which only borders a marker is dropped. */
 export class ReplyWriter {
   private readonly said = { thinking: '', text: '' };
+  /** How many characters have been said, kept or not. */
+  readonly lengths = { thinking: 0, text: 0 };
   private readonly spaces = { thinking: '', text: '' };
   private readonly calls: ReplyCall[] = [];
   private readonly events: ReplyEvent[] = [];
   private call = { name: '', argumentsText: '' };
+
+  constructor(private readonly keepsText: boolean) {}
 
   get reply(): Reply {
     return { ...this.said, calls: [...this.calls] };
@@ -48,7 +52,7 @@ export class ReplyWriter {
   say(type: 'thinking' | 'text', piece: string): void {
     const words = piece.trimEnd();
     if (words !== '') {
-      const isOpening = this.said[type] === '' && (type === 'thinking' || this.calls.length > 0);
+      const isOpening = this.lengths[type] === 0 && (type === 'thinking' || this.calls.length > 0);
       this.write(type, isOpening ? words.trimStart() : this.spaces[type] + words);
       this.spaces[type] = '';
     }
@@ -76,7 +80,8 @@ export class ReplyWriter {
   }
 
   private write(type: 'thinking' | 'text', text: string): void {
-    this.said[type] += text;
+    if (this.keepsText) this.said[type] += text;
+    this.lengths[type] += text.length;
     this.add({ type, text });
   }
 

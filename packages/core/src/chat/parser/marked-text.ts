@@ -1,10 +1,8 @@
-import type { Token } from '../contract/token';
-import type { Tokenizer } from '../contract/tokenizer';
-import { createStopMatcher, type StopMatcher } from '../text/stop-matcher';
-import { createTextStream, type TextStream } from '../text/text-stream';
-import { REPLY_MARKERS } from './format';
-
-const MARKERS: readonly string[] = Object.values(REPLY_MARKERS);
+import type { Token } from '../../contract/token';
+import type { Tokenizer } from '../../contract/tokenizer';
+import { createStopMatcher, type StopMatcher } from '../../text/stop-matcher';
+import { createTextStream, type TextStream } from '../../text/text-stream';
+import { isReplyMarker, type ReplySyntax } from '../format/reply-format';
 
 /** A generation's text as the loop gives it, up to a stop string, but with the special tokens that are markers. */
 export class MarkedText implements TextStream {
@@ -18,6 +16,7 @@ export class MarkedText implements TextStream {
 
   constructor(
     private readonly tokenizer: Tokenizer,
+    private readonly syntax: ReplySyntax,
     stop: string | readonly string[],
   ) {
     this.decoder = createTextStream(tokenizer, { skipSpecial: true });
@@ -27,9 +26,15 @@ export class MarkedText implements TextStream {
   push(token: Token): string {
     if (this.tokenizer.tokenBytes(token, { skipSpecial: true }).length === 0) {
       const marker = this.tokenizer.decode([token]);
-      if (MARKERS.includes(marker)) this.waiting.push({ offset: this.decoded, marker });
+      if (isReplyMarker(this.syntax, marker)) return this.insert(marker);
     }
     return this.write(this.decoder.push(token));
+  }
+
+  /** Adds a marker after the text so far. */
+  insert(marker: string): string {
+    this.waiting.push({ offset: this.decoded, marker });
+    return this.write('');
   }
 
   flush(): string {

@@ -1,4 +1,4 @@
-import { findPhrase } from '../text/stop-matcher';
+import { findPhrase } from '../../text/stop-matcher';
 
 /** A piece of parsing, which pauses whenever it needs more text. */
 export type Reading<T = void> = Generator<void, T, void>;
@@ -42,22 +42,35 @@ export class Scanner {
     return yield* this.attempt(this.spaced(literals));
   }
 
-  /** Consumes the characters that `pattern` matches, one by one. */
-  *run(pattern: RegExp): Reading<string> {
+  /** Consumes the characters that `pattern` matches, one by one, and no more than `most`. */
+  *run(pattern: RegExp, most = Infinity): Reading<string> {
     let text = '';
-    for (let next; (next = yield* this.peek()) !== '' && pattern.test(next);) text += this.take(1);
+    for (let next; text.length < most && (next = yield* this.peek()) !== '' && pattern.test(next);)
+      text += this.take(1);
     return text;
   }
 
-  /** Hands over the text before the first of `markers`, and consumes that too. False if the text ended first. */
-  *until(markers: readonly string[], onText: (text: string) => void): Reading<boolean> {
+  /** Hands over the text before the first of `markers`, and gives that marker, unconsumed. Undefined if there is none. */
+  *upTo(markers: readonly string[], onText: (text: string) => void): Reading<string | undefined> {
     for (;;) {
       const { start, phrase } = findPhrase(this.rest, markers);
       onText(this.take(phrase === undefined && this.hasEnded ? this.rest.length : start));
-      if (phrase !== undefined) return yield* this.accept(phrase);
-      if (this.hasEnded) return false;
+      if (phrase !== undefined || this.hasEnded) return phrase;
       yield;
     }
+  }
+
+  /** Hands over the text before `marker`, and consumes that too. False if the text ended first. */
+  *until(marker: string, onText: (text: string) => void): Reading<boolean> {
+    return (yield* this.upTo([marker], onText)) !== undefined && (yield* this.accept(marker));
+  }
+
+  /** Whether `reading` would succeed. Nothing is consumed. */
+  *foresee(reading: Reading<unknown>): Reading<boolean> {
+    this.attempts.push('');
+    const result = yield* reading;
+    this.rest = (this.attempts.pop() as string) + this.rest;
+    return result !== false && result !== undefined;
   }
 
   /** Puts back what `reading` consumed, if it gives false or undefined. */

@@ -1,0 +1,102 @@
+import { around, openingOf, tagsOf } from '../format/pattern';
+import { parseJson, typeOf } from '../json';
+import { escapeJson, pythonToJson } from './literals';
+import { ANY_TYPE, parameterTypes } from './parameter-types';
+import { readClosing, readPattern, type HoleValues } from './read-pattern';
+import type { ReplyWriter } from './reply';
+import type { Reading, Scanner } from './scanner';
+
+/** The call whose arguments are being read. */
+export interface TaggedCall {
+  /** The pattern of one argument. */
+  readonly parameter: string;
+  /** The text that follows the arguments. */
+  readonly closing: string;
+  /** The tool's schema. */
+  readonly schema: unknown;
+  /** Reads what may follow the closing text: the end of the reply, the end of the calls, or another call. */
+  readSequel(): Reading<boolean>;
+}
+
+/** Reads arguments such as `<parameter=city>Oslo</parameter>`, and writes them as the members of a JSON object. */
+export class TaggedArgumentReader {
+  /** The pattern before a value, and the tag after one. */
+  private readonly head: string;
+  private readonly endTag: string;
+  /** Whether a value stands on lines of its own, whose first and last line breaks are not part of it. */
+  private readonly usesLines: boolean;
+  /** The places where a value may end, if it lacks its end tag too. */
+  private readonly boundaries: readonly string[];
+
+  constructor(
+    private readonly input: Scanner,
+    private readonly out: ReplyWriter,
+    private readonly call: TaggedCall,
+  ) {
+    const [head, tail] = around(call.parameter, 'value');
+    this.head = head;
+    this.endTag = tail.trim();
+    this.usesLines = head.endsWith('\n');
+    const tags = [this.endTag, openingOf(head), ...tagsOf(call.closing)];
+    this.boundaries = tags.flatMap((tag) => [tag, `\n${tag}`]);
+  }
+
+  *read(): Reading {
+    let comma = '';
+    for (let holes; (holes = yield* readPattern(this.input, this.head)); comma = ', ') {
+      this.out.addArguments(`${comma}${JSON.stringify(holes.key)}: `);
+      yield* this.readValue(this.typesOf(holes));
+    }
+  }
+
+  /** A string has no quotes, so only its tag or the tool's schema tells the string `1` from the number. */
+  private typesOf({ key, type, isString }: HoleValues): readonly string[] {
+    if (type === 'string' || isString === 'true') return ['string'];
+    return type !== undefined || isString !== undefined ? ANY_TYPE : parameterTypes(this.call.schema, key);
+  }
+
+  private *readValue(types: readonly string[]): Reading {
+    const { out } = this;
+    if (types.length === 1 && types[0] === 'string') {
+      out.addArguments('"');
+      if (yield* this.readText((piece) => out.addArguments(escapeJson(piece)))) out.addArguments('"');
+      return;
+    }
+    let text = '';
+    const isWhole = yield* this.readText((piece) => (text += piece));
+    // Some templates print a value as Python does.
+    const json = parseJson(text) === undefined ? pythonToJson(text) : text.trim();
+    const value = parseJson(json);
+    const isJson = value !== undefined && typeof value !== 'string' && types.includes(typeOf(value));
+    out.addArguments(isJson ? json : `"${escapeJson(text)}${isWhole ? '"' : ''}`);
+  }
+
+  /** Hands over a value's text, and consumes its end tag. False if the reply ends first. */
+  private *readText(onText: (piece: string) => void): Reading<boolean> {
+    const { input, endTag } = this;
+    const isOnLines = this.usesLines && (yield* input.accept('\n')) && !(yield* input.isNext(endTag));
+    while ((yield* input.upTo(this.boundaries, onText)) !== undefined) {
+      const hasBreak = yield* input.accept('\n');
+      if (yield* input.accept(endTag)) {
+        if (hasBreak && !this.usesLines) onText('\n');
+        // A value on lines of its own ends at the start of a line, and so may hold the end tag elsewhere.
+        if (hasBreak || !isOnLines || (yield* input.foresee(this.readAfterValue()))) return true;
+        onText(endTag);
+      } else if (yield* input.foresee(this.readAfterValue())) {
+        return true;
+      } else {
+        onText((hasBreak ? '\n' : '') + input.take(1));
+      }
+    }
+    return false;
+  }
+
+  /** Another argument of this tool, or the end of the call. */
+  private *readAfterValue(): Reading<boolean> {
+    const { input, call } = this;
+    const next = yield* readPattern(input, this.head);
+    if (!next) return (yield* readClosing(input, call.closing)) && (yield* call.readSequel());
+    const { properties } = Object(call.schema) as { properties?: unknown };
+    return properties === undefined || Object.hasOwn(Object(properties) as object, next.key ?? '');
+  }
+}
