@@ -1,10 +1,12 @@
-// An agent calls a tool, reads the result and answers, through the library, the server and the AI SDK.
+// An agent calls a tool, reads the result and answers, through the library, the server, the AI SDK and the command.
 import { createTokenstep } from '@tokenstep/ai-sdk';
 import { cpu } from '@tokenstep/backend-cpu';
-import { createReplyParser, detectReplyFormat, generate, withVisibleCalls, type Message } from '@tokenstep/core';
+import { chat } from '@tokenstep/chat';
+import type { Message } from '@tokenstep/core';
 import { generateText, jsonSchema, stepCountIs, tool, type ModelMessage } from 'ai';
 import type { ChatCompletionMessageParam } from 'openai/resources';
 import { describe, expect, test } from 'vitest';
+import { tokenstep } from '../packages/cli/test/tokenstep';
 import { serving } from '../packages/server/test/serving';
 import { fixture } from './support/sources';
 import { FORGETFUL_TEMPLATE, TOOL_TEMPLATES } from './support/tool-templates';
@@ -23,14 +25,20 @@ test('calls that a template leaves out reach the model as text, with their think
   ];
   const load = (chatTemplate: string) => cpu({ threads: 1 }).load(fixture('tiny/llama.gguf'), { chatTemplate });
   await using keeping = await load(TOOL_TEMPLATES['qwen-json']);
-  expect(withVisibleCalls(keeping.tokenizer, messages)).toBe(messages);
-  const content = String.raw`<think>Ask.</think>
-<tool_call>{"name": "weather", "arguments": {"city": "Zürich,\n \"old\" town", "near": [1, {}]}}</tool_call>`;
-  const expected = keeping.tokenizer.encodeChat(messages.with(1, { role: 'assistant', content }));
+  const content = String.raw`<think>
+Ask.
+</think>
+<tool_call>
+{"name": "weather", "arguments": {"city": "Zürich,\n \"old\" town", "near": [1, {}]}}
+</tool_call>`;
+  const expected = keeping.tokenizer.encodeChat(messages.with(1, { role: 'assistant', content }), {
+    parseSpecial: true,
+  });
 
   const model = await load(FORGETFUL_TEMPLATE);
   expect(model.tokenizer.encodeChat(messages).length).toBeLessThan(expected.length);
-  expect(model.tokenizer.encodeChat(withVisibleCalls(model.tokenizer, messages))).toEqual(expected);
+  expect(model.tokenizer.encodeChat(messages, { adapt: true })).toEqual(expected);
+  expect((await chat(model, { messages, maxTokens: 1 })).usage.promptTokens).toBe(expected.length);
 
   const { client } = await serving(model);
   const { name, arguments: input } = call;
@@ -68,26 +76,15 @@ test('calls that a template leaves out reach the model as text, with their think
 
 // It downloads 6 GB.
 describe.runIf(process.env.TEST_LARGE_MODELS)('on SmolLM3-3B', { timeout: 1_800_000 }, () => {
-  const load = () => cpu().load('hf:HuggingFaceTB/SmolLM3-3B', { quantize: 'q8_0' });
+  const source = 'hf:HuggingFaceTB/SmolLM3-3B';
+  const load = () => cpu().load(source, { quantize: 'q8_0' });
 
   test('through the library', async () => {
     await using model = await load();
-    const { tokenizer } = model;
-    async function turn(messages: Message[]) {
-      const prompt = tokenizer.encodeChat(withVisibleCalls(tokenizer, messages), { tools: [weather] });
-      const parser = createReplyParser(tokenizer, { format: detectReplyFormat(tokenizer, prompt), tools: [weather] });
-      parser.push((await generate(model, { prompt, maxTokens: 600 })).tokens);
-      parser.flush();
-      return parser.reply;
-    }
-    const { text, thinking, calls } = await turn([question]);
+    const turn = (messages: Message[]) => chat(model, { messages, tools: [weather], seed: 1 });
+    const { calls, message } = await turn([question]);
     expect(calls).toMatchObject([{ name: 'weather', arguments: { city: 'Oslo' } }]);
-    const toolCalls = calls.map(({ name, arguments: given = {} }) => ({ name, arguments: given }));
-    const answer = await turn([
-      question,
-      { role: 'assistant', content: text, thinking, toolCalls },
-      { role: 'tool', content: RESULT },
-    ]);
+    const answer = await turn([question, message, { role: 'tool', content: RESULT, toolCallId: calls[0].id }]);
     expect(answer).toMatchObject({ calls: [], text: expect.stringContaining('17') });
   });
 
@@ -95,8 +92,7 @@ describe.runIf(process.env.TEST_LARGE_MODELS)('on SmolLM3-3B', { timeout: 1_800_
     const { client } = await serving(await load());
     async function turn(messages: ChatCompletionMessageParam[]) {
       const tools = [{ type: 'function' as const, function: weather }];
-      return (await client.chat.completions.create({ model: 'm', messages, tools, temperature: 0, max_tokens: 600 }))
-        .choices[0];
+      return (await client.chat.completions.create({ model: 'm', messages, tools, seed: 1 })).choices[0];
     }
     const { message } = await turn([question]);
     expect(message.tool_calls).toMatchObject([{ function: { name: 'weather', arguments: '{"city": "Oslo"}' } }]);
@@ -113,13 +109,18 @@ describe.runIf(process.env.TEST_LARGE_MODELS)('on SmolLM3-3B', { timeout: 1_800_
     const { text, steps } = await generateText({
       model: createTokenstep({ models: { m: model } })('m'),
       messages: [question],
-      temperature: 0,
-      maxOutputTokens: 600,
+      seed: 1,
       tools: {
         weather: tool({ description: weather.description, inputSchema: jsonSchema(parameters), execute: () => RESULT }),
       },
       stopWhen: stepCountIs(3),
     });
     expect([text.includes('17'), steps.length]).toEqual([true, 2]);
+  });
+
+  test('through the command', () => {
+    const flags = ['--quantize', 'q8_0', '--tools', JSON.stringify([weather]), '--seed', '1'];
+    const { stdout } = tokenstep(['chat', source, ...flags], `${question.content}\n${RESULT}\n`);
+    expect(stdout).toMatch(/^\{"name":"weather","arguments":\{"city":"Oslo"\}\}\n[^{]*17/m);
   });
 });

@@ -1,5 +1,3 @@
-import type { ToolFormat } from '@tokenstep/core';
-
 const template = (call: string, thinking = '', opening = '') =>
   `{% if tools %}<|im_start|>system\nTools: {{ tools | tojson }}<|im_end|>\n{% endif %}` +
   `{% for message in messages %}<|im_start|>{{ message.role }}{{ '\\n' }}${thinking}{{ message.content }}` +
@@ -9,7 +7,7 @@ const template = (call: string, thinking = '', opening = '') =>
 const THINKING = '{% if message.thinking %}<think>\n{{ message.thinking }}\n</think>\n\n{% endif %}';
 
 /** Small chat templates that write calls as each family does. The XML one opens the thinking block, as Qwen3.5's does. */
-export const TOOL_TEMPLATES: Record<ToolFormat, string> = {
+export const TOOL_TEMPLATES = {
   'qwen-json': template(
     '<tool_call>\n{"name": "{{ call.name }}", "arguments": {{ call.arguments | tojson }}}\n</tool_call>',
   ),

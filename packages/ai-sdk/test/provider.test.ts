@@ -1,5 +1,5 @@
 import { cpu } from '@tokenstep/backend-cpu';
-import { generate, type Message, type Model, type ToolFormat } from '@tokenstep/core';
+import { generate, type Message, type Model } from '@tokenstep/core';
 import { reply, scriptedBackend, type ScriptedOptions } from '@tokenstep/core/testing';
 import { grammarUsage } from '@tokenstep/grammar';
 import { createSampler } from '@tokenstep/sampler';
@@ -25,14 +25,14 @@ const inputSchema = z.object({ city: z.string().max(12), days: z.int().min(1).ma
 const weather = tool({ description: 'The forecast', inputSchema, execute: ({ city }) => ({ city, sky: 'clear' }) });
 const input = { city: 'Zürich', days: 2 };
 
-const CALLS: Record<ToolFormat, string> = {
+const CALLS = {
   'qwen-json': '<tool_call>\n{"name": "weather", "arguments": {"city": "Zürich", "days": 2}}\n</tool_call>',
   'qwen-xml':
     '<tool_call>\n<function=weather>\n<parameter=city>\nZürich\n</parameter>\n<parameter=days>\n2\n</parameter>\n</function>\n</tool_call>',
   'llama-json': '{"name": "weather", "parameters": {"city": "Zürich", "days": 2}}',
 };
 
-describe.each(Object.keys(CALLS) as ToolFormat[])('%s, a byte at a time', (toolFormat) => {
+describe.each(Object.keys(CALLS) as (keyof typeof CALLS)[])('%s, a byte at a time', (toolFormat) => {
   const format = { toolFormat, thinking: 'optional' } as const;
 
   test.each(['generate', 'stream'])('%s thinks, calls a tool, and answers from its result', async (how) => {
@@ -146,7 +146,6 @@ describe('on a scripted model', () => {
     const model = createProviderRegistry({ tokenstep }).languageModel('tokenstep:it');
     expect(() => tokenstep.languageModel('toString')).toThrow('No such languageModel');
     expect(() => tokenstep.embeddingModel('it')).toThrow('No such embeddingModel');
-    await expect(generateText({ model, prompt: 'Hi', tools: { weather } })).rejects.toThrow('chatTemplate');
     const content = [{ type: 'image' as const, image: Uint8Array.of(1), mediaType: 'image/png' }];
     await expect(generateText({ model, messages: [{ role: 'user', content }] })).rejects.toThrow('files (image/png)');
     const output = Output.object({ schema: z.object({ a: z.string().regex(/(a)\1/) }) });

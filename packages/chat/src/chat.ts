@@ -26,7 +26,8 @@ export async function* streamChat<Schema extends AnswerSchema = AnswerSchema>(
   request: ChatRequest<Schema>,
 ): AsyncGenerator<ChatChunk<SchemaValue<Schema>>, ChatReply<SchemaValue<Schema>>, undefined> {
   type Chunk = ChatChunk<SchemaValue<Schema>>;
-  using prepared = await prepareChat('save' in target ? target.model : target, request);
+  const model = 'save' in target ? target.model : target;
+  using prepared = await prepareChat(model, request).catch((error: unknown) => reportRefusal(model, request, error));
   const reader = prepared.reader();
   const read = new WeakMap<StreamChunk, Chunk>();
   // Reading in the loop's own callback lets a failure of the caller's roll a session back.
@@ -70,6 +71,14 @@ export async function chat<Schema extends AnswerSchema = AnswerSchema>(
     const next = await chunks.next();
     if (next.done) return next.value;
   }
+}
+
+/** A turn that fails before the loop starts is reported to telemetry as one that the loop refused would be. */
+function reportRefusal(model: Model, request: Omit<ChatRequest, 'onChunk'>, error: unknown): never {
+  const { telemetry, maxTokens, signal } = request;
+  const finishReason = signal?.aborted && error === signal.reason ? 'aborted' : 'error';
+  telemetry?.start(model, { isChat: true, maxTokens }).finish({ finishReason, error });
+  throw error;
 }
 
 /** An answer that has no value is still returned, so that its text is not lost. */

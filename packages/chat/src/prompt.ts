@@ -19,26 +19,36 @@ export function writePrompt(
   const { tools, schema, describeSchema = true, chat, format: corrections = {}, thinkingPlan } = turn;
   const messages = schema !== undefined && describeSchema ? withSchema(turn.messages, schema) : turn.messages;
   // A template whose calls cannot be read is treated as one that knows no tools.
-  const { toolFormat = detectReplyFormat(tokenizer, []).toolFormat ?? 'generic' } = corrections;
+  const { toolFormat: usualFormat = detectReplyFormat(tokenizer, []).toolFormat ?? 'generic' } = corrections;
 
-  const encode = (more?: object): Prompt => {
-    const variables = { ...thinkingPlan.variables, ...more, ...chat?.variables };
+  function write(toolFormat: ReplyFormat['toolFormat'], effort?: string): TurnPrompt {
+    const variables = { ...thinkingPlan.variables, ...(effort && { reasoning_effort: effort }), ...chat?.variables };
     const options = { ...chat, variables, tools, toolFormat, adapt: true };
-    return encodePrompt(model, { messages, chat: options, dropTurns, maxTokens, window });
-  };
-  const prompt = thinkingPlan.effort === undefined ? encode() : encodeWithEffort(encode, thinkingPlan.effort);
-  const detected = detectReplyFormat(tokenizer, prompt.tokens, corrections.markers);
-  return { ...prompt, format: { ...detected, toolFormat, thinking: corrections.thinking ?? detected.thinking } };
+    const prompt = encodePrompt(model, { messages, chat: options, dropTurns, maxTokens, window });
+    const detected = detectReplyFormat(tokenizer, prompt.tokens, corrections.markers);
+    return { ...prompt, format: { ...detected, toolFormat, thinking: corrections.thinking ?? detected.thinking } };
+  }
+
+  const attempts = [() => write(usualFormat, thinkingPlan.effort)];
+  // Some templates refuse the levels that their model lacks. The budget holds without them.
+  if (thinkingPlan.effort !== undefined) attempts.push(() => write(usualFormat));
+  // Some fail on a schema that their authors did not foresee, such as one with a list of types.
+  if (tools.length > 0 && corrections.toolFormat === undefined) attempts.push(() => write('generic'));
+  return firstRendered(attempts);
 }
 
-/** Some templates refuse the levels that their model lacks. The budget holds without them. */
-function encodeWithEffort(encode: (variables?: object) => Prompt, effort: string): Prompt {
-  try {
-    return encode({ reasoning_effort: effort });
-  } catch (error) {
-    if (error instanceof TokenstepError && error.code === 'CHAT_TEMPLATE') return encode();
-    throw error;
+/** The first prompt that the chat template does not refuse, or else its first refusal. */
+function firstRendered(attempts: readonly (() => TurnPrompt)[]): TurnPrompt {
+  let refusal: unknown;
+  for (const attempt of attempts) {
+    try {
+      return attempt();
+    } catch (error) {
+      if (!(error instanceof TokenstepError && error.code === 'CHAT_TEMPLATE')) throw error;
+      refusal ??= error;
+    }
   }
+  throw refusal;
 }
 
 /** A grammar only forbids, so the model would otherwise never see the schema's descriptions. */

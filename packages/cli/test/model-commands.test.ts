@@ -18,6 +18,7 @@ describe('inspect', () => {
       vocabulary    368 tokens
       context       512 tokens
       stop tokens   "<|endoftext|>", "<|im_end|>"
+      sampling      none recommended
       template      "{{- bos_token if bos_token }}\\n{%- if tools %}<|im_start|>too", 619 characters in all
       formats       Q4_0 34.6 kB, Q8_0 25.0 kB, F32 2.3 kB
       weights       61.9 kB

@@ -1,8 +1,10 @@
 import { expect, test } from 'vitest';
 import { fuzz, mutate, mutateBytes, mutateText, pick, stringify } from '../../../test/support/fuzz';
 import { createSampler } from '../../sampler/src';
-import { createReplyParser, createSession, generate, restoreSession } from '../src';
-import { REPLY_MARKERS } from '../src/authoring';
+import { createReplyParser, createSession, generate, restoreSession, TOOL_FORMATS } from '../src';
+import { resolveFormat } from '../src/authoring';
+import { resolveToolFormat } from '../src/chat/format/reply-format';
+import { writeCalls } from '../src/chat/format/write-calls';
 import type { ReplyOptions, Tool, ToolFormat } from '../src';
 import { scriptedBackend } from '../src/testing';
 import { byteTokenizer } from '../src/testing/byte-tokenizer';
@@ -22,18 +24,13 @@ test('a saved session', async () => {
   });
 });
 
-const REPLIES: Record<ToolFormat, string> = {
+const CALLS = [{ a: [1, '}"'] }, {}].map((given) => ({ id: 'x', name: 'f', arguments: given }));
+const ODD_REPLIES: Partial<Record<ToolFormat, string>> = {
   'qwen-json': '<think>a</think> é <tool_call>\n{"name": "f", "arguments": {"a": [1, "}\\""]}}\n</tool_call>',
   'qwen-xml': '</think><tool_call>\n<function=f>\n<parameter=a>\n[1]\n</parameter>\n</function>\n</tool_call>',
   'llama-json': '<|python_tag|>{"parameters": {"a": 1}, "name": "f"}; {"name": "f", "parameters": {}}',
 };
-const PIECES = [
-  ...Object.values(REPLY_MARKERS),
-  ...'{}[]"\\<>,: \n😀',
-  '</parameter>',
-  '<parameter=__proto__>',
-  'None',
-];
+const PIECES = [...'{}[]"\\<>,: \n😀', '</parameter>', '<parameter=__proto__>', 'None'];
 const parameters = { properties: { a: { anyOf: [{ $ref: '#' }, { type: ['array'], enum: [[1]] }] } }, allOf: [{}] };
 
 function read(pushes: number[][], options: ReplyOptions) {
@@ -44,14 +41,15 @@ function read(pushes: number[][], options: ReplyOptions) {
 }
 
 test('a reply gives one result however it is cut, and never an error', () =>
-  fuzz(300, (random) => {
-    const toolFormat = pick(random, Object.keys(REPLIES) as ToolFormat[]);
-    let text = REPLIES[toolFormat].repeat(1 + random(2));
-    for (let edits = random(6); edits > 0; edits--) text = mutateText(random, text, PIECES);
+  fuzz(1000, (random) => {
+    const toolFormat = pick(random, Object.keys(random(3) === 0 ? ODD_REPLIES : TOOL_FORMATS) as ToolFormat[]);
+    const pieces = [...PIECES, ...resolveFormat({ toolFormat, thinking: 'none' }).literals.filter(Boolean)];
+    let text = (ODD_REPLIES[toolFormat] ?? writeCalls(resolveToolFormat(toolFormat), CALLS)).repeat(1 + random(2));
+    for (let edits = random(6); edits > 0; edits--) text = mutateText(random, text, pieces);
     const options = {
       format: { toolFormat, thinking: pick(random, ['none', 'optional', 'open'] as const) },
       tools: [{ name: 'f', parameters: mutate(random, parameters, ['$ref', 'oneOf', 'const', '#/allOf/0']) } as Tool],
-      stop: random(4) === 0 ? pick(random, PIECES) : [],
+      stop: random(4) === 0 ? pick(random, pieces) : [],
     };
     const tokens = byteTokenizer.encode(text).map((token) => (random(300) === 0 ? random(257) : token));
     const cut = random(tokens.length + 1);

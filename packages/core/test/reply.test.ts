@@ -83,6 +83,7 @@ const xml = (values: Record<string, string>) =>
       .join('')}</function>`,
   );
 const TRICKY = String.raw`{"city": "é😀 \"}</tool_call>\\", "near": [{}]}`;
+const LLAMA_TRICKY = TRICKY.replace('</tool_call>', '<|python_tag|>');
 const TIME = tagged('{"name": "time", "arguments": {}}');
 
 const CASES: [string, ReplyFormat, string, Partial<Reply>][] = [
@@ -144,7 +145,12 @@ const CASES: [string, ReplyFormat, string, Partial<Reply>][] = [
   ],
   ['a stray word', XML_FORM, '<tool_call><function=weather> oops', { text: 'oops', calls: [broken('{')] }],
   ['no function', XML_FORM, tagged('<function>'), { text: tagged('<function>') }],
-  ["Llama's call", LLAMA, `{"name": "weather", "parameters": ${TRICKY}}`, { calls: [call('weather', TRICKY)] }],
+  [
+    "Llama's call",
+    LLAMA,
+    `{"name": "weather", "parameters": ${LLAMA_TRICKY}}`,
+    { calls: [call('weather', LLAMA_TRICKY)] },
+  ],
   [
     "Llama's tag, and its other spelling",
     LLAMA,

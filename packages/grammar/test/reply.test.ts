@@ -1,6 +1,6 @@
 import { cpu } from '@tokenstep/backend-cpu';
-import { createReplyParser, detectReplyFormat } from '@tokenstep/core';
-import { decodeTokens, REPLY_MARKERS } from '@tokenstep/core/authoring';
+import { createReplyParser, detectReplyFormat, TOOL_FORMATS } from '@tokenstep/core';
+import { decodeTokens, resolveFormat, tagsOf } from '@tokenstep/core/authoring';
 import type { ChatOptions, Model, ReplyFormat, Tokenizer, ToolFormat } from '@tokenstep/core';
 import { describe, expect, test } from 'vitest';
 import { expectError } from '../../../test/support/errors';
@@ -11,7 +11,9 @@ import { compileGrammar, compileReplyGrammar, type ReplyGrammarOptions } from '.
 import { object, SCHEMAS, validator } from './schemas';
 import { accepts, allowed, bytes, walk } from './walk';
 
-const FORMATS = Object.keys(TOOL_TEMPLATES) as ToolFormat[];
+const FORMATS = Object.keys(TOOL_FORMATS) as ToolFormat[];
+/** One for each way to write arguments. */
+const NOTATIONS = ['qwen-json', 'qwen-xml', 'deepseek-v4', 'minicpm', 'lfm2', 'gemma'] as const;
 
 const parameters = object(
   {
@@ -25,7 +27,7 @@ const parameters = object(
 const tools = [{ name: 'weather', parameters }, { name: 'time' }];
 
 /** Bytes, and then special tokens: the markers, and one that is none. */
-const SPECIAL = [...Object.values(REPLY_MARKERS), '<|other|>'];
+const SPECIAL = ['<think>', '</think>', '<tool_call>', '</tool_call>', '<|python_tag|>', '<|other|>'];
 const tokenizer: Tokenizer = {
   ...bytes.tokenizer,
   decode: (tokens, options) => decodeTokens(tokenizer, tokens, options),
@@ -38,7 +40,10 @@ const marking = { tokenizer, info: { ...bytes.info, vocabSize: 257 + SPECIAL.len
 
 async function replies(options: ReplyGrammarOptions, count: number) {
   using grammar = await compileReplyGrammar(marking, options);
-  return Array.from({ length: count }, (_, seed) => walk(marking, grammar, seed, options.tools)).map((tokens) => {
+  const endings = resolveFormat(options.format).literals.flatMap(tagsOf);
+  return Array.from({ length: count }, (_, seed) =>
+    walk(marking, grammar, seed, options.tools, { endings, longest: 50_000 }),
+  ).map((tokens) => {
     if (!tokens) throw new Error('A walk did not finish');
     const parser = createReplyParser(tokenizer, options);
     parser.push(tokens);
@@ -60,7 +65,7 @@ describe.each(FORMATS)('%s', (toolFormat) => {
       }
     }
     expect(made.some(({ thinking }) => thinking !== '')).toBe(true);
-    expect(made.some(({ calls }) => calls.length > 1)).toBe(toolFormat !== 'llama-json');
+    expect(made.some(({ calls }) => calls.length > 1)).toBe(TOOL_FORMATS[toolFormat].parallel ?? true);
   });
 
   test('a named tool is called once, after the thinking that the prompt opened', async () => {
@@ -73,7 +78,9 @@ describe.each(FORMATS)('%s', (toolFormat) => {
     const kinds = (await replies(options, 20)).map(({ text, calls }) => `${text} ${calls.length}`);
     expect(new Set(kinds)).toEqual(new Set(['7 0', ' 1']));
   });
+});
 
+describe.each(Object.keys(TOOL_TEMPLATES) as (keyof typeof TOOL_TEMPLATES)[])('%s', (toolFormat) => {
   test('what its template writes is detected, allowed and read back', async () => {
     await using model = await cpu({ threads: 1 }).load(fixture('tiny/llama.gguf'), {
       chatTemplate: TOOL_TEMPLATES[toolFormat],
@@ -106,8 +113,8 @@ describe.each(FORMATS)('%s', (toolFormat) => {
   });
 });
 
-test('every kind of value survives being an unquoted parameter', async () => {
-  const format: ReplyFormat = { toolFormat: 'qwen-xml', thinking: 'none' };
+test.each(NOTATIONS.slice(1))('every kind of value survives being an argument in %s', async (toolFormat) => {
+  const format: ReplyFormat = { toolFormat, thinking: 'none' };
   for (const [value] of SCHEMAS.filter(([schema]) => !JSON.stringify(schema).includes('$ref'))) {
     const schema = { ...('$schema' in value && { $schema: value.$schema }), ...object({ value }) };
     const options = { format, tools: [{ name: 'f', parameters: schema }], toolChoice: { name: 'f' } };
@@ -129,8 +136,8 @@ test('a special token is allowed only as a marker of a reply', async () => {
   expect(specials(allowed(marking, text, []))).toEqual([]);
 });
 
-test('a template without tools, or no template, has no format', async () => {
-  expect(detectReplyFormat(bytes.tokenizer, [])).toEqual({ thinking: 'none' });
+test('a template without tools has the generic format, and no template has none', async () => {
+  expect(detectReplyFormat(bytes.tokenizer, [])).toEqual({ toolFormat: 'generic', thinking: 'none' });
   await using model = await cpu({ threads: 1 }).load(
     editedFolder('gpt2', { 'tokenizer_config.json': { chat_template: undefined } }),
   );
@@ -154,7 +161,7 @@ test('a choice that cannot be met is refused', async () => {
   );
 });
 
-describe.each(FORMATS)('a tool that is not strict, in %s', (toolFormat) => {
+describe.each(NOTATIONS)('a tool that is not strict, in %s', (toolFormat) => {
   const callsOf = async (parameters: Record<string, unknown>) => {
     const format: ReplyFormat = { toolFormat, thinking: 'none' };
     const tools = [{ name: 'f', parameters, strict: false }];

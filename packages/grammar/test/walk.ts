@@ -52,16 +52,21 @@ export function enumerate(constraint: Constraint, longest = 2000) {
   return { texts: texts.sort(), hasMore };
 }
 
-const ENDINGS = ['"', ']', '}', ')', '>', '@', '\n</parameter>', '</function>', '</think>'].map((text) => [
-  ...Buffer.from(text),
-]);
+const ENDINGS = ['"', "'", ']', '}', ')', '>', '@', '\n</parameter>', ']]>'];
 
 /**
  * Random tokens that the masks allow, to the end of a text, for a model whose first tokens are bytes. Now and then it
  * tries to close something, or to write a piece of `source`, where the words that a pattern wants are to be found.
  * Undefined if the text grows longer than `longest` all the same. A dead end throws.
  */
-export function walk(model: Model, constraint: Constraint, seed: number, source: unknown = '', longest = 5000) {
+export function walk(
+  model: Model,
+  constraint: Constraint,
+  seed: number,
+  source: unknown = '',
+  { longest = 5000, endings = [] as readonly string[] } = {},
+) {
+  const closers = [[STOP_TOKEN], ...[...ENDINGS, ...endings].map((text) => [...Buffer.from(text)])];
   const random = seededRandom(seed);
   const pick = <Item>(items: readonly Item[]) => items[random(items.length)];
   const words = (JSON.stringify(source).match(/\w+/g) ?? []).map((word) => [...Buffer.from(word)]);
@@ -71,8 +76,8 @@ export function walk(model: Model, constraint: Constraint, seed: number, source:
     if (all.length === 0) throw new Error(`A dead end after ${model.tokenizer.decode(tokens)}`);
     if (!all.includes(wanted[0])) {
       const isLate = tokens.length > 100 + random(200);
-      const endings = [[STOP_TOKEN], ...ENDINGS].filter(([first]) => all.includes(first));
-      if (endings.length > 0 && random(4) < (isLate ? 3 : 1)) wanted = [...pick(endings)];
+      const possible = closers.filter(([first]) => all.includes(first));
+      if (possible.length > 0 && random(4) < (isLate ? 3 : 1)) wanted = [...pick(possible)];
       else wanted = words.length > 0 && random(isLate ? 2 : 8) === 0 ? [...pick(words)] : [];
     }
     const token = all.includes(wanted[0]) ? (wanted.shift() as number) : pick(all);

@@ -200,7 +200,7 @@ describe('a sampler', () => {
     [{ logitBias: { a: 1 } }, /logitBias/],
     [{ allowedTokens: [] }, /allowedTokens/],
     [{ xtc: { probability: NaN } }, /xtc\.probability.* NaN/],
-    [{ top_k: 3 }, /no sampler option top_k.*topK/],
+    [{ top_k: 3 }, /no option top_k.*topK/],
   ])('refuses %j', (options, message) => expectError(() => createSampler(options), 'INVALID_ARGUMENT', message));
 
   test('refuses a token that the row does not have', async () => {

@@ -2,6 +2,7 @@
 import type { Message, ReplyFormat } from '@tokenstep/core';
 import { reply, scriptedBackend } from '@tokenstep/core/testing';
 import { describe, expect, test, vi } from 'vitest';
+import { thinker } from '../../../test/support/thinker';
 import { ask, collect, replyOf, serving, servingScript, streamChat, tokensOf } from './serving';
 
 const parameters = {
@@ -153,7 +154,7 @@ test('earlier calls, their results and thinking reach the template', async () =>
   const { client } = await serving(model, { configure: () => ({ replyFormat: { toolFormat: 'qwen-json' } }) });
   const call = { id: 'call_1', type: 'function', function: { name: 'weather', arguments: '{"city":"Oslo"}' } };
   const messages = [
-    { role: 'developer', content: ['Be ', 'brief.'].map((text) => ({ type: 'text', text })) },
+    { role: 'developer', content: ['Be brief.', 'Be kind.'].map((text) => ({ type: 'text', text })) },
     { role: 'assistant', content: null, refusal: null, reasoning_content: 'Hm.', tool_calls: [call] },
     { role: 'tool', content: '12', tool_call_id: 'call_1' },
   ];
@@ -162,7 +163,7 @@ test('earlier calls, their results and thinking reach the template', async () =>
   );
   expect(replyOf(chunks)).toMatchObject({ text: 'Mild.', finish: 'stop' });
   const rendered: Message[] = [
-    { role: 'system', content: 'Be brief.' },
+    { role: 'developer', content: 'Be brief.\nBe kind.' },
     {
       role: 'assistant',
       content: '',
@@ -171,8 +172,28 @@ test('earlier calls, their results and thinking reach the template', async () =>
     },
     { role: 'tool', content: '12', toolCallId: 'call_1' },
   ];
-  expect(encodeChat.mock.calls[0]).toEqual([
+  expect(encodeChat.mock.calls[0]).toMatchObject([
     rendered,
     { tools: tools.map((tool) => tool.function), variables: { enable_thinking: false }, limit: 4096 },
   ]);
+});
+
+test('a call that was cut off can be sent back', async () => {
+  const { client } = await servingScript({ script: reply(jsonCall('weather', 'Oslo')) });
+  const [cut] = (await client.chat.completions.create({ ...ask, tools, max_tokens: 56, temperature: 0 })).choices;
+  const [call] = cut.message.tool_calls ?? [];
+  expect([cut.finish_reason, call]).toMatchObject(['length', { function: { arguments: '{"city": "Os' } }]);
+  const messages = [...ask.messages, cut.message, { role: 'tool' as const, content: 'Again.', tool_call_id: call.id }];
+  const [next] = (await client.chat.completions.create({ ...ask, messages, tools, temperature: 0 })).choices;
+  expect(functionsOf(next.message)).toEqual([['weather', { city: 'Oslo' }]]);
+});
+
+test.each([
+  ['none', 0],
+  ['minimal', 256],
+  ['low', 1024],
+])('reasoning_effort %s leaves %i tokens to think in', async (reasoning_effort, length) => {
+  const { client } = await serving(await thinker());
+  const { thinking, text } = replyOf(await collect(streamChat(client, { reasoning_effort, temperature: 0 })));
+  expect([thinking.length, text]).toEqual([length, 'Done.']);
 });

@@ -30,8 +30,9 @@ const READ_AS = new Map(
     null: String.raw`\s*(null|None)\s*`,
     boolean: String.raw`\s*([tT]rue|[fF]alse)\s*`,
     number: String.raw`\s*-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?\s*`,
-    array: String.raw`\s*[\[(][^]*[\])]\s*`,
-    object: String.raw`\s*\{[^]*\}\s*`,
+    // After a quote, the parser may take the end tag for part of a JSON string.
+    array: String.raw`\s*[\[(][^]*([\])]\s*|"[^]*)`,
+    object: String.raw`\s*\{[^]*(\}\s*|"[^]*)`,
   }),
 );
 
@@ -80,24 +81,27 @@ class ValueWriter {
   private readonly statesType: boolean;
   /** The strings in which the reply's parser finds no end of the value. */
   private readonly unbroken: Language;
+  private readonly quotes: TaggedArguments['quotes'];
   private readonly json: Spelling;
 
   constructor(
     private readonly languages: Languages,
     afterKey: string,
-    { parameter, closing }: TaggedCall,
+    { parameter, closing, quotes }: TaggedCall,
   ) {
     const [beforeValue, afterValue] = around(afterKey, 'value');
     const endTag = afterValue.trim();
     this.beforeValue = beforeValue;
     this.afterValue = languages.text(afterValue);
     this.statesType = beforeValue.includes('$');
+    this.quotes = quotes;
     this.json = new Spelling(languages, 'json');
     // A value on lines of its own ends at the start of a line, and so may hold the end tag elsewhere.
     const isOnLines = beforeValue.endsWith('\n');
+    const badStart = languages.or([endTag, ...(quotes?.slice(0, 1) ?? [])].map((text) => languages.text(text)));
     this.unbroken = languages.and([
       without(languages, [isOnLines ? `\n${endTag}` : endTag, openingOf(parameter), ...tagsOf(closing)]),
-      languages.not(languages.then(languages.text(endTag), languages.all)),
+      languages.not(languages.then(badStart, languages.all)),
     ]);
   }
 
@@ -124,10 +128,19 @@ class ValueWriter {
     const confusable = parsedTypes.filter((type) => type !== 'null' || !value.literals.includes(null));
     const misread = confusable.flatMap((type) => READ_AS.get(type) ?? []).map((pattern) => builtIn(pattern));
     const readAsWritten = languages.and([this.unbroken, languages.not(languages.or(misread))]);
+    const bare = this.stringsAmong(value, readAsWritten);
+    if (!this.quotes) return bare;
+    const [start, end] = this.quotes;
+    const quoted = languages.or(this.stringsAmong(value, without(languages, [end])));
+    return [...bare, languages.sequence([languages.text(start), quoted, languages.text(end)])];
+  }
+
+  private stringsAmong(value: JsonValue, texts: Language): Language[] {
+    const { languages } = this;
     const listed = value.literals.filter(
-      (literal): literal is string => typeof literal === 'string' && matches(languages, readAsWritten, literal),
+      (literal): literal is string => typeof literal === 'string' && matches(languages, texts, literal),
     );
-    const unlisted = value.strings.map((contents) => restrict(languages, contents, readAsWritten));
+    const unlisted = value.strings.map((contents) => restrict(languages, contents, texts));
     return [...unlisted.filter((contents) => isLive(languages, contents)), oneOfTexts(languages, listed)];
   }
 

@@ -40,7 +40,7 @@ function fail(...words: string[]) {
 /** Some texts of a grammar, with undefined for each that did not finish. */
 async function textsOf(grammar: Grammar, { schema }: Case): Promise<(string | undefined)[]> {
   if (model === bytes) {
-    const walks = Array.from({ length: 20 }, (_, seed) => walk(bytes, grammar, seed, schema, 20_000));
+    const walks = Array.from({ length: 20 }, (_, seed) => walk(bytes, grammar, seed, schema, { longest: 20_000 }));
     return walks.map((tokens) => tokens && Buffer.from(tokens).toString());
   }
   const { text, finishReason } = await generate(model, {

@@ -33,7 +33,7 @@ export function resolveFormat(format: ReplyFormat): ReplySyntax {
   checkChoice('format.thinking', thinking, ['none', 'optional', 'open']);
   const { thinkingStart, thinkingEnd, answerStarts = [], answerEnd = '' } = markers;
   const required = [thinkingStart, thinkingEnd, ...answerStarts];
-  if (!required.every((marker) => typeof marker === 'string' && marker.trim() !== '') || typeof answerEnd !== 'string')
+  if (!required.every(isMarker) || typeof answerEnd !== 'string')
     throw invalidArgument('format.markers', 'a thinkingStart, a thinkingEnd and others that are not blank', markers);
   const syntax = { thinking, thinkingStart, thinkingEnd, answerStarts, answerEnd };
   if (toolFormat === undefined) return { ...syntax, callOpenings: [], literals: [...required, answerEnd] };
@@ -62,10 +62,16 @@ export function resolveToolFormat(toolFormat: ToolFormat | ToolSyntax): Required
     checkPattern('arguments.parameter', '', notation.parameter, 'key', 'value');
     if (around(notation.parameter, 'value')[1].trim() === '')
       throw invalidArgument('format.toolFormat.arguments.parameter', 'closed by a tag', notation.parameter);
+    if (notation.quotes && !(notation.quotes.length === 2 && notation.quotes.every(isMarker)))
+      throw invalidArgument('format.toolFormat.arguments.quotes', 'two texts that are not blank', notation.quotes);
   } else {
     checkChoice('format.toolFormat.arguments', notation, ['json', 'python', 'gemma']);
   }
   return { call, otherCalls, arguments: notation, start, separator, end, parallel, unmarked, id };
+}
+
+function isMarker(marker: unknown): boolean {
+  return typeof marker === 'string' && marker.trim() !== '';
 }
 
 function checkPattern(name: string, start: string, pattern: unknown, first: Hole, second: Hole): void {

@@ -179,7 +179,7 @@ export const TOOL_FORMATS: Readonly<Record<ToolFormat, ToolSyntax>> = {
   },
   minicpm: {
     call: '<function name="$name">$arguments</function>',
-    arguments: { parameter: '<param name="$key">$value</param>' },
+    arguments: { parameter: '<param name="$key">$value</param>', quotes: ['<![CDATA[', ']]>'] },
     separator: '\n',
   },
   'minimax-m1': { start: '<tool_calls>\n', call: JSON_CALL, separator: '\n', end: '\n</tool_calls>' },

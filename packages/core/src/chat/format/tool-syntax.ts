@@ -50,6 +50,8 @@ export interface TaggedArguments {
    * or `$isString`, which is `true` or `false`. Without those, the tool's schema tells the string `1` from the number.
    */
   readonly parameter: string;
+  /** Two texts between which a string may stand, so that it can hold tags, as in XML's `<![CDATA[` and `]]>`. */
+  readonly quotes?: readonly [start: string, end: string];
 }
 
 /** The special token on each side of a string in Gemma's notation. */

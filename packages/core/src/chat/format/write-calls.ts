@@ -28,7 +28,8 @@ function writeArguments({ arguments: notation }: Required<ToolSyntax>, given: To
     return entries.map(([key, value]) => `${writeKey(key)}=${writeValue(value, notation)}`).join(', ');
   const parameters = entries.map(([key, value]) => {
     const isString = typeof value === 'string';
-    const text = isString ? value : spacedJson(value);
+    const [open, close] = notation.quotes && isString && /[<&\n]/.test(value) ? notation.quotes : ['', ''];
+    const text = isString ? open + value + close : spacedJson(value);
     return fillPattern(notation.parameter, { key, value: text, type: typeOf(value), isString: String(isString) });
   });
   return parameters.join('');

@@ -1,5 +1,7 @@
 import { around, openingOf, tagsOf } from '../format/pattern';
+import type { TaggedArguments } from '../format/tool-syntax';
 import { parseJson, typeOf } from '../json';
+import { readJsonText } from './json-call';
 import { escapeJson, pythonToJson } from './literals';
 import { ANY_TYPE, parameterTypes } from './parameter-types';
 import { readClosing, readPattern, type HoleValues } from './read-pattern';
@@ -7,9 +9,7 @@ import type { ReplyWriter } from './reply';
 import type { Reading, Scanner } from './scanner';
 
 /** The call whose arguments are being read. */
-export interface TaggedCall {
-  /** The pattern of one argument. */
-  readonly parameter: string;
+export interface TaggedCall extends TaggedArguments {
   /** The text that follows the arguments. */
   readonly closing: string;
   /** The tool's schema. */
@@ -56,12 +56,18 @@ export class TaggedArgumentReader {
   }
 
   private *readValue(types: readonly string[]): Reading {
-    const { out } = this;
-    if (types.length === 1 && types[0] === 'string') {
+    const { input, out } = this;
+    const { quotes } = this.call;
+    const isQuoted = quotes !== undefined && (yield* input.accept(quotes[0]));
+    if (isQuoted || (types.length === 1 && types[0] === 'string')) {
+      const write = (piece: string): void => out.addArguments(escapeJson(piece));
       out.addArguments('"');
-      if (yield* this.readText((piece) => out.addArguments(escapeJson(piece)))) out.addArguments('"');
+      if (isQuoted) yield* input.until(quotes[1], write);
+      if (yield* this.readText(write)) out.addArguments('"');
       return;
     }
+    const container = yield* input.attempt(this.readContainer(types));
+    if (container !== undefined) return out.addArguments(container);
     let text = '';
     const isWhole = yield* this.readText((piece) => (text += piece));
     // Some templates print a value as Python does.
@@ -69,6 +75,14 @@ export class TaggedArgumentReader {
     const value = parseJson(json);
     const isJson = value !== undefined && typeof value !== 'string' && types.includes(typeOf(value));
     out.addArguments(isJson ? json : `"${escapeJson(text)}${isWhole ? '"' : ''}`);
+  }
+
+  /** An array or an object is read as JSON first, since its strings may hold any tag. */
+  private *readContainer(types: readonly string[]): Reading<string | undefined> {
+    const json = yield* readJsonText(this.input, ['[', '{']);
+    const value = parseJson(json);
+    if (value === undefined || !types.includes(typeOf(value))) return undefined;
+    return (yield* this.input.acceptSpaced(this.endTag)) ? json : undefined;
   }
 
   /** Hands over a value's text, and consumes its end tag. False if the reply ends first. */

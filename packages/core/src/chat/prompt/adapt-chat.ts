@@ -3,7 +3,7 @@ import type { Tokenizer } from '../../contract/tokenizer';
 import { resolveToolFormat } from '../format/reply-format';
 import { callsAsText, describeTools, resultsAsText } from './tools-as-text';
 import { oneCallEach, pairCalls } from './pair-calls';
-import { habitsOf, type TemplateHabits } from './template-habits';
+import { habitsOf, withThinking, type TemplateHabits } from './template-habits';
 
 /** What a chat template is given. */
 export interface Conversation {
@@ -26,7 +26,7 @@ export function adaptChat(
   if (!adapt) return conversation;
   const habits = habitsOf(tokenizer);
   const { messages, tools } = adaptTools(conversation, habits, options.toolFormat ?? habits.toolFormat);
-  return { messages: adaptRoles(messages, habits), tools };
+  return { messages: adaptRoles(habits.needsThinking ? messages.map(withThinking) : messages, habits), tools };
 }
 
 function adaptTools(given: Conversation, habits: TemplateHabits, toolFormat: ChatOptions['toolFormat']): Conversation {
@@ -35,11 +35,13 @@ function adaptTools(given: Conversation, habits: TemplateHabits, toolFormat: Cha
   const tools = given.tools.map(bareTool).map(withEveryField);
 
   let messages = pairCalls(given.messages, syntax.id);
+  const asText = (message: Message): Message => callsAsText(message, syntax, habits.markers);
   if (isGeneric || !habits.showsCalls) {
-    messages = messages.map((message) => callsAsText(message, syntax, habits.markers));
+    messages = messages.map(asText);
   } else {
     if (!habits.showsParallelCalls) messages = oneCallEach(messages);
-    if (!habits.showsTextWithCalls) messages = messages.map(withTextAsThinking);
+    if (!habits.takesThinkingAndText) messages = messages.map(withTextAsThinking);
+    if (!habits.showsCallsAfterText) messages = messages.map((each) => (each.content === '' ? each : asText(each)));
   }
   if (isGeneric || !habits.showsResults) messages = resultsAsText(messages);
 
@@ -82,7 +84,8 @@ function adaptRoles(given: readonly Message[], habits: TemplateHabits): readonly
   const rest = messages.filter((message, index) => !isJoined(message, index));
   const content = joinTexts(instructions.map((message) => message.content));
 
-  if (habits.showsSystem) return [{ ...instructions[0], content }, ...rest];
+  const isShown = rest.at(-1)?.role === 'tool' ? habits.showsSystemWithResults : habits.showsSystem;
+  if (isShown) return [{ ...instructions[0], content }, ...rest];
   if (rest.at(0)?.role !== 'user') return [{ role: 'user', content }, ...rest];
   return rest.with(0, { ...rest[0], content: joinTexts([content, rest[0].content]) });
 }

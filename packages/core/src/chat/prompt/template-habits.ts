@@ -12,13 +12,18 @@ export interface TemplateHabits {
   readonly listsTools: boolean;
   readonly showsCalls: boolean;
   readonly showsParallelCalls: boolean;
+  readonly showsCallsAfterText: boolean;
   /** Whether a message may have calls along with both thinking and text. */
-  readonly showsTextWithCalls: boolean;
+  readonly takesThinkingAndText: boolean;
   readonly showsResults: boolean;
   readonly showsSystem: boolean;
+  /** Whether it still does when the conversation ends with a tool's result. */
+  readonly showsSystemWithResults: boolean;
   /** Whether there may be more system messages than the first. */
   readonly showsLaterSystem: boolean;
   readonly takesEmptyAnswer: boolean;
+  /** Whether every answer must have thinking, if only an empty one. */
+  readonly needsThinking: boolean;
   /** Absent if the template has tools in a syntax that is not built in. */
   readonly toolFormat?: ToolFormat;
   /** Absent if the model does not think. */
@@ -30,11 +35,14 @@ const UNKNOWN_HABITS: TemplateHabits = {
   listsTools: true,
   showsCalls: true,
   showsParallelCalls: true,
-  showsTextWithCalls: true,
+  showsCallsAfterText: true,
+  takesThinkingAndText: true,
   showsResults: true,
   showsSystem: true,
+  showsSystemWithResults: true,
   showsLaterSystem: true,
   takesEmptyAnswer: true,
+  needsThinking: false,
 };
 
 /** The formats of models whose templates list tools and yet leave calls out. The first word of a call gives each away. */
@@ -59,6 +67,11 @@ function calling(toolCalls: ToolCall[], more?: Partial<Message>): Message[] {
   return [QUESTION, say('assistant', '', { toolCalls, ...more }), ...results];
 }
 
+/** An answer with no thinking gets an empty one. */
+export function withThinking(message: Message): Message {
+  return message.role === 'assistant' ? { ...message, thinking: message.thinking ?? '' } : message;
+}
+
 const knownHabits = new WeakMap<Tokenizer, TemplateHabits>();
 
 /** Found once for each tokenizer, by rendering sample conversations. */
@@ -70,7 +83,7 @@ export function habitsOf(tokenizer: Tokenizer): TemplateHabits {
 
 function probeTemplate(tokenizer: Tokenizer): TemplateHabits {
   /** Empty if the template refuses. */
-  function render(messages: readonly Message[], options?: ChatOptions): string {
+  function renderAsGiven(messages: readonly Message[], options?: ChatOptions): string {
     try {
       return tokenizer.decode(tokenizer.encodeChat(messages, { ...options, adapt: false }));
     } catch (error) {
@@ -78,14 +91,18 @@ function probeTemplate(tokenizer: Tokenizer): TemplateHabits {
       throw error;
     }
   }
+  const isTaken = (answer: Message): boolean => renderAsGiven([QUESTION, answer, QUESTION]) !== '';
+  const needsThinking = !isTaken(say('assistant', 'Yes')) && isTaken(withThinking(say('assistant', 'Yes')));
+  const render: typeof renderAsGiven = (messages, options) =>
+    renderAsGiven(needsThinking ? messages.map(withThinking) : messages, options);
   const isToken = (text: string): boolean => tokenizer.encode(text, { bos: false, parseSpecial: true }).length === 1;
   const has = (text: string, ...parts: string[]): boolean => parts.every((part) => text.includes(part));
 
   const withTools = { tools: TOOLS };
   const asked = render([QUESTION], withTools);
   if (asked === '' && render([QUESTION]) === '') return UNKNOWN_HABITS;
-  const called = render(calling(CALLS.slice(0, 1)), withTools);
-  const calledAfterText = render(calling(CALLS.slice(0, 1), { content: 'Sample text', thinking: 'Hm' }), withTools);
+  const calledWith = (more?: Partial<Message>): string => render(calling(CALLS.slice(0, 1), more), withTools);
+  const called = calledWith();
   const [first, second, third] = ['first', 'second', 'third'].map((word) => say('system', `Sample ${word} rule`));
   const ruled = render([first, second, QUESTION, say('assistant', 'Yes'), third, QUESTION]);
   const thought = [true, false].map((thinks) => {
@@ -95,17 +112,22 @@ function probeTemplate(tokenizer: Tokenizer): TemplateHabits {
   });
 
   const listsTools = has(asked, 'sample_two');
+  const showsSystem = has(render([first, QUESTION]), first.content);
+  const ruledCall = render([first, ...calling(CALLS.slice(0, 1))], withTools);
   const showsCalls = has(called, 'argument_one');
   const written = showsCalls ? formatThatWrote(called) : listsTools ? formatHintedAt(asked, isToken) : undefined;
   return {
     listsTools,
     showsCalls,
     showsParallelCalls: has(render(calling(CALLS), withTools), 'argument_one', 'argument_two'),
-    showsTextWithCalls: calledAfterText !== '',
+    showsCallsAfterText: has(calledWith({ content: 'Sample text' }), 'argument_one'),
+    takesThinkingAndText: calledWith({ content: 'Sample text', thinking: 'Hm' }) !== '',
     showsResults: has(called, 'Sample result'),
-    showsSystem: has(render([first, QUESTION]), first.content),
+    showsSystem,
+    showsSystemWithResults: called === '' ? showsSystem : has(ruledCall, first.content),
     showsLaterSystem: has(ruled, first.content, second.content, third.content),
     takesEmptyAnswer: render([QUESTION, say('assistant', ''), QUESTION]) !== '',
+    needsThinking,
     toolFormat: written ?? (listsTools ? undefined : 'generic'),
     markers: markersIn(thought.join(''), isToken),
   };
