@@ -75,6 +75,8 @@ export function splitRequest(request: Omit<ChatRequest, 'onChunk'>): {
   const { messages, prompt } = request as { messages?: unknown; prompt?: unknown };
   if (prompt !== undefined) throw invalidArgument('prompt', "left out, and given as a user's message", prompt);
   if (!Array.isArray(messages)) throw invalidArgument('messages', 'an array of messages', messages);
+  const stray = messages.findIndex((message) => typeof message !== 'object' || message === null);
+  if (stray >= 0) throw invalidArgument(`messages[${stray}]`, 'a message', messages[stray]);
 
   const given = Object.entries<unknown>(request).filter(([, value]) => value !== undefined);
   const pick = (isWanted: (name: string) => boolean): object =>

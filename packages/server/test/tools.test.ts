@@ -180,7 +180,7 @@ test('earlier calls, their results and thinking reach the template', async () =>
 
 test('a call that was cut off can be sent back', async () => {
   const { client } = await servingScript({ script: reply(jsonCall('weather', 'Oslo')) });
-  const [cut] = (await client.chat.completions.create({ ...ask, tools, max_tokens: 56, temperature: 0 })).choices;
+  const [cut] = (await client.chat.completions.create({ ...ask, tools, max_tokens: 57, temperature: 0 })).choices;
   const [call] = cut.message.tool_calls ?? [];
   expect([cut.finish_reason, call]).toMatchObject(['length', { function: { arguments: '{"city": "Os' } }]);
   const messages = [...ask.messages, cut.message, { role: 'tool' as const, content: 'Again.', tool_call_id: call.id }];

@@ -7,6 +7,7 @@ import type { Languages } from '../language/languages';
 import { builtIn } from '../language/regex';
 import { checkLength, LIMITS } from '../limits';
 import { schemaLanguage, schemaText, type JsonSchema, type StandardSchema } from '../schema/source';
+import { isRecord } from '../schema/values';
 import type { Work } from '../work';
 import { callsLanguage, type Callable } from './calls';
 import { characterOf, without } from './patterns';
@@ -80,7 +81,7 @@ function chosenTools(tools: GrammarTool[], toolChoice: ToolChoice): GrammarTool[
       name,
     );
   });
-  if (typeof toolChoice === 'string') checkChoice('toolChoice', toolChoice, ['auto', 'none', 'required']);
+  if (!isRecord(toolChoice)) checkChoice('toolChoice', toolChoice, ['auto', 'none', 'required']);
   if (toolChoice === 'auto' || toolChoice === 'none') return toolChoice === 'auto' ? tools : [];
   if (tools.length === 0) throw invalidArgument('tools.length', 'at least 1 when a call is required', 0);
   if (toolChoice === 'required') return tools;

@@ -57,8 +57,10 @@ export function resolveToolFormat(toolFormat: ToolFormat | ToolSyntax): Required
 
   for (const [name, text] of Object.entries({ start, separator, end, id }))
     if (typeof text !== 'string') throw invalidArgument(`format.toolFormat.${name}`, 'a string', text);
+  const others: unknown = otherCalls;
+  if (!Array.isArray(others)) throw invalidArgument('format.toolFormat.otherCalls', 'an array', others);
   for (const each of [call, ...otherCalls]) checkPattern('call', start, each, 'name', 'arguments');
-  if (typeof notation === 'object') {
+  if (notation instanceof Object) {
     checkPattern('arguments.parameter', '', notation.parameter, 'key', 'value');
     if (around(notation.parameter, 'value')[1].trim() === '')
       throw invalidArgument('format.toolFormat.arguments.parameter', 'closed by a tag', notation.parameter);

@@ -99,8 +99,7 @@ export class CallReader {
     if (typeof notation === 'object') {
       const schema = this.tools.find((tool) => tool.name === name)?.parameters;
       const call = { ...notation, closing, schema, readSequel: () => this.readSequel() };
-      yield* new TaggedArgumentReader(input, out, call).read();
-      isWhole = yield* readClosing(input, closing);
+      isWhole = yield* new TaggedArgumentReader(input, out, call).read();
     } else {
       isWhole = yield* readLiterals(input, (json) => out.addArguments(json));
       yield* readClosing(input, closing);

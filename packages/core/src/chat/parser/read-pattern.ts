@@ -26,9 +26,9 @@ function* readParts(input: Scanner, pattern: string): Reading<HoleValues | undef
   return values;
 }
 
-/** Consumes those words of a closing text that are there, since a model may leave any out. Gives whether one was. */
-export function* readClosing(input: Scanner, text: string): Reading<boolean> {
-  let hasAny = false;
-  for (const word of wordsOf(text)) hasAny = (yield* input.acceptSpaced(word)) || hasAny;
-  return hasAny;
+/** Consumes and gives those words of a closing text that are there, since a model may leave any out. */
+export function* readClosing(input: Scanner, text: string): Reading<string[]> {
+  const found: string[] = [];
+  for (const word of wordsOf(text)) if (yield* input.acceptSpaced(word)) found.push(word);
+  return found;
 }

@@ -1,4 +1,4 @@
-import { around, openingOf, tagsOf } from '../format/pattern';
+import { around, openingOf, tagsOf, wordsOf } from '../format/pattern';
 import type { TaggedArguments } from '../format/tool-syntax';
 import { parseJson, typeOf } from '../json';
 import { readJsonText } from './json-call';
@@ -41,12 +41,20 @@ export class TaggedArgumentReader {
     this.boundaries = tags.flatMap((tag) => [tag, `\n${tag}`]);
   }
 
-  *read(): Reading {
+  /** Reads the call's closing text too, and gives whether there was any. */
+  *read(): Reading<boolean> {
     let comma = '';
     for (let holes; (holes = yield* readPattern(this.input, this.head)); comma = ', ') {
       this.out.addArguments(`${comma}${JSON.stringify(holes.key)}: `);
       yield* this.readValue(this.typesOf(holes));
     }
+    return yield* this.readEndOfCall();
+  }
+
+  /** A word that an argument's own tags have too does not show that the call has ended. */
+  private *readEndOfCall(): Reading<boolean> {
+    const { closing, parameter } = this.call;
+    return (yield* readClosing(this.input, closing)).some((word) => !wordsOf(parameter).includes(word));
   }
 
   /** A string has no quotes, so only its tag or the tool's schema tells the string `1` from the number. */
@@ -109,7 +117,7 @@ export class TaggedArgumentReader {
   private *readAfterValue(): Reading<boolean> {
     const { input, call } = this;
     const next = yield* readPattern(input, this.head);
-    if (!next) return (yield* readClosing(input, call.closing)) && (yield* call.readSequel());
+    if (!next) return (yield* this.readEndOfCall()) && (yield* call.readSequel());
     const { properties } = Object(call.schema) as { properties?: unknown };
     return properties === undefined || Object.hasOwn(Object(properties) as object, next.key ?? '');
   }
