@@ -5,12 +5,12 @@ import { invalidArgument } from '@tokenstep/core/authoring';
 import { compileReplyGrammar, type Constraint } from '@tokenstep/grammar';
 import { createSampler, withProcessor, type Processor, type SamplerOptions } from '@tokenstep/sampler';
 import { chainDrafters } from '@tokenstep/speculative';
+import { closingThinking } from './close-thinking';
 import { writePrompt } from './prompt';
 import { createReader, type ChatReader } from './reply';
 import { splitRequest, type ChatRequest, type LoopOptions, type TurnOptions } from './request';
 import { samplingFor } from './sampling';
 import { planThinking } from './thinking';
-import { withThinkingBudget } from './thinking-budget';
 import { grammarTool, promptTool, readTools, type PlainTool } from './tools';
 
 /** A turn that is ready to generate. Dispose of it when its generations have ended. */
@@ -50,7 +50,7 @@ export async function prepareChat(model: Model, request: Omit<ChatRequest, 'onCh
   const constraint = await compileIfNeeded(model, turn, tools, format);
   const grammar = constraint && (loop.window ? constraint : readingInjections(constraint));
   let sampler = grammar ? withProcessor(freeSampler, grammar.processor) : freeSampler;
-  if (budget !== Infinity) sampler = withThinkingBudget(sampler, tokenizer, format, budget);
+  if (format.thinking !== 'none') sampler = closingThinking(sampler, model, format, budget);
   const drafters = [grammar?.drafter, loop.drafter].filter((drafter) => drafter !== undefined);
 
   const parsing = {

@@ -1,4 +1,5 @@
 import { createSession, type Drafter } from '@tokenstep/core';
+import { reply } from '@tokenstep/core/testing';
 import { lookupDrafter } from '@tokenstep/speculative';
 import { describe, expect, test } from 'vitest';
 import { expectError } from '../../../test/support/errors';
@@ -19,6 +20,14 @@ test.each([1, 7, 40])('a budget of %i closes the thinking, and the model answers
   const reply = await chat(await thinker(), { ...ask, thinking: { budget } });
   expect(reply).toMatchObject({ text: 'Done.', finishReason: 'stop', thinkingTokens: budget });
   expect(reply.thinking).toHaveLength(budget);
+});
+
+test('a model that would end its turn while it thinks is made to answer', async () => {
+  const [thinks, answers] = [reply('Hm.', '<think>\n'), reply('Yes.', '</think>')];
+  const model = await templateModel(TOOL_TEMPLATES['qwen-xml'], {
+    script: (history) => answers(history) ?? thinks(history),
+  });
+  expect(await chat(model, ask)).toMatchObject({ thinking: 'Hm.', text: 'Yes.', finishReason: 'stop' });
 });
 
 test('after the budget come the schema or the call that is required', async () => {

@@ -1,42 +1,64 @@
-import type { ReplyFormat, SampleContext, Sampler, Token, Tokenizer } from '@tokenstep/core';
+import type { Model, ReplyFormat, SampleContext, Sampler, Token, Tokenizer } from '@tokenstep/core';
 import { resolveFormat, type ReplySyntax } from '@tokenstep/core/authoring';
 
 /**
- * A sampler that writes the end of the thinking once the reply has `budget` tokens, and is otherwise `sampler`. The
- * marker's tokens are generated like any others, from the history alone, so drafters and `resume` need know nothing.
+ * A sampler that writes the end of the thinking once the reply has `budget` tokens, or where the model would end its
+ * turn with no answer, and is otherwise `sampler`. The marker's tokens are generated like any others, from the history
+ * alone, so drafters and `resume` need know nothing.
  */
-export function withThinkingBudget<State>(
+export function closingThinking<State>(
   sampler: Sampler<State>,
-  tokenizer: Tokenizer,
+  { tokenizer, info }: Model,
   format: ReplyFormat,
   budget: number,
 ): Sampler<State> {
-  const closer = new ThinkingCloser(tokenizer, resolveFormat(format), budget);
+  const closer = new ThinkingCloser(tokenizer, resolveFormat(format));
+
+  function forcedByBudget(history: readonly Token[], context: SampleContext<unknown> = {}): Token | undefined {
+    const { promptLength = 0, droppedTokens = 0 } = context;
+    return history.length - promptLength + droppedTokens < budget ? undefined : closer.nextToken(history, context);
+  }
+
+  function choose(
+    history: readonly Token[],
+    context: SampleContext<unknown> | undefined,
+    sample: () => Token,
+    isAllowed: (token: Token) => boolean,
+  ): Token {
+    const forced = forcedByBudget(history, context);
+    if (forced !== undefined && isAllowed(forced)) return forced;
+    const sampled = sample();
+    const endsTurn = info.stopTokens.includes(sampled) && context?.stopTokens?.includes(sampled);
+    const closing = endsTurn ? closer.nextToken(history, context) : undefined;
+    return closing !== undefined && isAllowed(closing) ? closing : sampled;
+  }
+
   const { top } = sampler;
   const advance = sampler.advance?.bind(sampler);
   return {
     seed: sampler.seed,
     initialState: sampler.initialState,
     sample(logits, history, context) {
-      const closing = closer.nextToken(history, context);
       // A token that a banned phrase has taken back would be taken back for ever.
-      const isAllowed = closing !== undefined && logits[closing] !== -Infinity;
-      return isAllowed ? closing : sampler.sample(logits, history, context);
+      const isAllowed = (token: Token): boolean => logits[token] !== -Infinity;
+      return choose(history, context, () => sampler.sample(logits, history, context), isAllowed);
     },
     advance:
       advance &&
       ((state, token, logits, history = [], context) =>
-        closer.nextToken(history, context) === token ? state : advance(state, token, logits, history, context)),
+        forcedByBudget(history, context) === token ? state : advance(state, token, logits, history, context)),
     top: top && {
       // With 1, a backend could take the best tokens without asking.
       k: Math.max(top.k, 2),
-      sample: (best, history, context) =>
-        closer.nextToken(history, context) ?? top.sample(best.slice(0, top.k), history, context),
+      sample(best, history, context) {
+        const sample = (): Token => top.sample(best.slice(0, top.k), history, context);
+        return choose(history, context, sample, () => true);
+      },
     },
   };
 }
 
-/** Tells from a history whether thinking is still open past its budget, and which token then comes next. */
+/** Tells from a history whether thinking is still open, and which token then goes towards closing it. */
 class ThinkingCloser {
   private readonly lineBreak: Token;
   private readonly marker: readonly Token[];
@@ -46,7 +68,6 @@ class ThinkingCloser {
   constructor(
     private readonly tokenizer: Tokenizer,
     private readonly syntax: ReplySyntax,
-    private readonly budget: number,
   ) {
     this.lineBreak = tokenizer.encode('\n', { bos: false }).at(-1) as Token;
     this.marker = tokenizer.encode(syntax.thinkingEnd, { bos: false, parseSpecial: true });
@@ -54,9 +75,8 @@ class ThinkingCloser {
 
   nextToken(history: readonly Token[], context: SampleContext<unknown> = {}): Token | undefined {
     const { promptLength = 0, droppedTokens = 0, completion = 0 } = context;
-    const generatedCount = history.length - promptLength + droppedTokens;
     // A budget is short enough to run out before a window drops any of the reply.
-    if (generatedCount < this.budget || droppedTokens > 0) return undefined;
+    if (droppedTokens > 0) return undefined;
     if (this.settled.get(completion)?.every((token, index) => history[promptLength + index] === token))
       return undefined;
 
