@@ -1,6 +1,7 @@
 // What a count can show of how costs grow. bench/growth.ts times the rest.
 import { cpu } from '@tokenstep/backend-cpu';
 import { generate, type Token } from '@tokenstep/core';
+import { runAtOnce } from '@tokenstep/core/authoring';
 import { scriptedBackend } from '@tokenstep/core/testing';
 import { createSampler, type SamplerOptions } from '@tokenstep/sampler';
 import { lookupDrafter } from '@tokenstep/speculative';
@@ -52,7 +53,9 @@ test('a lookup draft reads no more of a longer history', async () => {
 
 test('merging a word asks for at most three ranks for each character', () => {
   let asked = 0;
-  const pieces = mergePieces('a'.repeat(8192), (left, right) => (asked++, left === right ? left.length : undefined));
+  const pieces = runAtOnce(
+    mergePieces([...'a'.repeat(8192)], (left, right) => (asked++, left === right ? left.length : undefined)),
+  );
   expect(pieces).toHaveLength(1);
   expect(asked).toBeLessThan(3 * 8192);
 });

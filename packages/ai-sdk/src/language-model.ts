@@ -81,7 +81,7 @@ async function* answer(model: Model, settings: ModelSettings, call: LanguageMode
   const [reader, writer] = [prepared.reader(), new PartWriter()];
   yield { type: 'stream-start', warnings: warningsOf(call) };
   for await (const chunk of stream(model, prepared.options)) {
-    const { events, reply } = reader.read(chunk);
+    const { events, reply } = await reader.read(chunk);
     for (const event of events) yield* writer.write(event);
     if (!reply) continue;
     yield* writer.close();

@@ -1,7 +1,8 @@
 import { NoSuchModelError, type LanguageModelV3, type ProviderV3 } from '@ai-sdk/provider';
 import type { Model } from '@tokenstep/core';
+import { checkOptionNames } from '@tokenstep/core/authoring';
 import { languageModel } from './language-model';
-import type { ModelSettings } from './request';
+import { MODEL_SETTINGS, type ModelSettings } from './request';
 
 /** What a provider offers. */
 export interface TokenstepProviderOptions<Name extends string = string> {
@@ -21,10 +22,13 @@ export interface TokenstepProvider<Name extends string = string> extends Provide
 
 /** Makes a provider for `generateText`, `streamText` and all that is built on them. */
 export function createTokenstep<Name extends string>(options: TokenstepProviderOptions<Name>): TokenstepProvider<Name> {
-  const provide = (name: string, settings?: ModelSettings): LanguageModelV3 =>
-    Object.hasOwn(options.models, name)
-      ? languageModel(name, options.models[name as Name], { ...options.settings, ...settings })
-      : missing(name, 'languageModel');
+  checkOptionNames('createTokenstep', options, { models: true, settings: true });
+  checkOptionNames('A model', options.settings ?? {}, MODEL_SETTINGS);
+  function provide(name: string, settings: ModelSettings = {}): LanguageModelV3 {
+    checkOptionNames('A model', settings, MODEL_SETTINGS);
+    if (!Object.hasOwn(options.models, name)) return missing(name, 'languageModel');
+    return languageModel(name, options.models[name as Name], { ...options.settings, ...settings });
+  }
   return Object.assign(provide, {
     specificationVersion: 'v3' as const,
     languageModel: provide,

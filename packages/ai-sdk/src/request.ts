@@ -1,5 +1,6 @@
 import type { LanguageModelV3CallOptions, SharedV3Warning } from '@ai-sdk/provider';
 import type { ChatRequest } from '@tokenstep/chat';
+import type { OptionNames } from '@tokenstep/core/authoring';
 import type { SamplerOptions } from '@tokenstep/sampler';
 import { toMessages } from './messages';
 
@@ -21,6 +22,21 @@ export interface ModelSettings extends Pick<
   /** Any of the sampler's controls. A call's own `temperature`, `topP`, `topK`, penalties and `seed` win. */
   sampling?: SamplerOptions;
 }
+
+export const MODEL_SETTINGS: OptionNames<ModelSettings> = {
+  sampling: true,
+  thinking: true,
+  chat: true,
+  format: true,
+  parallelCalls: true,
+  describeSchema: true,
+  drafter: true,
+  draftLength: true,
+  hooks: true,
+  telemetry: true,
+  priority: true,
+  cacheKey: true,
+};
 
 export function toChatRequest(settings: ModelSettings, call: LanguageModelV3CallOptions): ChatRequest {
   const { sampling, ...passed } = settings;

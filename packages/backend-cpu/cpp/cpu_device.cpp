@@ -37,6 +37,7 @@ class CpuProgram : public Program {
     workspace_.begin(batch, pages_, states_);
     OperationTimer timer(batch.work);
     for (size_t index = 0; index < entry.operations.size(); index++) {
+      if (batch.isInterrupted()) throw Error("BUSY", "The batch gave way to another: run it again.");
       const Operation& operation = entry.operations[index];
       const auto* attention = std::get_if<Attention>(&operation);
       if (attention) storeKeysAndValues(context_, *attention);

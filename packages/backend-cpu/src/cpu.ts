@@ -1,8 +1,9 @@
 import { TokenstepError, type Backend } from '@tokenstep/core';
-import { checkInteger } from '@tokenstep/core/authoring';
+import { checkInteger, checkOptionNames, createCacheBudget } from '@tokenstep/core/authoring';
 import { loadModel } from '@tokenstep/native';
 import { loadAddon } from './addon';
 import type { Isa } from './isa';
+import { hostMemory } from './memory';
 import { defaultThreads, MAX_THREADS } from './threads';
 
 /** How to run on the CPU. Neither option changes any result. */
@@ -28,6 +29,7 @@ export function supportedIsas(): Isa[] {
 
 /** Makes a CPU backend. */
 export function cpu(options: CpuOptions = {}): CpuBackend {
+  checkOptionNames('cpu', options, { threads: true, isa: true });
   const { threads = defaultThreads() } = options;
   checkInteger('threads', threads, 1, MAX_THREADS);
   const addon = loadAddon();
@@ -40,5 +42,11 @@ export function cpu(options: CpuOptions = {}): CpuBackend {
     );
   }
   const device = addon.createDevice(index, threads);
-  return { name: 'cpu', threads, isa: addon.isas[index], load: (source, how) => loadModel(device, source, how) };
+  const budget = createCacheBudget(hostMemory);
+  return {
+    name: 'cpu',
+    threads,
+    isa: addon.isas[index],
+    load: (source, how) => loadModel(device, budget, source, how),
+  };
 }

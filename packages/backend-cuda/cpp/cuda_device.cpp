@@ -165,6 +165,13 @@ class CudaDevice : public Device {
     return std::make_unique<CudaProgram>(plan, *gpu_);
   }
 
+  std::optional<size_t> freeBytes() override {
+    if (!gpu_) return {};
+    size_t free, capacity;
+    check(cudaMemGetInfo(&free, &capacity));
+    return free;
+  }
+
   // Long enough to bridge the trip to JavaScript between two steps.
   std::chrono::microseconds spinTime() const override { return std::chrono::milliseconds(1); }
 

@@ -1,4 +1,5 @@
 import type { Backend } from '@tokenstep/core';
+import { createCacheBudget } from '@tokenstep/core/authoring';
 import { loadModel } from '@tokenstep/native';
 import { loadAddon } from './addon';
 import type { CudaDevice } from './device';
@@ -20,5 +21,7 @@ export function cuda(options: CudaOptions = {}): CudaBackend {
   if (error) throw error;
   const device = devices[options.device ?? 0];
   const native = selfChecking(loadAddon().createDevice(device.index), device.name);
-  return { name: 'cuda', device, load: (source, how) => loadModel(native, source, how) };
+  const totalBytes = device.memoryBytes;
+  const budget = createCacheBudget(async () => ({ freeBytes: (await native.freeBytes()) ?? totalBytes, totalBytes }));
+  return { name: 'cuda', device, load: (source, how) => loadModel(native, budget, source, how) };
 }

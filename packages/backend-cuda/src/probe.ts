@@ -1,5 +1,5 @@
 import { TokenstepError } from '@tokenstep/core';
-import { checkInteger } from '@tokenstep/core/authoring';
+import { checkInteger, checkOptionNames } from '@tokenstep/core/authoring';
 import { typedError } from '@tokenstep/native';
 import { loadAddon } from './addon';
 import type { CudaDevice } from './device';
@@ -35,7 +35,9 @@ const OLDEST_CAPABILITY = 7.5;
  * const backend = probeCuda().available ? cuda() : cpu();
  * ```
  */
-export function probeCuda({ device = 0 }: CudaOptions = {}): CudaProbe {
+export function probeCuda(options: CudaOptions = {}): CudaProbe {
+  checkOptionNames('cuda', options, { device: true });
+  const { device = 0 } = options;
   checkInteger('device', device, 0);
   try {
     const { driverVersion: version, devices } = loadAddon().probe();

@@ -32,7 +32,7 @@ export async function* streamChat<Schema extends AnswerSchema = AnswerSchema>(
   const read = new WeakMap<StreamChunk, Chunk>();
   // Reading in the loop's own callback lets a failure of the caller's roll a session back.
   const onChunk = async (step: StreamChunk): Promise<void> => {
-    const chunk = (await withValue(reader.read(step), request.schema)) as Chunk;
+    const chunk = (await withValue(await reader.read(step), request.schema)) as Chunk;
     read.set(step, chunk);
     await request.onChunk?.(chunk);
   };

@@ -1,7 +1,7 @@
 import { createReplyParser, TokenstepError } from '@tokenstep/core';
 import type { Drafter, GenerateOptions, Model, ReplyFormat, SampleContext, Sampler } from '@tokenstep/core';
 import type { Telemetry, Token } from '@tokenstep/core';
-import { invalidArgument } from '@tokenstep/core/authoring';
+import { checkSampler, invalidArgument } from '@tokenstep/core/authoring';
 import { compileReplyGrammar, type Constraint } from '@tokenstep/grammar';
 import { createSampler, withProcessor, type Processor, type SamplerOptions } from '@tokenstep/sampler';
 import { chainDrafters } from '@tokenstep/speculative';
@@ -39,7 +39,7 @@ export async function prepareChat(model: Model, request: Omit<ChatRequest, 'onCh
   const thinkingPlan = planThinking(turn.thinking);
   const freeSampler = samplerOf(model, sampling, loop.sampler);
 
-  const { tokens, format, droppedMessages } = writePrompt(
+  const { tokens, format, droppedMessages } = await writePrompt(
     model,
     { ...turn, tools: tools.map(promptTool), thinkingPlan },
     loop,
@@ -48,6 +48,12 @@ export async function prepareChat(model: Model, request: Omit<ChatRequest, 'onCh
   checkBudgetFitsWindow(model, budget, loop.window);
 
   const constraint = await compileIfNeeded(model, turn, tools, format);
+  try {
+    if (!loop.hooks?.length) await constraint?.catchUp(Array.from(loop.resume ?? []));
+  } catch (error) {
+    constraint?.dispose();
+    throw error;
+  }
   const grammar = constraint && (loop.window ? constraint : readingInjections(constraint));
   let sampler = grammar ? withProcessor(freeSampler, grammar.processor) : freeSampler;
   if (format.thinking !== 'none') sampler = closingThinking(sampler, model, format, budget);
@@ -84,6 +90,7 @@ export async function prepareChat(model: Model, request: Omit<ChatRequest, 'onCh
 
 function samplerOf(model: Model, sampling: SamplerOptions, given?: Sampler<unknown>): Sampler<unknown> {
   if (!given) return createSampler(samplingFor(model, sampling));
+  checkSampler(given);
   const ignored = Object.keys(sampling).at(0);
   if (ignored === undefined) return given;
   throw new TokenstepError(

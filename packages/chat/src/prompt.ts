@@ -13,18 +13,25 @@ export interface TurnPrompt extends Prompt {
 export function writePrompt(
   model: Model,
   turn: Omit<TurnOptions, 'tools'> & { tools: readonly Tool[]; thinkingPlan: ThinkingPlan },
-  { dropTurns, maxTokens, window }: LoopOptions,
-): TurnPrompt {
+  { dropTurns, maxTokens, window, signal, keepPartial }: LoopOptions,
+): Promise<TurnPrompt> {
   const { tokenizer } = model;
   const { tools, schema, describeSchema = true, chat, format: corrections = {}, thinkingPlan } = turn;
   const messages = schema !== undefined && describeSchema ? withSchema(turn.messages, schema) : turn.messages;
   // A template whose calls cannot be read is treated as one that knows no tools.
   const { toolFormat: usualFormat = detectReplyFormat(tokenizer, []).toolFormat ?? 'generic' } = corrections;
 
-  function write(toolFormat: ReplyFormat['toolFormat'], effort?: string): TurnPrompt {
+  async function write(toolFormat: ReplyFormat['toolFormat'], effort?: string): Promise<TurnPrompt> {
     const variables = { ...thinkingPlan.variables, ...(effort && { reasoning_effort: effort }), ...chat?.variables };
     const options = { ...chat, variables, tools, toolFormat, adapt: true };
-    const prompt = encodePrompt(model, { messages, chat: options, dropTurns, maxTokens, window });
+    const prompt = await encodePrompt(model, {
+      messages,
+      chat: options,
+      dropTurns,
+      maxTokens,
+      window,
+      signal: keepPartial ? undefined : signal,
+    });
     const detected = detectReplyFormat(tokenizer, prompt.tokens, corrections.markers);
     return { ...prompt, format: { ...detected, toolFormat, thinking: corrections.thinking ?? detected.thinking } };
   }
@@ -38,11 +45,11 @@ export function writePrompt(
 }
 
 /** The first prompt that the chat template does not refuse, or else its first refusal. */
-function firstRendered(attempts: readonly (() => TurnPrompt)[]): TurnPrompt {
+async function firstRendered(attempts: readonly (() => Promise<TurnPrompt>)[]): Promise<TurnPrompt> {
   let refusal: unknown;
   for (const attempt of attempts) {
     try {
-      return attempt();
+      return await attempt();
     } catch (error) {
       if (!(error instanceof TokenstepError && error.code === 'CHAT_TEMPLATE')) throw error;
       refusal ??= error;

@@ -1,5 +1,6 @@
 import type {
   GenerateResult,
+  Injection,
   Message,
   ReplyCall,
   ReplyEvent,
@@ -8,6 +9,7 @@ import type {
   Token,
   TokenstepError,
 } from '@tokenstep/core';
+import { runInSlices, type Work } from '@tokenstep/core/authoring';
 
 /** A tool call of a reply. */
 export interface ChatCall extends ReplyCall {
@@ -48,7 +50,7 @@ export interface ChatChunk<Value = unknown> extends Omit<StreamChunk, 'result'> 
 /** Reads one completion of a prepared turn. */
 export interface ChatReader {
   /** Takes each of its chunks, in order. The reply has no `value`. */
-  read(chunk: StreamChunk): ChatChunk;
+  read(chunk: StreamChunk): Promise<ChatChunk>;
 }
 
 /** What a reply needs to know of its request. */
@@ -61,12 +63,12 @@ export interface TurnFacts {
 export function createReader(parser: ReplyParser, facts: TurnFacts): ChatReader {
   let isFirst = true;
   return {
-    read({ result, ...chunk }) {
+    async read({ result, ...chunk }) {
       let { injected = [] } = chunk;
       if (isFirst) {
         // The caller already has what the resumed tokens gave.
         const count = facts.resumed.length;
-        parser.push({ tokens: Array.from(facts.resumed), injected: injected.filter(({ index }) => index < count) });
+        await runInSlices(readResumed(parser, Array.from(facts.resumed), injected));
         injected = injected.filter(({ index }) => index >= count);
         isFirst = false;
       }
@@ -78,6 +80,14 @@ export function createReader(parser: ReplyParser, facts: TurnFacts): ChatReader 
       return result ? { ...read, reply: replyOf(result, parser, facts) } : read;
     },
   };
+}
+
+function* readResumed(parser: ReplyParser, resumed: readonly Token[], injected: readonly Injection[]): Work {
+  for (let start = 0; start < resumed.length; start += 64) {
+    const tokens = resumed.slice(start, start + 64);
+    parser.push({ tokens, injected: injected.filter(({ index }) => index >= start && index < start + tokens.length) });
+    yield;
+  }
 }
 
 function replyOf(result: GenerateResult, parser: ReplyParser, facts: TurnFacts): ChatReply {

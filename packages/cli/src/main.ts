@@ -11,10 +11,13 @@ import { runCommand } from './run';
 import { serveCommand } from './serve';
 
 // A reader such as `head` may leave early, which is no failure.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
-  process.exit(0);
+process.stdout.on('error', ({ code, message }: NodeJS.ErrnoException) => {
+  if (code === 'EPIPE') process.exit(0);
+  console.error(`error: Cannot write to standard output (${message}): make room, or send it elsewhere.`);
+  process.exit(1);
 });
+// There is nowhere to report this one, and the output may still be wanted.
+process.stderr.on('error', () => undefined);
 
 try {
   await new Command('tokenstep')

@@ -13,6 +13,7 @@ interface ServeFlags extends ModelFlags, Pick<GenerationFlags, 'draft' | 'draftD
   apiKey?: string;
   allowHost?: string[];
   allowOrigin?: string[];
+  shareCache?: boolean;
   maxQueue?: number;
   cacheMib?: number;
   chatTemplate?: string;
@@ -29,8 +30,9 @@ export function serveCommand(): Command {
     .addOption(new Option('--api-key <key>', 'the bearer token that requests need').env('TOKENSTEP_API_KEY'))
     .option('--allow-host <name>', 'a name that the Host header may give; may be repeated', escapedList)
     .option('--allow-origin <origin>', 'a web page that may call the server; may be repeated', escapedList)
+    .option('--share-cache', 'let clients with different credentials share the prefix cache')
     .option('--max-queue <n>', 'choices that may be generating or waiting to (default: 64)', integer(1))
-    .option('--cache-mib <n>', 'the most memory for attention state (default: no limit)', integer(1))
+    .option('--cache-mib <n>', 'the most memory for the KV cache (default: three quarters of what is free)', integer(1))
     .option('--chat-template <file>', "a Jinja template to use in place of the model's")
     .option('--draft <drafter>', "'lookup', 'mtp' or a smaller model, as in run")
     .option('--draft-depth <n>', 'the most tokens in a draft of the mtp head, as in run', integer(1))
@@ -39,11 +41,11 @@ export function serveCommand(): Command {
 
 /** It listens before it loads, so that a port in use costs no download, and `/health` can say that it is not ready. */
 async function serve(source: string, flags: ServeFlags): Promise<void> {
-  const { name = modelName(source), host, port, apiKey, maxQueue, cacheMib } = flags;
+  const { name = modelName(source), host, port, apiKey, shareCache, maxQueue, cacheMib } = flags;
   // Jinja drops a final newline itself.
   const chatTemplate = flags.chatTemplate === undefined ? undefined : `${await readTextFile(flags.chatTemplate)}\n`;
   const settings: { drafter?: Drafter } = {};
-  const handler = createHandler({ models: {}, apiKey, limits: { maxQueue }, configure: () => settings });
+  const handler = createHandler({ models: {}, apiKey, shareCache, limits: { maxQueue }, configure: () => settings });
   await using loader = new Loader(flags, { chatTemplate, scheduler: { cacheBytes: cacheMib && cacheMib * MIB } });
   await using server = await listen(handler, {
     host,

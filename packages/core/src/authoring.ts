@@ -29,13 +29,17 @@ export { GEMMA_QUOTE } from './chat/format/tool-syntax';
 export { writeKey, writeValue } from './chat/format/write-calls';
 export { parameterTypes } from './chat/parser/parameter-types';
 export { adaptChat, type Conversation } from './chat/prompt/adapt-chat';
+export { LOAD_OPTIONS } from './contract/backend';
 export { bareTool } from './contract/chat';
+export { checkSampler, drawSeed } from './contract/sampler';
 export { checkTokens } from './contract/token';
 export { checkChoice, checkInteger, checkNumber, invalidArgument } from './errors';
 export { GENERATE_OPTIONS } from './generation/options';
-export { encodePrompt, type Prompt, type PromptOptions } from './generation/prompt';
+export { encodePrompt, encodeText, type Prompt, type PromptOptions } from './generation/prompt';
+export { scoreTokens } from './generation/score';
 export { checkedBest, scanRow, type RowScan, type ScanRequest } from './numerics/reduce';
 export { checkOptionNames, type OptionNames } from './option-names';
+export { createCacheBudget, type CacheBudget, type MemoryReading } from './runtime/cache-budget';
 export { createModel } from './runtime/create-model';
 export type {
   Chunk,
@@ -47,4 +51,5 @@ export type {
   RowRequest,
   RowResult,
 } from './runtime/engine';
+export { isSliceOver, nextTurn, runAtOnce, runInSlices, type Work } from './slices';
 export { decodeTokens } from './text/text-stream';

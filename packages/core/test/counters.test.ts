@@ -53,19 +53,19 @@ test('steps, rows, batch sizes, waits and holds', async () => {
   ];
   time.now += 5;
   await Promise.all(steps);
-  // The batches are 32 rows of the first; its 8 others and 24 of the second; and 3.
+  // The batches are 32 rows of the first; its 8 others and 12 of the second; and 15.
   expect(model.counters()).toEqual({
     ...NOTHING,
     steps: 2,
     rows: 67,
-    batchSizes: [0, 0, 1, 0, 0, 2],
+    batchSizes: [0, 0, 0, 0, 1, 2],
     wait: { count: 2, totalMs: 5 + 37, worstMs: 37 },
     hold: { count: 3, totalMs: 67, worstMs: 32 },
     pages: 10 + 7,
   });
   expect(reports).toEqual([
-    { succeeded: true, position: 0, rows: 24, outputRows: 24, batchRows: 32, waitMs: 37, holdMs: 32 },
-    { succeeded: true, position: 24, rows: 3, outputRows: 3, batchRows: 3, waitMs: 0, holdMs: 3 },
+    { succeeded: true, position: 0, rows: 12, outputRows: 12, batchRows: 20, waitMs: 37, holdMs: 20 },
+    { succeeded: true, position: 12, rows: 15, outputRows: 15, batchRows: 15, waitMs: 0, holdMs: 15 },
   ]);
 });
 
@@ -124,7 +124,7 @@ test('a listener that throws harms no step, and sees counters that include its b
     throw new Error('listener');
   };
   await Promise.all([model.createSequence().step(range(70), { onBatch }), model.createSequence().step([9])]);
-  expect([seen, model.counters().steps]).toEqual([[64, 71], 2]);
+  expect([seen, model.counters().steps]).toEqual([[65, 71], 2]);
 });
 
 test('a listener that rejects is ignored too', async () => {

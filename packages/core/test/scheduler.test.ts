@@ -11,7 +11,9 @@ const range = (length: number, first = 0) => Array.from({ length }, (_, index) =
 async function watched(options: ScriptedOptions = {}, scheduler?: SchedulerOptions) {
   const batches: (readonly Chunk[])[] = [];
   const onBatch = (batch: readonly Chunk[]) => (batches.push(batch), options.onBatch?.(batch));
-  const model = await scriptedBackend({ ...options, onBatch }).load('any', { scheduler });
+  const model = await scriptedBackend({ ...options, onBatch }).load('any', {
+    scheduler: { clock: () => 0, ...scheduler },
+  });
   return { model, batches, rows: () => batches.map((batch) => batch.map((chunk) => chunk.tokens.length)) };
 }
 
@@ -36,11 +38,8 @@ test('loops in lock step reach batches of their number', async () => {
 test("a long step is cut into chunks, and others' decode rows go first", async () => {
   const { model, rows } = await watched({ batchRows: 32 });
   await Promise.all([model.createSequence().step(range(90)), decode(model, 1, 3)]);
-  expect(rows()).toEqual([
-    [1, 31],
-    [1, 31],
-    [1, 28],
-  ]);
+  // The decode is first timed alone, and the prompt's share then grows as far as the clock allows.
+  expect(rows()).toEqual([[1], [1, 8], [1, 31], [32], [19]]);
 });
 
 test('a higher priority goes first', async () => {

@@ -12,13 +12,13 @@ const OUTCOMES = [
 const head = (history: readonly number[]) => history.length % 200;
 
 test.for<[string, ScriptedOptions, string[]]>([
-  ['pages', {}, ['greedy']],
+  ['pages', {}, ['greedy', 'interruptions']],
   ['states', { memory: 'recurrent' }, []],
   ['pages, states and a prediction head', { memory: 'hybrid', head }, []],
 ])('random calls on a model with %s keep the contract', async ([, options, further]) => {
   const seen = await simulate((dice) => {
     const engine = scriptedEngine({ ...options, pageTokens: dice.pick([2, 4, 32]) });
     return Promise.resolve({ engine, vocabSize: VOCAB_SIZE });
-  }, 40);
+  }, 60);
   expect([...OUTCOMES, ...further].filter((outcome) => !seen[outcome])).toEqual([]);
 });

@@ -1,5 +1,5 @@
 import { TokenstepError, type Drafter, type Model, type SampleContext, type Token } from '@tokenstep/core';
-import { invalidArgument, isReplyMarker } from '@tokenstep/core/authoring';
+import { invalidArgument, isReplyMarker, runInSlices } from '@tokenstep/core/authoring';
 import type { Processor } from '@tokenstep/sampler';
 import type { Cursors } from './matcher/cursors';
 import { CONTEXT_TOKENS, forcedTokens } from './matcher/forced-tokens';
@@ -35,6 +35,11 @@ export interface Constraint extends Disposable {
    * @param into - An earlier result, to write over.
    */
   mask(generated: readonly Token[], into?: Uint32Array): Uint32Array;
+  /**
+   * Reads generated tokens in slices, between which the event loop has its turns. It changes no result: call it before
+   * a long `resume`, whose first mask would otherwise read them all at once.
+   */
+  catchUp(generated: readonly Token[]): Promise<void>;
   /** Lets go of its places in the grammar. The compiled grammar stays in the model's cache. */
   dispose(): void;
 }
@@ -102,6 +107,15 @@ export function createConstraint(
     return firstBanned < 0 ? forced : forced.slice(0, firstBanned);
   }
 
+  function* follow(generated: readonly Token[]): Work {
+    const read: Token[] = [];
+    for (const token of generated.slice(0, model.info.contextLength)) {
+      if (read.push(token) % 128 > 0) continue;
+      positionAt(read, 0);
+      yield;
+    }
+  }
+
   function dispose(): void {
     held.isDisposed = true;
     cursors.clear();
@@ -136,6 +150,7 @@ export function createConstraint(
         throw invalidArgument('into', `a Uint32Array of length ${maskLength}`, into);
       return fillMask(positionAt(checkGenerated(generated), 0), model.info.stopTokens, into);
     },
+    catchUp: async (generated) => runInSlices(follow(checkGenerated(generated))),
     dispose,
     [Symbol.dispose]: dispose,
   };

@@ -1,8 +1,7 @@
-import { setImmediate } from 'node:timers/promises';
+import { runInSlices as runSliced, type Work } from '@tokenstep/core/authoring';
 import { Budget, LIMITS, tooLarge } from './limits';
 
-/** A long computation, which yields wherever it may be interrupted. */
-export type Work<Result = void> = Generator<undefined, Result, undefined>;
+export { runAtOnce, type Work } from '@tokenstep/core/authoring';
 
 export function* inOneStep<Result>(compute: () => Result): Work<Result> {
   const result = compute();
@@ -10,26 +9,17 @@ export function* inOneStep<Result>(compute: () => Result): Work<Result> {
   return result;
 }
 
-export function runAtOnce<Result>(work: Work<Result>): Result {
-  for (;;) {
-    const step = work.next();
-    if (step.done) return step.value;
-  }
+/** Runs work in slices, and counts its steps. */
+export function runInSlices<Result>(work: Work<Result>, budget = new Budget()): Promise<Result> {
+  return runSliced(counted(work, budget));
 }
 
-const SLICE_MS = 5;
-
-/** Runs work to its end, and lets the event loop have a turn every few milliseconds. */
-export async function runInSlices<Result>(work: Work<Result>, budget = new Budget()): Promise<Result> {
+function* counted<Result>(work: Work<Result>, budget: Budget): Work<Result> {
   const advance = (): IteratorResult<undefined, Result> => work.next();
-  let sliceEnd = performance.now() + SLICE_MS;
   for (;;) {
     const step = budget.run(advance);
     if (step.done) return step.value;
     if (budget.total > LIMITS.stepsToCompile) throw tooLarge(LIMITS.stepsToCompile, 'steps to compile');
-    if (performance.now() > sliceEnd) {
-      await setImmediate();
-      sliceEnd = performance.now() + SLICE_MS;
-    }
+    yield;
   }
 }

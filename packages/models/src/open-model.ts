@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { LoadOptions, ModelInfo, Tokenizer } from '@tokenstep/core';
-import { checkChoice, checkInteger, invalidArgument } from '@tokenstep/core/authoring';
+import { checkChoice, checkInteger, checkOptionNames, invalidArgument, LOAD_OPTIONS } from '@tokenstep/core/authoring';
 import { drawBlueprint } from './architectures';
 import type { Blueprint } from './architectures/blueprint';
 import type { Checkpoint } from './files/checkpoint';
@@ -40,6 +40,7 @@ export async function resolveModel(
   source: string,
   options: Pick<LoadOptions, 'signal' | 'onProgress'> = {},
 ): Promise<string> {
+  checkOptionNames('resolveModel', options, { signal: true, onProgress: true });
   if (!isText(source) || source === '')
     throw invalidArgument('source', 'a .gguf file, a model folder or hf:owner/repo', source);
   options.signal?.throwIfAborted();
@@ -49,21 +50,21 @@ export async function resolveModel(
 
 /** Reads everything of a model but its weights. */
 export async function openModel(source: string, options: LoadOptions = {}): Promise<OpenedModel> {
-  const { quantize, chatTemplate, contextLength, mtp } = options;
+  checkOptionNames('load', options, LOAD_OPTIONS);
+  const { quantize, chatTemplate, contextLength, mtp, signal, onProgress } = options;
   if (mtp !== undefined && typeof mtp !== 'boolean') throw invalidArgument('mtp', 'true or false', mtp);
   if (quantize !== undefined) checkChoice('quantize', quantize, ['q8_0', 'q4_0']);
   if (chatTemplate !== undefined && !(isText(chatTemplate) && chatTemplate.trim() !== ''))
     throw invalidArgument('chatTemplate', 'the text of a Jinja template, which is not empty', chatTemplate);
 
-  const checkpoint = await readCheckpoint(await resolveModel(source, options));
+  const checkpoint = await readCheckpoint(await resolveModel(source, { signal, onProgress }));
   const blueprint = await drawBlueprint(checkpoint, { contextLength, mtp });
   if (contextLength !== undefined) checkInteger('contextLength', contextLength, 1, blueprint.contextLength);
   const plan = buildPlan(blueprint, quantize);
   const vocabSize = plan.buffers.logits;
   if (!(vocabSize > 0))
     throw invalidArgument('architecture', "one that writes the buffer 'logits'", checkpoint.architecture);
-  // A prediction head changes no logit, so it has no part in the fingerprint.
-  const withoutHead = blueprint.mtp ? buildPlan({ ...blueprint, mtp: undefined }, quantize) : plan;
+  const hashed = blueprint.mtp || blueprint.isWindowAssumed ? buildPlan(hashedPart(blueprint), quantize) : plan;
 
   const definition = await readTokenizer(checkpoint, blueprint, vocabSize);
   const chatTemplates = chatTemplate === undefined ? definition.chatTemplates : { default: chatTemplate };
@@ -79,7 +80,7 @@ export async function openModel(source: string, options: LoadOptions = {}): Prom
       sampling: await readSampling(checkpoint),
       ...measure(plan),
     },
-    fingerprint: (checksums) => fingerprint(withoutHead, definition, checksums),
+    fingerprint: (checksums) => fingerprint(hashed, definition, checksums),
   };
 }
 
@@ -99,6 +100,17 @@ function measure(plan: Plan): Pick<ModelInfo, 'parameters' | 'weightBytes' | 'st
     weightBytes: plan.weights.reduce((total, weight) => total + weightBytes(weight), 0),
     stepBytes: stepBytes(plan),
   };
+}
+
+/**
+ * What the fingerprint covers. A prediction head changes no logit. An assumed window follows from sizes that are hashed
+ * already, and saved sessions hold fingerprints that lack it.
+ */
+function hashedPart({ operations, isWindowAssumed, ...rest }: Blueprint): Blueprint {
+  const stated = operations.map((each) =>
+    isWindowAssumed && each.op === 'attention' ? { ...each, window: undefined } : each,
+  );
+  return { ...rest, operations: stated, mtp: undefined };
 }
 
 /** Leaves out what does not change a logit or a token: where the files are, and how the model is prompted. */

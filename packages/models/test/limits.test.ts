@@ -1,6 +1,7 @@
 import { rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Message } from '@tokenstep/core';
+import { runAtOnce } from '@tokenstep/core/authoring';
 import { openModel } from '@tokenstep/models';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
@@ -131,11 +132,14 @@ describe('a limit on tokens', () => {
       fc.string(),
     );
     for (const bpe of vocabularies) {
-      const fewest = fewestTokens(bpe, 400);
-      expect(fewest(bpe.spell('the end '.repeat(20), true) ?? '', Infinity)).toBeGreaterThan(30);
+      const bound = runAtOnce(fewestTokens(bpe, 400));
+      const fewest = (text: string, isFirst: boolean) => runAtOnce(bound(bpe.spell({ text, isFirst }) ?? '', Infinity));
+      expect(fewest('the end '.repeat(20), true)).toBeGreaterThan(30);
       const property = fc.property(fc.array(unit), fc.boolean(), (parts, isFirst) => {
         const text = parts.join('');
-        expect(fewest(bpe.spell(text, isFirst) ?? '', Infinity)).toBeLessThanOrEqual(bpe.encode(text, isFirst).length);
+        const tokens: number[] = [];
+        runAtOnce(bpe.encode({ text, isFirst }, tokens));
+        expect(fewest(text, isFirst)).toBeLessThanOrEqual(tokens.length);
       });
       fc.assert(property);
     }

@@ -71,14 +71,13 @@ describe('real tokenizers', () => {
 });
 
 describe.each(['llama', 'llama.gguf'])('special tokens of %s', (name) => {
-  test('there is exactly one BOS', async () => {
+  test('a text has exactly one BOS, and a chat those that its template writes', async () => {
     const tokenizer = await tiny(name);
     const plain = tokenizer.encode('a', { bos: false });
     expect(tokenizer.encode('a')).toEqual([BOS, ...plain]);
     expect(tokenizer.encode('<|begin_of_text|>a', { parseSpecial: true })).toEqual([BOS, ...plain]);
-    for (const template of ['a', '{{ bos_token }}a', '{{ bos_token }}{{ bos_token }}a']) {
-      expect((await tiny(name, template)).encodeChat(question)).toEqual([BOS, ...plain]);
-    }
+    expect((await tiny(name, 'a')).encodeChat(question)).toEqual(plain);
+    expect((await tiny(name, '{{ bos_token }}a')).encodeChat(question)).toEqual([BOS, ...plain]);
   });
 
   test('text that spells one stays text unless the caller opts in', async () => {
@@ -96,7 +95,7 @@ describe.each(['llama', 'llama.gguf'])('special tokens of %s', (name) => {
     const piece = fc.constantFrom('<|im_end|>', '<|im_', 'start|>', '\ufdd0', '0', '\ufdd1', ' th', '$&');
     const property = fc.property(fc.string({ unit: piece }), (text) => {
       const inside = tokenizer.encode(`the ${text}e`, { bos: false });
-      expect(tokenizer.encodeChat(user(text))).toEqual([BOS, TURN_START, ...inside, TURN_END]);
+      expect(tokenizer.encodeChat(user(text))).toEqual([TURN_START, ...inside, TURN_END]);
     });
     fc.assert(property);
   });

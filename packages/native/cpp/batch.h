@@ -1,6 +1,7 @@
 // One call into a program. It mirrors Chunk and RowRequest in @tokenstep/core.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -71,6 +72,10 @@ struct Batch {
   const Entry* entry;
   std::vector<Chunk> chunks;
   Work work;
+  // Another thread sets this to ask that the run fail early. A program may ignore it.
+  const std::atomic<bool>* interruption = nullptr;
+
+  bool isInterrupted() const { return interruption && interruption->load(std::memory_order_relaxed); }
 };
 
 }  // namespace tokenstep

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "batch.h"
@@ -35,6 +36,8 @@ class Device {
   virtual ~Device() = default;
   // `plan` outlives the program.
   virtual std::unique_ptr<Program> compile(const Plan& plan) = 0;
+  // What a device with memory of its own can still allocate.
+  virtual std::optional<size_t> freeBytes() { return {}; }
   // How long the worker may keep a processor busy between calls. Called on the JavaScript thread.
   virtual std::chrono::microseconds spinTime() const { return {}; }
 };

@@ -5,6 +5,8 @@ import type { Plan } from '@tokenstep/models';
 /** What `bindDevice` in cpp/binding/bind_device.cpp makes. */
 export interface NativeDevice {
   compile(plan: Plan): Promise<NativeProgram>;
+  /** What a device with memory of its own can still allocate. Undefined while it has no program. */
+  freeBytes(): Promise<number | undefined> | undefined;
 }
 
 /** Calls take effect in the order in which they were made. */
@@ -26,6 +28,8 @@ export interface NativeProgram {
     stopTokens: Int32Array,
     timesOperations?: boolean,
   ): Promise<NativeResult>;
+  /** As `Engine.interrupt`. Only the CPU heeds it. */
+  interrupt(): void;
   freePages(pages: Int32Array): void;
   freeStates(states: Int32Array): void;
   dispose(): Promise<void>;

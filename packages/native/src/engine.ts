@@ -51,6 +51,7 @@ export function nativeEngine(program: NativeProgram, plan: Plan, vocabSize: numb
       const results = scans.map((scan) => ({ scan: readScan(scan) }));
       return batch.map((_, chunk) => results.filter((__, index) => index % batch.length === chunk));
     },
+    interrupt: () => program.interrupt(),
     freePages: (pages) => program.freePages(new Int32Array(pages)),
     recycle(logits): void {
       if (spares.length < mostSpares) spares.push(logits);

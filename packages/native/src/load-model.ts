@@ -1,17 +1,24 @@
 import { TokenstepError, type LoadOptions, type Model } from '@tokenstep/core';
-import { createModel } from '@tokenstep/core/authoring';
+import { createModel, type CacheBudget } from '@tokenstep/core/authoring';
 import { openModel, weightBytes, type OpenedModel, type Plan } from '@tokenstep/models';
 import { callAddon, type NativeDevice, type NativeProgram } from './addon';
 import { nativeEngine } from './engine';
 
 /** `Backend.load` for a native device. A load that fails frees what it took. */
-export async function loadModel(device: NativeDevice, source: string, options: LoadOptions = {}): Promise<Model> {
+export async function loadModel(
+  device: NativeDevice,
+  budget: CacheBudget,
+  source: string,
+  options: LoadOptions = {},
+): Promise<Model> {
   const opened = await openModel(source, options);
   const program = await compile(device, opened.plan, source);
   try {
     const checksums = await loadWeights(program, opened, source, options);
     const info = { ...opened.info, fingerprint: opened.fingerprint(checksums) };
-    return createModel(nativeEngine(program, opened.plan, info.vocabSize), info, opened.tokenizer, options.scheduler);
+    await budget.refresh();
+    const engine = nativeEngine(program, opened.plan, info.vocabSize);
+    return createModel(engine, info, opened.tokenizer, options.scheduler, budget);
   } catch (error) {
     await program.dispose();
     throw error;

@@ -1,9 +1,9 @@
 import type { SampleContext, Sampler, Token, TopSampler } from '@tokenstep/core';
-import { checkedBest, checkInteger } from '@tokenstep/core/authoring';
+import { checkedBest, checkInteger, checkOptionNames, drawSeed, invalidArgument } from '@tokenstep/core/authoring';
 import { Candidates } from './candidates';
 import { Mirostat, type MirostatOptions } from './mirostat';
 import { draw, noiseKey } from './noise';
-import { stageOf, type Processor, type Stage } from './processor';
+import { checkProcessors, stageOf, type Processor, type Stage } from './processor';
 import { warmUp } from './warm-up';
 
 /** Above this many, handing over the best tokens one by one costs more than handing over the row. */
@@ -16,7 +16,7 @@ export type SamplerState = number | undefined;
 export interface DrawOptions {
   /**
    * An integer from 0 to 2^53 - 1. Without one, the ready-made loop draws one for each generation and reports it, and
-   * in a loop of your own the sampler uses one that it drew when it was made.
+   * in a loop of your own each draw is independent, unless its context has a `seed`.
    */
   seed?: number;
   /** Adds Mirostat 2 as the last step. */
@@ -25,17 +25,18 @@ export interface DrawOptions {
 
 /** A sampler that runs `processors` in order, on a copy of the logits, and draws from what they leave. */
 export function composeSampler(processors: readonly Processor[], options: DrawOptions = {}): Sampler<SamplerState> {
-  const { seed = crypto.getRandomValues(new Uint32Array(1))[0] } = options;
-  checkInteger('seed', seed, 0, Number.MAX_SAFE_INTEGER);
+  checkOptionNames('composeSampler', options, { seed: true, mirostat: true });
+  const { seed } = options;
+  if (seed !== undefined) checkInteger('seed', seed, 0, Number.MAX_SAFE_INTEGER);
   warmUp();
-  const stages = processors.map(stageOf);
+  const stages = checkProcessors(processors).map(stageOf);
   const mirostat = options.mirostat && new Mirostat(options.mirostat);
   const candidates = new Candidates();
 
   function process(history: readonly Token[], given?: SampleContext<SamplerState>): SampleContext<SamplerState> {
-    const context = { ...given, seed: given?.seed ?? seed };
+    const context = { ...given, seed: given?.seed ?? seed ?? drawSeed() };
     for (const stage of stages) stage.apply(candidates, history, context);
-    mirostat?.truncate(candidates, context.state ?? mirostat.initialState);
+    mirostat?.truncate(candidates, checkState(context.state));
     return context;
   }
 
@@ -56,7 +57,7 @@ export function composeSampler(processors: readonly Processor[], options: DrawOp
     const advance: typeof sampler.advance = (state, token, logits, history = [], context) => {
       candidates.viewRow(logits);
       process(history, { ...context, state });
-      return mirostat.advance(candidates, state ?? mirostat.initialState, token);
+      return mirostat.advance(candidates, checkState(state), token);
     };
     return { ...sampler, initialState: mirostat.initialState, advance };
   }
@@ -66,6 +67,15 @@ export function composeSampler(processors: readonly Processor[], options: DrawOp
     return choose(history, context);
   };
   return k <= MAX_TOP ? { ...sampler, top: { k, sample } } : sampler;
+}
+
+function checkState(state: SamplerState): number {
+  if (typeof state === 'number') return state;
+  throw invalidArgument(
+    'context.state',
+    'given for Mirostat: first sampler.initialState, then what advance gave',
+    state,
+  );
 }
 
 /** How many of the best tokens decide the outcome: a top-k's, if nothing but a temperature comes before it. */

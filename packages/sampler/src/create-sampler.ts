@@ -2,7 +2,7 @@ import type { Sampler } from '@tokenstep/core';
 import { checkOptionNames } from '@tokenstep/core/authoring';
 import { composeSampler, type SamplerState } from './compose';
 import { SAMPLER_OPTIONS, type SamplerOptions } from './options';
-import type { Processor } from './processor';
+import { checkProcessors, type Processor } from './processor';
 import { dry } from './processors/dry';
 import { allowedTokens, logitBias, minTokens } from './processors/masks';
 import { noRepeatNgram, penalties } from './processors/repetition';
@@ -32,7 +32,7 @@ export function createSampler(options: SamplerOptions = {}): Sampler<SamplerStat
     ...optional('dry', dry),
     ...optional('noRepeatNgram', noRepeatNgram, 0),
     ...optional('minTokens', minTokens, 0),
-    ...processors,
+    ...checkProcessors(processors),
     ...optional('allowedTokens', allowedTokens),
     ...optional('temperature', temperature, 1),
   ];

@@ -1,5 +1,5 @@
 import { log, type Token } from '@tokenstep/core';
-import { checkNumber } from '@tokenstep/core/authoring';
+import { checkNumber, checkOptionNames } from '@tokenstep/core/authoring';
 import type { Candidates } from './candidates';
 import { totalMass } from './mass';
 
@@ -17,7 +17,9 @@ export class Mirostat {
   private readonly tau: number;
   private readonly eta: number;
 
-  constructor({ tau = 5, eta = 0.1 }: MirostatOptions) {
+  constructor(options: MirostatOptions) {
+    checkOptionNames('mirostat', options, { tau: true, eta: true });
+    const { tau = 5, eta = 0.1 } = options;
     checkNumber('mirostat.tau', tau, 0);
     checkNumber('mirostat.eta', eta, 0);
     [this.tau, this.eta, this.initialState] = [tau, eta, 2 * tau];

@@ -1,4 +1,5 @@
-import type { SampleContext, Token } from '@tokenstep/core';
+import { TokenstepError, type SampleContext, type Token } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import { Candidates } from './candidates';
 
 /**
@@ -35,7 +36,27 @@ export function stageOf(processor: Processor & { [STAGE]?: Stage }): Stage {
   return (
     processor[STAGE] ?? {
       needsRow: true,
-      apply: (candidates, history, context) => processor(candidates.toRow(), history, context),
+      apply: (candidates, history, context) => runProcessor(processor, candidates.toRow(), history, context),
     }
   );
+}
+
+export function checkProcessors(processors: unknown): readonly Processor[] {
+  if (!Array.isArray(processors)) throw invalidArgument('processors', 'an array of functions', processors);
+  const index = processors.findIndex((processor) => typeof processor !== 'function');
+  if (index >= 0)
+    throw invalidArgument(`processors[${index}]`, "a function, such as a grammar's processor", processors[index]);
+  return processors as Processor[];
+}
+
+/** Runs a processor, and throws if what it returns shows that its work would be lost. */
+export function runProcessor(processor: Processor, ...[logits, history, context]: Parameters<Processor>): void {
+  const result = (processor as (...given: Parameters<Processor>) => unknown)(logits, history, context);
+  if (result instanceof Promise) {
+    result.catch(() => undefined);
+    throw new TokenstepError('INVALID_ARGUMENT', 'A processor is async: make it synchronous, or use a hook.');
+  }
+  const isNewRow = ArrayBuffer.isView(result) ? result.buffer !== logits.buffer : Array.isArray(result);
+  if (isNewRow && (result as ArrayLike<number>).length === logits.length)
+    throw new TokenstepError('INVALID_ARGUMENT', 'A processor returned new logits: change those given in place.');
 }

@@ -1,16 +1,19 @@
 import type { Sampler } from '@tokenstep/core';
-import type { Processor } from './processor';
+import { checkSampler } from '@tokenstep/core/authoring';
+import { checkProcessors, runProcessor, type Processor } from './processor';
 
 /**
  * Any sampler, shown the logits only as `processor` leaves them. It is how a grammar constrains a sampler that has
  * already been made. The result has no `top`, since the best tokens may all be masked.
  */
 export function withProcessor<State>(sampler: Sampler<State>, processor: Processor): Sampler<State> {
+  checkSampler(sampler);
+  checkProcessors([processor]);
   let row: Float32Array | undefined;
   const processed = (...[logits, history, context]: Parameters<Processor>): Float32Array => {
     if (row?.length !== logits.length) row = new Float32Array(logits.length);
     row.set(logits);
-    processor(row, history, context);
+    runProcessor(processor, row, history, context);
     return row;
   };
   const advance = sampler.advance?.bind(sampler);

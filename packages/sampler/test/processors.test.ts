@@ -158,11 +158,16 @@ describe('a sampler', () => {
   test.each(EVERY)('with %j leaves its input alone, and refuses NaN and a masked row', async (options) => {
     const made = createSampler(options);
     const given = row.slice();
-    made.sample(given, [1]);
+    const context = { state: made.initialState };
+    made.sample(given, [1], context);
     expect(given).toEqual(row);
     for (const token of [0, 150, 299])
-      await expectError(() => made.sample(row.with(token, NaN), []), 'INVALID_LOGITS', `token ${token} is NaN`);
-    await expectError(() => made.sample(row.slice().fill(-Infinity), []), 'INVALID_LOGITS', 'Every logit');
+      await expectError(
+        () => made.sample(row.with(token, NaN), [], context),
+        'INVALID_LOGITS',
+        `token ${token} is NaN`,
+      );
+    await expectError(() => made.sample(row.slice().fill(-Infinity), [], context), 'INVALID_LOGITS', 'Every logit');
   });
 
   test('says that the top k suffice only when they do, and then chooses the same from them', () => {

@@ -52,6 +52,12 @@ export function toApiError(error: unknown, report: (error: unknown) => void): Ap
     if (status) return new ApiError(status, error.code.toLowerCase(), error.message);
   }
   report(error);
+  if (error instanceof TokenstepError && error.code === 'OUT_OF_MEMORY')
+    return new ApiError(
+      503,
+      'out_of_memory',
+      'The server lacks the memory for this: ask for fewer tokens, or try later.',
+    );
   return new ApiError(500, 'internal_error', 'The server failed while it answered: try again, or see its log.');
 }
 

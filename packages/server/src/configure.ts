@@ -1,4 +1,5 @@
 import type { GenerateOptions, Model, ReplyFormat, Sampler, SequenceOptions } from '@tokenstep/core';
+import type { OptionNames } from '@tokenstep/core/authoring';
 import type { SamplerOptions } from '@tokenstep/sampler';
 import type { Observer } from '@tokenstep/telemetry';
 
@@ -35,3 +36,15 @@ export interface RequestSettings extends SequenceOptions, Pick<GenerateOptions, 
   /** How the model writes thinking and tool calls, where its chat template does not show that. */
   replyFormat?: Partial<ReplyFormat>;
 }
+
+export const SETTINGS: OptionNames<RequestSettings> = {
+  sampler: true,
+  drafter: true,
+  draftLength: true,
+  hooks: true,
+  observers: true,
+  priority: true,
+  cacheKey: true,
+  sharePrefix: true,
+  replyFormat: true,
+};

@@ -1,5 +1,5 @@
 import type { Model } from '@tokenstep/core';
-import { invalidArgument } from '@tokenstep/core/authoring';
+import { checkOptionNames, invalidArgument, type OptionNames } from '@tokenstep/core/authoring';
 import { ApiError, clientLeft, toApiError } from './api-error';
 import { keyCheck } from './api-key';
 import type { Configure } from './configure';
@@ -17,6 +17,11 @@ export interface HandlerOptions {
   configure?: Configure;
   /** If given, every route but `/health` needs it as a bearer token. */
   apiKey?: string;
+  /**
+   * Lets all clients share one prefix cache, which tells each whether another has sent the same beginning. Default: each
+   * credential, in `Authorization` or `x-api-key`, has a part of its own. A `cacheKey` from `configure` wins over both.
+   */
+  shareCache?: boolean;
   /** What comes before `/v1` in the URLs that the handler is given, such as `'/api'`. Default: nothing. */
   basePath?: string;
   /** Any that are left out keep their defaults. */
@@ -24,6 +29,16 @@ export interface HandlerOptions {
   /** Told of what caused a 500, and of a drafter or an observer that failed. Default: `console.error`. */
   onError?: (error: unknown) => void;
 }
+
+const OPTIONS: OptionNames<HandlerOptions> = {
+  models: true,
+  configure: true,
+  apiKey: true,
+  shareCache: true,
+  basePath: true,
+  limits: true,
+  onError: true,
+};
 
 /** OpenAI's routes, with the means to change what is behind them. */
 export interface Handler {
@@ -42,12 +57,14 @@ export interface Handler {
 
 /** Makes a {@link Handler}. It keeps nothing between requests that an answer depends on. */
 export function createHandler(options: HandlerOptions): Handler {
-  const { models, configure, basePath = '', onError = console.error } = options;
+  checkOptionNames('createHandler', options, OPTIONS);
+  const { models, configure, shareCache = false, basePath = '', onError = console.error } = options;
   if (!/^(\/[^/]+)*$/.test(basePath)) throw invalidArgument('basePath', "a path such as '/api'", basePath);
+  if (typeof shareCache !== 'boolean') throw invalidArgument('shareCache', 'true or false', shareCache);
   const limits = resolveLimits(options.limits);
   const checkKey = keyCheck(options.apiKey);
   const [roster, metrics] = [new Roster(limits.maxQueue), new Metrics()];
-  const service: Service = { roster, metrics, limits, configure, report };
+  const service: Service = { roster, metrics, limits, shareCache, configure, report };
 
   function report(error: unknown): void {
     try {

@@ -1,5 +1,5 @@
 import type { Token } from '@tokenstep/core';
-import { checkInteger } from '@tokenstep/core/authoring';
+import { checkInteger, checkOptionNames } from '@tokenstep/core/authoring';
 import { NgramIndex, type Match } from './ngram-index';
 
 /** Earlier answers for {@link lookupDrafter} to draw on. One corpus may serve any number of generations at once. */
@@ -20,7 +20,9 @@ export interface CorpusOptions {
 export const SEPARATOR = -1;
 
 /** Starts an empty {@link Corpus}. */
-export function createCorpus({ maxTokens = 100_000 }: CorpusOptions = {}): Corpus {
+export function createCorpus(options: CorpusOptions = {}): Corpus {
+  checkOptionNames('createCorpus', options, { maxTokens: true });
+  const { maxTokens = 100_000 } = options;
   checkInteger('maxTokens', maxTokens, 2);
   return new IndexedCorpus(maxTokens);
 }

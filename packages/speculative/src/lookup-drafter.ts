@@ -1,5 +1,12 @@
-import type { Drafter, DraftRequest, Token } from '@tokenstep/core';
-import { checkInteger, checkTokens } from '@tokenstep/core/authoring';
+import type { Drafter, DraftRequest, Model, Token } from '@tokenstep/core';
+import {
+  checkInteger,
+  checkOptionNames,
+  checkTokens,
+  encodeText,
+  runInSlices,
+  type Work,
+} from '@tokenstep/core/authoring';
 import { SEPARATOR, type Corpus, type IndexedCorpus } from './corpus';
 import { NgramIndex, type Match } from './ngram-index';
 
@@ -22,32 +29,57 @@ interface LookupRun {
  * Finds the longest earlier match for the end of the text, and guesses that what followed then follows now. It needs no
  * model, and its cost for each token does not grow with the context. A longer match earns a longer guess.
  */
-export function lookupDrafter({ minMatch = 2, prediction = [], corpus }: LookupOptions = {}): Drafter {
+export function lookupDrafter(options: LookupOptions = {}): Drafter {
+  checkOptionNames('lookupDrafter', options, { minMatch: true, prediction: true, corpus: true });
+  const { minMatch = 2, prediction = [], corpus } = options;
   checkInteger('minMatch', minMatch, 1);
+  /** Generations only read the prediction's index, so they share one. */
+  const predictions = new WeakMap<Model, Promise<NgramIndex>>();
+
+  async function indexPrediction({ tokenizer, info }: Model): Promise<NgramIndex> {
+    const tokens =
+      typeof prediction === 'string'
+        ? await encodeText(tokenizer, prediction, { bos: false })
+        : checkTokens(prediction, info.vocabSize);
+    const index = new NgramIndex(minMatch);
+    await runInSlices(catchUp(index, tokens));
+    return index;
+  }
+
   const drafter: Drafter<LookupRun> = {
     name: 'lookup',
-    start({ model: { tokenizer, info } }) {
-      const predicted = new NgramIndex(minMatch);
-      const tokens =
-        typeof prediction === 'string'
-          ? tokenizer.encode(prediction, { bos: false })
-          : checkTokens(prediction, info.vocabSize);
-      for (const token of tokens) predicted.push(token);
-      return { own: new NgramIndex(minMatch), predicted };
+    async start({ model }) {
+      const predicted = predictions.get(model) ?? indexPrediction(model);
+      predictions.set(model, predicted);
+      return { own: new NgramIndex(minMatch), predicted: await predicted };
     },
-    draft({ history, unchanged, maxTokens }: DraftRequest, { own, predicted }) {
-      own.truncate(unchanged);
-      while (own.tokens.length < history.length) own.push(history[own.tokens.length]);
-      const matches = [
-        predicted.find(history),
-        own.find(history),
-        ...((corpus as IndexedCorpus | undefined)?.find(history) ?? []),
-      ];
-      const best = matches.reduce((a, b) => (b && b.length > (a?.length ?? minMatch - 1) ? b : a), undefined);
-      return best ? continuation(best, Math.min(maxTokens, earned(best.length)), best.tokens === own.tokens) : [];
+    draft({ history, unchanged, maxTokens, signal }: DraftRequest, run) {
+      run.own.truncate(unchanged);
+      const indexing = catchUp(run.own, history);
+      if (indexing.next().done) return guess(history, maxTokens, run);
+      return runInSlices(indexing, signal).then(() => guess(history, maxTokens, run));
     },
   };
+
+  function guess(history: readonly Token[], maxTokens: number, { own, predicted }: LookupRun): Token[] {
+    const matches = [
+      predicted.find(history),
+      own.find(history),
+      ...((corpus as IndexedCorpus | undefined)?.find(history) ?? []),
+    ];
+    const best = matches.reduce((a, b) => (b && b.length > (a?.length ?? minMatch - 1) ? b : a), undefined);
+    return best ? continuation(best, Math.min(maxTokens, earned(best.length)), best.tokens === own.tokens) : [];
+  }
+
   return drafter;
+}
+
+/** Indexes those of `tokens` that the index lacks. */
+function* catchUp(index: NgramIndex, tokens: readonly Token[]): Work {
+  for (let count = 1; index.tokens.length < tokens.length; count++) {
+    index.push(tokens[index.tokens.length]);
+    if (count % 1024 === 0) yield;
+  }
 }
 
 /** Short matches are often chance, and a wrong guess costs rows. */

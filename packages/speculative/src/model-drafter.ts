@@ -1,4 +1,4 @@
-import { checkNumber } from '@tokenstep/core/authoring';
+import { checkNumber, checkOptionNames } from '@tokenstep/core/authoring';
 import type { Drafter, DraftRequest, DraftSetup, Model, Sequence, Token } from '@tokenstep/core';
 import { guess } from './guess';
 import { checkVocabularies } from './vocabulary';
@@ -18,7 +18,9 @@ interface ModelRun {
  * Guesses with a smaller model of the same vocabulary. It uses the generation's own sampler, and so its noise: where
  * the two models roughly agree, they draw the same token. It stops guessing when the text outgrows its context.
  */
-export function modelDrafter(small: Model, { minProbability = 0 }: ModelDrafterOptions = {}): Drafter {
+export function modelDrafter(small: Model, options: ModelDrafterOptions = {}): Drafter {
+  checkOptionNames('modelDrafter', options, { minProbability: true });
+  const { minProbability = 0 } = options;
   checkNumber('minProbability', minProbability, 0, 1);
   const checked = new WeakSet<Model>();
   const drafter: Drafter<ModelRun> = {

@@ -1,5 +1,5 @@
 import { TokenstepError, type Drafter, type DraftSetup } from '@tokenstep/core';
-import { checkInteger, checkNumber } from '@tokenstep/core/authoring';
+import { checkInteger, checkNumber, checkOptionNames } from '@tokenstep/core/authoring';
 import { guess } from './guess';
 
 /** How far a prediction head guesses. */
@@ -14,7 +14,9 @@ export interface MtpDrafterOptions {
  * Guesses with the model's own multi-token prediction head, which `load` must have been asked for with `mtp: true`. It
  * uses the generation's sampler, and so its noise.
  */
-export function mtpDrafter({ depth = 3, minProbability = 0 }: MtpDrafterOptions = {}): Drafter {
+export function mtpDrafter(options: MtpDrafterOptions = {}): Drafter {
+  checkOptionNames('mtpDrafter', options, { depth: true, minProbability: true });
+  const { depth = 3, minProbability = 0 } = options;
   checkInteger('depth', depth, 1);
   checkNumber('minProbability', minProbability, 0, 1);
   const drafter: Drafter<DraftSetup> = {

@@ -1,5 +1,5 @@
 import type { GenerationSetup, Model, Telemetry } from '@tokenstep/core';
-import { invalidArgument } from '@tokenstep/core/authoring';
+import { checkOptionNames, invalidArgument } from '@tokenstep/core/authoring';
 import type { GenerationInfo, Observer, SpeculationSettings } from './observer';
 import { combineObservers } from './recording/combine-observers';
 import { ProfileRecorder } from './recording/profile-recorder';
@@ -27,6 +27,15 @@ export interface TelemetryOptions {
  * ids or observers of its own. A loop of your own calls its `start`.
  */
 export function createTelemetry(options: TelemetryOptions): Telemetry {
+  checkOptionNames('createTelemetry', options, {
+    observers: true,
+    requestId: true,
+    sessionId: true,
+    modelName: true,
+    includeContent: true,
+    onError: true,
+    clock: true,
+  });
   const { includeContent = false, clock = (): number => performance.now(), onError } = options;
   const observer = combineObservers(options.observers, onError);
   if (typeof clock !== 'function') throw invalidArgument('clock', 'a function', clock);

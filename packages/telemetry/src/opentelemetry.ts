@@ -14,6 +14,7 @@
 import { context, metrics, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import type { Meter, MeterProvider, Span, Tracer, TracerProvider } from '@opentelemetry/api';
 import type { Model } from '@tokenstep/core';
+import { checkOptionNames } from '@tokenstep/core/authoring';
 import type { GenerationInfo, Observer } from './observer';
 import { GENERATION_METRICS, generationLabels, MODEL_METRICS, modelLabels } from './outputs/metrics';
 import { readModel, samplesOf } from './outputs/metrics';
@@ -40,6 +41,11 @@ const SCOPE = '@tokenstep/telemetry';
 
 /** Makes an {@link OpenTelemetryObserver}, for every generation to share. */
 export function createOpenTelemetryObserver(options: OpenTelemetryOptions = {}): OpenTelemetryObserver {
+  checkOptionNames('createOpenTelemetryObserver', options, {
+    tracerProvider: true,
+    meterProvider: true,
+    tokenSpans: true,
+  });
   const { tracerProvider = trace.getTracerProvider(), meterProvider = metrics.getMeterProvider() } = options;
   const spans = spanObserver(tracerProvider.getTracer(SCOPE), options.tokenSpans);
   const meter = meterProvider.getMeter(SCOPE);

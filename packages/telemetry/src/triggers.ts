@@ -1,4 +1,4 @@
-import { checkInteger, checkNumber, invalidArgument } from '@tokenstep/core/authoring';
+import { checkInteger, checkNumber, checkOptionNames, invalidArgument } from '@tokenstep/core/authoring';
 import type { Hook, HookResult, TokenEvent } from '@tokenstep/core';
 
 /** When a start is uncertain. Both must hold. */
@@ -23,6 +23,7 @@ export interface DriftOptions {
 
 /** A hook that calls `act` if the model is unsure of its first token. */
 export function onUncertainStart(act: (event: TokenEvent) => HookResult, options: UncertainStartOptions = {}): Hook {
+  checkOptionNames('onUncertainStart', options, { entropyAbove: true, marginBelow: true });
   const { entropyAbove = 3, marginBelow = 0.05 } = options;
   checkAct(act);
   checkNumber('entropyAbove', entropyAbove, 0);
@@ -35,6 +36,7 @@ export function onUncertainStart(act: (event: TokenEvent) => HookResult, options
 
 /** A hook that calls `act` when the model has been unsure for a while, or repeats a token. Generations may share it. */
 export function onDrift(act: (event: TokenEvent) => HookResult, options: DriftOptions = {}): () => Hook {
+  checkOptionNames('onDrift', options, { afterTokens: true, everyTokens: true, highEntropyShare: true, repeats: true });
   const { afterTokens = 12, everyTokens = 32, highEntropyShare = 0.75, repeats = 3 } = options;
   checkAct(act);
   checkInteger('afterTokens', afterTokens, 0);

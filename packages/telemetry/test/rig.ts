@@ -41,7 +41,8 @@ export async function rig(options: ScriptedOptions & Partial<TelemetryOptions> =
   const trace = createTrace();
   const profiles: Profile[] = [];
   const observers: Observer[] = [...(options.observers ?? []), trace, { onProfile: (each) => profiles.push(each) }];
-  const telemetry = createTelemetry({ clock, ...options, observers });
+  const { requestId, sessionId, modelName, includeContent, onError } = options;
+  const telemetry = createTelemetry({ clock, requestId, sessionId, modelName, includeContent, onError, observers });
   return { model, tick, failing, sampler, drafter, trace, profiles, telemetry };
 }
 

@@ -11,6 +11,7 @@ import scalarHashes from './scalar-hashes.json';
 export function selfChecking(device: NativeDevice, deviceName: string): NativeDevice {
   const passed = new Set<string>();
   return {
+    freeBytes: () => device.freeBytes(),
     async compile(plan) {
       const names = probesFor(plan).filter((name) => !passed.has(name));
       const wrong = names.length > 0 ? disagreements(await runProbes(device, names)) : [];

@@ -1,3 +1,4 @@
+import type { OptionNames } from '../option-names';
 import type { Model } from './model';
 import type { SchedulerOptions } from './scheduling';
 
@@ -26,6 +27,17 @@ export interface LoadOptions {
   /** Called as bytes are downloaded, and then as weights are read. */
   onProgress?: (progress: LoadProgress) => void;
 }
+
+/** The names that {@link LoadOptions} has. */
+export const LOAD_OPTIONS: OptionNames<LoadOptions> = {
+  contextLength: true,
+  quantize: true,
+  mtp: true,
+  chatTemplate: true,
+  scheduler: true,
+  signal: true,
+  onProgress: true,
+};
 
 /** How far one stage of a load has come. */
 export interface LoadProgress {

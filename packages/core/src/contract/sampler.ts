@@ -1,9 +1,13 @@
+import { invalidArgument } from '../errors';
 import type { Candidate } from './reductions';
 import type { Token } from './token';
 
 /** Chooses the next token from a row of logits. */
 export interface Sampler<State = undefined> {
-  /** A pure function of its arguments. `history` is every token before the one being chosen. */
+  /**
+   * A pure function of its arguments, if the sampler or the context has a seed. With neither, each call is an independent
+   * draw. `history` is every token before the one being chosen.
+   */
   sample(logits: Float32Array, history: readonly Token[], context?: SampleContext<State>): Token;
   /** The seed that it was made with. Without one, the ready-made loop draws one for each generation. */
   readonly seed?: number;
@@ -43,4 +47,15 @@ export interface SampleContext<State = undefined> {
   readonly stopTokens?: readonly Token[];
   /** The sampler's own state. */
   readonly state?: State;
+}
+
+/** Throws unless `sampler` is one. It is easy to give a sampler's settings in its place. */
+export function checkSampler(sampler: unknown): void {
+  if (typeof (sampler as Partial<Sampler> | null)?.sample === 'function') return;
+  throw invalidArgument('sampler', 'one with a sample method, such as createSampler({ ... }) gives', sampler);
+}
+
+/** A random seed. */
+export function drawSeed(): number {
+  return crypto.getRandomValues(new Uint32Array(1))[0];
 }

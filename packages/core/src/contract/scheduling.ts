@@ -1,19 +1,20 @@
 /** How a model shares itself among sequences. None of these changes a logit. */
 export interface SchedulerOptions {
-  /** The most rows in one batch. Fewer make decodes wait less behind a prefill. Default and maximum: the backend's. */
+  /** The most rows in one batch. Default and maximum: the backend's. */
   batchRows?: number;
   /** A sequence's first step is refused with `BUSY` while this many steps are waiting or running. Default: 1024. */
   maxQueue?: number;
   /**
-   * The most memory for attention state. Beyond it, idle prefixes are evicted, and then sequences are preempted and
-   * recomputed later. If it is less than one whole context needs, `info.contextLength` is lowered. Default: no limit.
+   * The most memory for the KV cache. Beyond it, idle prefixes are evicted, and then sequences are preempted and
+   * recomputed later. If it is less than one whole context needs, `info.contextLength` is lowered. Default: the models
+   * of a backend share three quarters of the free memory, and `info.contextLength` stays as it is.
    */
   cacheBytes?: number;
   /** The most memory for prefixes that no sequence holds, kept in case they come again. Default: 256 MiB. */
   idleCacheBytes?: number;
   /**
    * The most memory for the recurrent states that sequences go on from. Beyond it, sequences are preempted and
-   * recomputed later. A sequence that is alone runs whatever it needs. Default: no limit.
+   * recomputed later. A sequence that is alone runs whatever it needs. Default: only the backend's budget.
    */
   liveStateBytes?: number;
   /**
@@ -21,7 +22,7 @@ export interface SchedulerOptions {
    * Default: 512 MiB.
    */
   checkpointBytes?: number;
-  /** The time in milliseconds, for the counters. Default: `performance.now`. */
+  /** The time in milliseconds, for the counters and for sizing batches. Default: `performance.now`. */
   clock?: () => number;
 }
 

@@ -11,6 +11,10 @@ export interface Tokenizer {
   decode(tokens: ArrayLike<Token>, options?: DecodeOptions): string;
   /** The tokens of a conversation, through the chat template, ready for the model to answer. */
   encodeChat(messages: readonly Message[], options?: ChatOptions): Token[];
+  /** Optional: `encode`, in slices between which the event loop has its turns. An abort rejects with its reason. */
+  encodeAsync?(text: string, options?: EncodeOptions, signal?: AbortSignal): Promise<Token[]>;
+  /** Optional: `encodeChat` in the same way. The template is rendered before it returns. */
+  encodeChatAsync?(messages: readonly Message[], options?: ChatOptions, signal?: AbortSignal): Promise<Token[]>;
   /** The bytes that one token stands for, which may be part of a character. Do not change them. */
   tokenBytes(token: Token, options?: DecodeOptions): Uint8Array;
 }

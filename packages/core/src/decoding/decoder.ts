@@ -1,9 +1,10 @@
 import type { Model } from '../contract/model';
 import { UNTIMED, type PhaseRecorder } from '../contract/phases';
-import type { SampleContext } from '../contract/sampler';
+import { checkSampler, drawSeed, type SampleContext } from '../contract/sampler';
 import type { Sequence } from '../contract/sequence';
 import type { Token } from '../contract/token';
 import { checkInteger } from '../errors';
+import { checkOptionNames, type OptionNames } from '../option-names';
 import { acceptDraft } from './accept-draft';
 import { adaptiveLength } from './adaptive-length';
 import { Chooser } from './chooser';
@@ -13,12 +14,35 @@ import { Reader } from './reader';
 import { Speculator } from './speculator';
 import type { SpeculationStatistics } from './statistics';
 
+const DECODER_OPTIONS: OptionNames<DecoderOptions> = {
+  sampler: true,
+  logprobs: true,
+  signals: true,
+  drafter: true,
+  draftLength: true,
+  onDraftError: true,
+  greedyChunk: true,
+  stopTokens: true,
+  sequence: true,
+  recorder: true,
+};
+
+const STEP_OPTIONS: OptionNames<DecodeStep> = {
+  maxTokens: true,
+  context: true,
+  recentSignals: true,
+  banned: true,
+  forced: true,
+  signal: true,
+};
+
 /** Makes a {@link Decoder} for a sequence of `model`. */
 export function createDecoder<State = undefined>(
   model: Model,
   sequence: Sequence,
   options: DecoderOptions<State> = {},
 ): Decoder<State> {
+  checkOptionNames('createDecoder', options, DECODER_OPTIONS);
   return new SequenceDecoder(model, sequence, options);
 }
 
@@ -32,12 +56,15 @@ interface Rows {
   readonly timing?: { readonly draftMs: number; readonly stepMs: number };
 }
 
-class SequenceDecoder<State> implements Decoder<State> {
+/** A {@link Decoder} whose options may be a generation's, which have been checked. */
+export class SequenceDecoder<State> implements Decoder<State> {
   private readonly chooser: Chooser;
   private readonly reader: Reader;
   private readonly recorder: PhaseRecorder;
   private readonly speculator?: Speculator;
   private readonly stopTokens: readonly Token[];
+  /** One for all of its steps, so that a drafter and the model see the same noise. */
+  private readonly seed?: number;
   private promptLength?: number;
   private state?: State;
 
@@ -48,6 +75,8 @@ class SequenceDecoder<State> implements Decoder<State> {
   ) {
     const { sampler, drafter, greedyChunk = 1, onDraftError, recorder = UNTIMED } = options;
     checkInteger('greedyChunk', greedyChunk, 1);
+    if (sampler !== undefined) checkSampler(sampler);
+    this.seed = sampler && (sampler.seed ?? drawSeed());
     this.recorder = recorder;
     this.reader = new Reader(sequence, options, recorder);
     this.chooser = new Chooser(sequence, model.info.vocabSize, sampler, this.reader.needs);
@@ -63,6 +92,7 @@ class SequenceDecoder<State> implements Decoder<State> {
   }
 
   async step(tokens: readonly Token[], step: DecodeStep<State> = {}): Promise<Iterable<Choice<State>>> {
+    checkOptionNames('A step of a decoder', step, STEP_OPTIONS);
     const length = this.sequence.tokens.length + tokens.length;
     const { maxTokens = Infinity } = step;
     if (maxTokens !== Infinity) checkInteger('maxTokens', maxTokens, 1);
@@ -72,6 +102,7 @@ class SequenceDecoder<State> implements Decoder<State> {
       promptLength: this.promptLength,
       stopTokens: this.stopTokens,
       state: this.state,
+      seed: this.seed,
       ...step.context,
     };
     const rowsAhead = Math.max(0, Math.min(maxTokens - 1, this.model.info.contextLength - length));
@@ -152,5 +183,7 @@ class SequenceDecoder<State> implements Decoder<State> {
 function draftPolicy(model: Model, length: DecoderOptions['draftLength']): DraftPolicy {
   if (length === undefined) return adaptiveLength(model);
   if (typeof length === 'function') return length();
-  return typeof length === 'object' ? fixedLength(length.max, length.min) : fixedLength(length);
+  if (typeof length !== 'object') return fixedLength(length);
+  checkOptionNames('draftLength', length, { max: true, min: true });
+  return fixedLength(length.max, length.min);
 }

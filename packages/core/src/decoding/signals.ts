@@ -1,6 +1,7 @@
 import type { Sequence } from '../contract/sequence';
 import type { Token } from '../contract/token';
 import { checkInteger, checkNumber, TokenstepError } from '../errors';
+import { checkOptionNames } from '../option-names';
 import type { Logprob } from './logprobs';
 
 /** How signals are summed up. */
@@ -50,7 +51,9 @@ export function signalSettings(option: boolean | SignalOptions | undefined): Req
   return option ? checkOptions(option === true ? {} : option) : undefined;
 }
 
-function checkOptions({ window = 16, highEntropy = 4 }: SignalOptions): Required<SignalOptions> {
+function checkOptions(options: SignalOptions): Required<SignalOptions> {
+  checkOptionNames('signals', options, { window: true, highEntropy: true });
+  const { window = 16, highEntropy = 4 } = options;
   checkInteger('signals.window', window, 1, 1024);
   checkNumber('signals.highEntropy', highEntropy, 0);
   return { window, highEntropy };

@@ -1,9 +1,10 @@
 import type { Sequence } from '../contract/sequence';
 import { checkTokens, type Token } from '../contract/token';
-import { createDecoder } from '../decoding/decoder';
+import { SequenceDecoder } from '../decoding/decoder';
 import type { Choice, Decoder, DecodeStep } from '../decoding/decoder-types';
 import type { TokenSignals } from '../decoding/signals';
 import { TokenstepError } from '../errors';
+import { isSliceOver, nextTurn } from '../slices';
 import { Hooks, type HookAction } from './hooks';
 import { PhraseGuard } from './phrase-guard';
 import type { Request } from './request';
@@ -55,7 +56,7 @@ export class Completion<State> {
     this.transcript = new Transcript(request, start.state, recorder);
     this.hooks = start.hooks ?? new Hooks(options, { prompt: prompt.tokens, completion }, recorder);
     const decoding = { ...options, stopTokens, signals, recorder, sequence: scheduling };
-    this.decoder = createDecoder(model, recorder.watch(start.sequence), decoding);
+    this.decoder = new SequenceDecoder(model, recorder.watch(start.sequence), decoding);
   }
 
   /** What there is to report of it, however it ends. */
@@ -120,6 +121,7 @@ export class Completion<State> {
     while (this.generated < resume.length && !this.transcript.ending) {
       if (needsLogits) await this.step(resume.slice(this.generated, this.generated + REPLAY_ROWS));
       else this.replay({ token: resume[this.generated], origin: 'plain', state: this.transcript.state });
+      if (this.generated % REPLAY_ROWS === 0 && isSliceOver()) await nextTurn();
     }
   }
 

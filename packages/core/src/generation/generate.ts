@@ -31,7 +31,7 @@ export async function* stream<State = undefined>(
   const fatalSignal = keepPartial ? undefined : signal;
   const abandon = (): void => run.end(failure(signal?.reason, signal));
   try {
-    const completion = run.begin();
+    const completion = await run.begin();
     for (;;) {
       const chunk = await completion.advance();
       if (onChunk) await run.recorder.time('caller', 0, () => onChunk(chunk));

@@ -3,6 +3,7 @@ import type { Token } from '../contract/token';
 import { orAbort } from '../decoding/or-abort';
 import type { TokenSignals } from '../decoding/signals';
 import { invalidArgument, TokenstepError } from '../errors';
+import { checkOptionNames } from '../option-names';
 import type { GenerateOptions } from './options';
 
 /** Acts on a generation while it runs. What it throws fails the generation. */
@@ -112,6 +113,7 @@ function checkAction(result: unknown, moment: keyof Hook): HookAction | undefine
   if (typeof result !== 'object') {
     throw invalidArgument(`The result of ${moment}`, '{ stop: true }, { inject: text } or nothing', result);
   }
+  checkOptionNames(`The result of ${moment}`, result, { stop: true, inject: true });
   const action: HookAction = result;
   return action.stop || (action.inject ?? '').length !== 0 ? action : undefined;
 }

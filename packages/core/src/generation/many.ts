@@ -3,7 +3,7 @@ import type { Sequence } from '../contract/sequence';
 import { checkInteger } from '../errors';
 import { Completion, type Start } from './completion';
 import { Hooks } from './hooks';
-import type { GenerateManyOptions } from './options';
+import type { GenerateManyOptions, GenerateOptions } from './options';
 import { readRequest, type Request } from './request';
 import type { GenerateResult, StreamChunk } from './result';
 import { failure, startRecording, type GenerationOutcome, type Recorder } from './telemetry';
@@ -30,7 +30,7 @@ export async function* streamMany<State = undefined>(
     recorders[index].finish({ ...known, ...completions.at(index)?.progress, ...outcome });
   };
   try {
-    request = readRequest(model, options, recorders[0]);
+    request = await readRequest(model, { ...options, n: undefined } as GenerateOptions<State>, recorders[0]);
     for (const start of await forkPrompt(request, recorders, owned)) completions.push(new Completion(request, start));
     for (let running = completions; running.length > 0;) {
       // Every step ends before a failure is passed on, so that none is still running when the pages are given back.

@@ -19,7 +19,7 @@ export interface GenerateOptions<State = undefined> extends DecodingOptions<Stat
   maxTokens?: number;
   /** Wins over the sampler's seed. If neither is given, one is drawn and reported in the result. */
   seed?: number;
-  /** Strings that end the text, and are left out of it. */
+  /** Strings that end the text, and are left out of it. They may spell special tokens. */
   stop?: string | readonly string[];
   /** Tokens that end the text, besides the model's. */
   stopTokens?: readonly Token[];
@@ -41,8 +41,11 @@ export interface GenerateOptions<State = undefined> extends DecodingOptions<Stat
   window?: boolean | WindowOptions;
   /** Drops the oldest whole turns of `messages`, and never a system message, until the prompt leaves room to answer. */
   dropTurns?: boolean | DropTurnsOptions;
-  /** False leaves `text`, `tokens` and their kin out of the result, so that an endless stream needs no more memory. */
-  collect?: boolean;
+  /**
+   * False leaves `text`, `tokens` and their kin out of the result, so that an endless stream needs no more memory.
+   * `'text'` keeps those two, and leaves log-probabilities, signals and origins to the chunks.
+   */
+  collect?: boolean | 'text';
   /** Called with each chunk, and awaited. If it throws, the generation fails. */
   onChunk?: (chunk: StreamChunk) => void | Promise<void>;
   /**

@@ -67,9 +67,16 @@ export class PhraseGuard<State> {
   }
 
   private hold(choice: Choice<State>): string {
-    const bytes = this.phrases.length > 0 ? spell(this.tokenizer.tokenBytes(choice.token, { skipSpecial: true })) : '';
+    const bytes = this.phrases.length > 0 ? this.bytesOf(choice.token) : '';
     this.held.push({ choice, bytes, banned: this.banned });
     this.banned = [];
     return bytes;
+  }
+
+  /** A special token is no part of the text, unless a phrase spells it. */
+  private bytesOf(token: Token): string {
+    const whole = spell(this.tokenizer.tokenBytes(token));
+    const isSpelled = this.phrases.some((phrase) => phrase.includes(whole));
+    return isSpelled ? whole : spell(this.tokenizer.tokenBytes(token, { skipSpecial: true }));
   }
 }

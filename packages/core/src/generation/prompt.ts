@@ -1,14 +1,16 @@
 import type { Message } from '../contract/chat';
 import type { Model } from '../contract/model';
 import { checkTokens, type Token } from '../contract/token';
+import type { EncodeOptions, Tokenizer } from '../contract/tokenizer';
 import { checkInteger, TokenstepError } from '../errors';
+import { checkOptionNames } from '../option-names';
 import type { GenerateOptions } from './options';
 import { Window } from './window';
 
 /** The options of a generation that decide its prompt. */
 export type PromptOptions = Pick<
   GenerateOptions,
-  'prompt' | 'messages' | 'chat' | 'dropTurns' | 'maxTokens' | 'window'
+  'prompt' | 'messages' | 'chat' | 'dropTurns' | 'maxTokens' | 'window' | 'signal'
 >;
 
 /** What a generation continues. */
@@ -20,9 +22,9 @@ export interface Prompt {
 }
 
 /** The tokens that a generation continues: at least one, and unless the window slides, no more than it holds. */
-export function encodePrompt(model: Model, options: PromptOptions): Prompt {
+export async function encodePrompt(model: Model, options: PromptOptions): Promise<Prompt> {
   const window = new Window(model.info.contextLength, options.window);
-  const prompt = promptOf(model, window, options);
+  const prompt = await promptOf(model, window, options);
   const { length } = prompt.tokens;
   // An empty text counts as empty even where the model would add a BOS to it.
   if (length === 0 || options.prompt === '') {
@@ -37,40 +39,57 @@ export function encodePrompt(model: Model, options: PromptOptions): Prompt {
   return prompt;
 }
 
-function promptOf(model: Model, window: Window, options: PromptOptions): Prompt {
-  const { prompt, messages, chat, dropTurns, maxTokens = Infinity } = options;
+/** The tokens of a text, without holding up the event loop if the tokenizer can help it. */
+export async function encodeText(
+  tokenizer: Tokenizer,
+  text: string,
+  options?: EncodeOptions,
+  signal?: AbortSignal,
+): Promise<Token[]> {
+  return tokenizer.encodeAsync?.(text, options, signal) ?? tokenizer.encode(text, options);
+}
+
+async function promptOf({ tokenizer, info }: Model, window: Window, options: PromptOptions): Promise<Prompt> {
+  const { prompt, messages, chat, dropTurns, maxTokens = Infinity, signal } = options;
   const limit = window.slides ? Infinity : window.size;
   if (prompt !== undefined && messages === undefined) {
     const tokens =
       typeof prompt === 'string'
-        ? model.tokenizer.encode(prompt, { limit })
-        : checkTokens(prompt, model.info.vocabSize);
+        ? await encodeText(tokenizer, prompt, { limit }, signal)
+        : checkTokens(prompt, info.vocabSize);
     return { tokens, droppedMessages: 0 };
   }
   if (messages === undefined || prompt !== undefined) {
     throw new TokenstepError('INVALID_ARGUMENT', 'Give exactly one of prompt and messages.');
   }
-  const encode = (kept: readonly Message[]): Prompt => ({
-    tokens: model.tokenizer.encodeChat(kept, { limit: dropTurns ? Infinity : limit, ...chat }),
-    droppedMessages: messages.length - kept.length,
+  const how = { limit: dropTurns ? Infinity : limit, ...chat };
+  const count = (messages as Partial<typeof messages> | null)?.length ?? 0;
+  const encode = async (kept: readonly Message[]): Promise<Prompt> => ({
+    tokens: await (tokenizer.encodeChatAsync?.(kept, how, signal) ?? tokenizer.encodeChat(kept, how)),
+    droppedMessages: count - kept.length,
   });
   if (!dropTurns || window.size === Infinity) return encode(messages);
+  if (dropTurns !== true) checkOptionNames('dropTurns', dropTurns, { reserve: true });
   const { reserve = Math.min(maxTokens, window.size >> 2) } = dropTurns === true ? {} : dropTurns;
   checkInteger('dropTurns.reserve', reserve, 0, window.size - 1);
-  return fitTurns(messages, window.size - reserve, encode);
+  return fitTurns([...messages], window.size - reserve, encode);
 }
 
 /** Drops the fewest turns that make the prompt fit, and never the last. A turn starts at a user's message. */
-function fitTurns(messages: readonly Message[], room: number, encode: (kept: readonly Message[]) => Prompt): Prompt {
-  const whole = encode(messages);
+async function fitTurns(
+  messages: readonly Message[],
+  room: number,
+  encode: (kept: readonly Message[]) => Promise<Prompt>,
+): Promise<Prompt> {
+  const whole = await encode(messages);
   const starts = messages.flatMap(({ role }, index) => (role === 'user' && index > 0 ? [index] : []));
   if (whole.tokens.length <= room || starts.length === 0) return whole;
-  const from = (turn: number): Prompt =>
+  const from = (turn: number): Promise<Prompt> =>
     encode(messages.filter(({ role }, index) => index >= starts[turn] || role === 'system' || role === 'developer'));
   let [low, high] = [0, starts.length - 1];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (from(middle).tokens.length <= room) high = middle;
+    if ((await from(middle)).tokens.length <= room) high = middle;
     else low = middle + 1;
   }
   return from(low);

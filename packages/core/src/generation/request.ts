@@ -2,12 +2,24 @@ import type { Model } from '../contract/model';
 import type { PhaseRecorder } from '../contract/phases';
 import type { SequenceOptions } from '../contract/scheduling';
 import { checkTokens, type Token } from '../contract/token';
+import { checkSampler, drawSeed } from '../contract/sampler';
 import { signalSettings, type SignalOptions } from '../decoding/signals';
 import { checkInteger, invalidArgument, TokenstepError } from '../errors';
+import { checkOptionNames } from '../option-names';
 import { checkPhrases } from '../text/stop-matcher';
-import type { GenerateOptions } from './options';
+import { GENERATE_OPTIONS, type GenerateOptions } from './options';
 import { encodePrompt, type Prompt } from './prompt';
 import { Window } from './window';
+
+const SAMPLING_SETTINGS = [
+  'temperature',
+  'topK',
+  'topP',
+  'minP',
+  'repeatPenalty',
+  'frequencyPenalty',
+  'presencePenalty',
+];
 
 /** A generation's options, checked and worked out before anything is computed. */
 export interface Request<State> {
@@ -26,15 +38,17 @@ export interface Request<State> {
   readonly scheduling: SequenceOptions;
 }
 
-export function readRequest<State>(
+export async function readRequest<State>(
   model: Model,
   options: GenerateOptions<State>,
   recorder: PhaseRecorder,
-): Request<State> {
+): Promise<Request<State>> {
   const { vocabSize, contextLength } = model.info;
   const { maxTokens = Infinity, sampler, stop = [], priority, cacheKey, sharePrefix } = options;
-  refuseMisplaced(options, ['temperature', 'topK', 'topP', 'minP'], 'pass sampler: createSampler({ ... })');
+  refuseMisplaced(options, SAMPLING_SETTINGS, 'pass sampler: createSampler({ ... })');
   refuseMisplaced(options, ['observers'], 'pass telemetry: createTelemetry({ observers })');
+  checkOptionNames('generate', options, GENERATE_OPTIONS);
+  if (sampler !== undefined) checkSampler(sampler);
   if (!options.keepPartial) options.signal?.throwIfAborted();
   if (maxTokens !== Infinity) checkInteger('maxTokens', maxTokens, 0);
   if (options.seed !== undefined) checkInteger('seed', options.seed, 0, Number.MAX_SAFE_INTEGER);
@@ -43,10 +57,10 @@ export function readRequest<State>(
   checkPhrases('bannedPhrases', options.bannedPhrases ?? []);
 
   const window = new Window(contextLength, options.window);
-  const prompt = recorder.time(
+  const prompt = await recorder.time(
     'tokenize',
     ({ tokens }: Prompt) => tokens.length,
-    () => encodePrompt(model, options),
+    () => encodePrompt(model, options.keepPartial ? { ...options, signal: undefined } : options),
   );
   const limit = Math.min(maxTokens, window.room(prompt.tokens.length));
   const resume = checkTokens(options.resume ?? [], vocabSize);
@@ -64,7 +78,7 @@ export function readRequest<State>(
       ...(options.ignoreEos ? [] : model.info.stopTokens),
       ...checkTokens(options.stopTokens ?? [], vocabSize),
     ],
-    seed: sampler && (options.seed ?? sampler.seed ?? crypto.getRandomValues(new Uint32Array(1))[0]),
+    seed: sampler && (options.seed ?? sampler.seed ?? drawSeed()),
     signals: signalSettings(options.signals || Boolean(options.hooks?.length)),
     scheduling: { priority, cacheKey, sharePrefix },
   };

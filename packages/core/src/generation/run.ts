@@ -25,11 +25,11 @@ export class Run<State> {
     this.recorder = startRecording(this.model, options);
   }
 
-  begin(): Completion<State> {
+  async begin(): Promise<Completion<State>> {
     const { model, session, options, recorder } = this;
     refuseMisplaced(options, ['n'], 'use generateMany or streamMany');
     const goesOn = session && options.prompt === undefined && options.messages === undefined;
-    const request = readRequest(model, goesOn ? { ...options, prompt: session.tokens } : options, recorder);
+    const request = await readRequest(model, goesOn ? { ...options, prompt: session.tokens } : options, recorder);
     this.known = { prompt: request.prompt.tokens, seed: request.seed };
     const transaction = (this.transaction = this.onSession('fork', () =>
       beginTransaction(session ?? model, request.scheduling, options.sampler),

@@ -5,6 +5,8 @@ import { createDecoder } from '../decoding/decoder';
 import type { TokenLogprobs } from '../decoding/logprobs';
 import { TokenstepError } from '../errors';
 import { exp } from '../numerics/elementary';
+import { checkOptionNames } from '../option-names';
+import { SEQUENCE_OPTIONS } from '../runtime/settings';
 import { REPLAY_ROWS } from './completion';
 import { encodePrompt } from './prompt';
 
@@ -30,22 +32,33 @@ export interface Score {
 
 /** Scores a text, or its tokens, that fits in the context. It holds only a few rows of logits at a time. */
 export async function score(model: Model, text: string | ArrayLike<Token>, options: ScoreOptions = {}): Promise<Score> {
-  const { tokens } = encodePrompt(model, { prompt: text });
+  checkOptionNames('score', options, { ...SEQUENCE_OPTIONS, logprobs: true, signal: true });
+  const { tokens } = await encodePrompt(model, { prompt: text, signal: options.signal });
   if (tokens.length < 2)
     throw new TokenstepError('EMPTY_INPUT', 'The first token has no score: give a text of at least two.');
   const logprobs: TokenLogprobs[] = [];
-  const sequence = model.createSequence(options);
+  for await (const each of scoreTokens(model, tokens, options)) logprobs.push(each);
+  const logprob = logprobs.reduce((sum, each) => sum + each.logprob, 0);
+  return { tokens, logprobs, logprob, perplexity: exp(-logprob / logprobs.length) };
+}
+
+/** The log-probabilities of each token but the first, as they are computed. */
+export async function* scoreTokens(
+  model: Model,
+  tokens: readonly Token[],
+  { logprobs = 0, signal, ...scheduling }: ScoreOptions = {},
+): AsyncGenerator<TokenLogprobs, void> {
+  const sequence = model.createSequence(scheduling);
   try {
-    const decoder = createDecoder(model, sequence, { logprobs: options.logprobs ?? 0 });
-    for (let next = 1; next < tokens.length; next = logprobs.length + 1) {
+    const decoder = createDecoder(model, sequence, { logprobs });
+    for (let next = 1; next < tokens.length;) {
       const forced = tokens.slice(next, next + REPLAY_ROWS);
-      for (const choice of await decoder.step([tokens[next - 1]], { forced, signal: options.signal })) {
-        logprobs.push(choice.logprobs as TokenLogprobs);
+      for (const choice of await decoder.step([tokens[next - 1]], { forced, signal })) {
+        next++;
+        yield choice.logprobs as TokenLogprobs;
       }
     }
   } finally {
     sequence.dispose();
   }
-  const logprob = logprobs.reduce((sum, each) => sum + each.logprob, 0);
-  return { tokens, logprobs, logprob, perplexity: exp(-logprob / logprobs.length) };
 }

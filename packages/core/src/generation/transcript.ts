@@ -4,8 +4,7 @@ import type { Choice } from '../decoding/decoder-types';
 import type { TokenLogprobs } from '../decoding/logprobs';
 import type { TokenSignals } from '../decoding/signals';
 import type { TokenOrigin } from '../decoding/statistics';
-import { createStopMatcher, type StopMatcher } from '../text/stop-matcher';
-import { createTextStream, type TextStream } from '../text/text-stream';
+import { StoppedText } from '../text/stopped-text';
 import type { Request } from './request';
 import type { GenerateResult, Injection, Output } from './result';
 
@@ -26,8 +25,7 @@ export class Transcript<State> {
   ending?: Ending;
   /** The signals of the window that ends with the last token. */
   recentSignals?: readonly TokenSignals[];
-  private readonly decoder: TextStream;
-  private readonly stops: StopMatcher;
+  private readonly text: StoppedText;
   private readonly all: GrowingOutput;
   private untaken: GrowingOutput;
   /** For `stopWhen`, which sees the text that the stop matcher still holds too. */
@@ -39,9 +37,9 @@ export class Transcript<State> {
     public state: State | undefined,
     private readonly recorder: PhaseRecorder,
   ) {
-    this.decoder = createTextStream(request.model.tokenizer, { skipSpecial: true });
-    this.stops = createStopMatcher(request.stops);
-    [this.all, this.untaken] = [this.blank(), this.blank()];
+    this.text = new StoppedText(request.model.tokenizer, request.stops);
+    this.all = request.options.collect === 'text' ? { text: '', tokens: [] } : this.blank();
+    this.untaken = this.blank();
   }
 
   get output(): Output {
@@ -55,14 +53,15 @@ export class Transcript<State> {
     this.recentSignals = recentSignals;
     for (const output of this.outputs) {
       output.tokens.push(token);
+      if (output === this.all && collect === 'text') continue;
       if (logprobs) output.logprobs?.push(logprobs);
       if (signals) output.signals?.push(signals);
       output.origins?.push(origin);
     }
     const hasStopped = this.recorder.time('detokenize', 1, () => {
-      const piece = this.decoder.push(token);
-      if (stopWhen) this.decoded = collect ? this.decoded + piece : piece;
-      return this.write(piece);
+      const text = this.text.push(token);
+      if (stopWhen) this.decoded = (collect ? this.decoded : '') + this.text.lastPiece;
+      return this.write(text);
     });
     if (hasStopped || !stopWhen) return;
     const soFar = { text: this.decoded, tokens: collect ? this.all.tokens : [token] };
@@ -75,9 +74,7 @@ export class Transcript<State> {
 
   /** Ends the text, unless it has ended, and releases what was held back. */
   end(ending: Ending): void {
-    if (this.ending || this.write(this.decoder.flush())) return;
-    this.append(this.stops.flush());
-    this.ending = ending;
+    if (!this.ending && !this.write(this.text.flush())) this.ending = ending;
   }
 
   /** What has been added since the last call. */
@@ -94,16 +91,12 @@ export class Transcript<State> {
     if (injected) this.untaken.injected = injected;
   }
 
-  /** Returns whether the piece completed a stop string. */
-  private write(piece: string): boolean {
-    const { text, stop } = this.stops.push(piece);
-    this.append(text);
+  /** Adds released text, and returns whether a stop string came after it. */
+  private write(text: string): boolean {
+    for (const output of this.outputs) output.text += text;
+    const { stop } = this.text;
     if (stop !== undefined) this.ending = { finishReason: 'stop', stoppedBy: stop };
     return stop !== undefined;
-  }
-
-  private append(text: string): void {
-    for (const output of this.outputs) output.text += text;
   }
 
   private get outputs(): GrowingOutput[] {

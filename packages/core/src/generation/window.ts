@@ -1,5 +1,6 @@
 import type { Token } from '../contract/token';
 import { checkInteger, invalidArgument } from '../errors';
+import { checkOptionNames } from '../option-names';
 import type { GenerateOptions } from './options';
 
 /** Which tokens the model sees. That depends on the text's length alone, so a resumed generation sees the same. */
@@ -9,6 +10,7 @@ export class Window {
   readonly keep: number;
 
   constructor(contextLength: number, options: GenerateOptions['window'] = false) {
+    if (typeof options !== 'boolean') checkOptionNames('window', options, { size: true, keep: true });
     const { size = contextLength, keep = Math.min(4, Math.floor(size / 2)) } =
       typeof options === 'object' ? options : {};
     this.slides = options !== false;

@@ -1,6 +1,7 @@
 import type { Candidate, ReductionOptions, Reductions } from '../contract/reductions';
 import type { Token } from '../contract/token';
 import { checkInteger, TokenstepError } from '../errors';
+import { checkOptionNames } from '../option-names';
 import { log } from './elementary';
 import { exp32, EXP32_FLOOR } from './exp32';
 
@@ -27,6 +28,7 @@ const PIECE = 256;
 
 /** The reductions of a row of logits, with the bits that a step gives when it is asked for them. */
 export function reduce(logits: Float32Array, options: ReductionOptions = {}): Reductions {
+  checkOptionNames('reduce', options, { topK: true, logSumExp: true, entropy: true });
   return finishReductions(scanRow(logits, scanRequest(options, logits.length)), options);
 }
 

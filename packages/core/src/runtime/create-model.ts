@@ -3,8 +3,10 @@ import type { SchedulerOptions } from '../contract/scheduling';
 import type { Tokenizer } from '../contract/tokenizer';
 import { TokenstepError } from '../errors';
 import { BatchPlanner } from './batch-planner';
+import { SharedBudget, type CacheBudget } from './cache-budget';
 import type { Engine } from './engine';
 import { Meter } from './meter';
+import { Pace } from './pace';
 import { PagePool } from './page-pool';
 import { PageTable } from './page-table';
 import { PagedSequence, type SequenceHost } from './paged-sequence';
@@ -12,12 +14,17 @@ import { Scheduler } from './scheduler';
 import { schedulerLimits, sequenceOptions } from './settings';
 import { StatePool } from './state-pool';
 
-/** For authors of backends: a model that keeps the whole contract, on top of an engine that only computes. */
+/**
+ * For authors of backends: a model that keeps the whole contract, on top of an engine that only computes.
+ *
+ * @param sharedBudget - Bounds its cache, unless `options.cacheBytes` does.
+ */
 export function createModel(
   engine: Engine,
   facts: Omit<ModelInfo, 'sampling'> & Partial<Pick<ModelInfo, 'sampling'>>,
   tokenizer: Tokenizer,
   options: SchedulerOptions = {},
+  sharedBudget?: CacheBudget,
 ): Model {
   const limits = schedulerLimits(engine, options);
   // Any one sequence must fit in the cache by itself, or it could never run.
@@ -31,10 +38,19 @@ export function createModel(
   let liveEngine: Engine | undefined = engine;
   const freeStates = (ids: number[]): void => liveEngine?.states?.free(ids);
   const freePages = (pages: number[]): void => liveEngine?.freePages(pages);
-  const statePool = engine.states && new StatePool(engine.states.journalRows, limits, freeStates);
-  const pool = new PagePool(engine.pageTokens, limits, freePages, statePool);
-  const planner = new BatchPlanner(pool, limits.batchRows);
+  const { pageTokens, pageBytes, states: engineStates } = engine;
+  const statePool = engineStates && new StatePool(engineStates.bytes, engineStates.journalRows, limits, freeStates);
   const meter = new Meter(limits.clock);
+  let preemptions = 0;
+  const onPreempt = (): void => {
+    preemptions++;
+    meter.countPreemption();
+  };
+  const isShared = sharedBudget !== undefined && options.cacheBytes === undefined;
+  const budget = isShared ? (sharedBudget as SharedBudget) : new SharedBudget();
+  const pool = new PagePool({ pageTokens, pageBytes, limits, budget, states: statePool, onFree: freePages, onPreempt });
+  budget.join(pool, info.weightBytes);
+  const planner = new BatchPlanner(pool, limits.batchRows, new Pace(doublingDepth(engine, info)));
   const scheduler = new Scheduler(engine, planner, meter, limits.maxQueue);
   const host: SequenceHost = {
     info,
@@ -50,8 +66,12 @@ export function createModel(
   const dispose = (): Promise<void> =>
     (disposal ??= scheduler.idle().then(() => {
       liveEngine = undefined;
+      budget.leave(pool);
       return engine.dispose();
     }));
+
+  const pagesIn = (bytes: number): number =>
+    engine.pageBytes > 0 ? Math.max(0, Math.floor(bytes / engine.pageBytes)) : Infinity;
 
   return {
     info,
@@ -65,13 +85,12 @@ export function createModel(
       const [pages, idlePages] = disposal ? [0, 0] : [pool.heldPages, pool.idlePages];
       const [states, checkpoints] = disposal || !statePool ? [0, 0] : [statePool.pinnedStates, statePool.checkpoints];
       const stateBytes = (states + checkpoints) * (engine.states?.bytes ?? 0);
-      const { preemptions } = planner;
       return { pages, bytes: pages * engine.pageBytes, idlePages, states, checkpoints, stateBytes, preemptions };
     },
     capacity: () => ({
       queued: scheduler.queued,
       freeSlots: scheduler.freeSlots,
-      freeTokens: pool.freePages * engine.pageTokens,
+      freeTokens: Math.min(pool.freePages, pagesIn(budget.freeBytes)) * engine.pageTokens,
     }),
     counters: () => meter.snapshot(disposal ? 0 : pool.heldPages),
     resetCounters: () => meter.reset(),
@@ -81,4 +100,9 @@ export function createModel(
     dispose,
     [Symbol.asyncDispose]: dispose,
   };
+}
+
+/** A byte of the KV cache serves several heads and is multiplied as a float, so it costs about four bytes of weights. */
+function doublingDepth({ pageTokens, pageBytes }: Engine, { stepBytes }: ModelInfo): number {
+  return stepBytes > 0 ? Math.max(256, (stepBytes * pageTokens) / (4 * pageBytes)) : Infinity;
 }

@@ -31,6 +31,8 @@ export interface Engine {
     stopTokens: readonly Token[],
     meter?: EngineMeter,
   ): Promise<RowResult[][]>;
+  /** Optional: asks that the `run` in flight reject as soon as it can, so that a more urgent step need not wait for it. */
+  interrupt?(): void;
   /** Says that nothing holds these pages. It takes effect after the batch in flight, and before the next. */
   freePages(pages: readonly number[]): void;
   /** Optional: takes back a row's array of logits that nothing reads any more, to fill it again in a later batch. */

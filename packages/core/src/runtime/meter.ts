@@ -44,8 +44,8 @@ export class Meter implements EngineMeter {
     counts.chunkFlushes = { ...withDuration(flushes, holdMs), tokens: flushes.tokens + evaluated };
   }
 
-  countPreemptions(count: number): void {
-    this.counts.preemptions += count;
+  countPreemption(): void {
+    this.counts.preemptions++;
   }
 
   record({ hostSyncs, toDevice, fromDevice, operations }: DeviceWork): void {

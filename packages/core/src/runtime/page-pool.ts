@@ -1,7 +1,19 @@
+import type { SharedBudget } from './cache-budget';
 import type { PageTable } from './page-table';
 import { PrefixIndex } from './prefix-index';
 import type { Limits } from './settings';
 import type { StatePool } from './state-pool';
+
+interface PoolSettings {
+  readonly pageTokens: number;
+  readonly pageBytes: number;
+  readonly limits: Pick<Limits, 'pages' | 'idlePages' | 'tablePages'>;
+  readonly budget: SharedBudget;
+  readonly states?: StatePool;
+  readonly onFree: (pages: number[]) => void;
+  /** Told when one of its sequences loses its cache to another. */
+  readonly onPreempt: () => void;
+}
 
 /**
  * Hands out page numbers and counts their holders. The engine owns the memory behind them. A page that loses its last
@@ -11,18 +23,28 @@ export class PagePool {
   readonly index = new PrefixIndex();
   /** The tables that hold any pages. */
   readonly tables = new Set<PageTable>();
-  tablesMade = 0;
   private readonly holders: number[] = [];
   private readonly unused: number[] = [];
   /** Longest idle first. */
   private readonly idle = new Set<number>();
 
-  constructor(
-    readonly pageTokens: number,
-    readonly limits: Pick<Limits, 'pages' | 'idlePages' | 'tablePages'>,
-    private readonly onFree: (pages: number[]) => void,
-    readonly states?: StatePool,
-  ) {}
+  readonly pageTokens: number;
+  readonly limits: PoolSettings['limits'];
+  readonly budget: SharedBudget;
+  readonly states?: StatePool;
+  readonly onPreempt: () => void;
+  private readonly pageBytes: number;
+  private readonly onFree: (pages: number[]) => void;
+
+  constructor(settings: PoolSettings) {
+    this.pageTokens = settings.pageTokens;
+    this.pageBytes = settings.pageBytes;
+    this.limits = settings.limits;
+    this.budget = settings.budget;
+    this.states = settings.states;
+    this.onPreempt = settings.onPreempt;
+    this.onFree = settings.onFree;
+  }
 
   get idlePages(): number {
     return this.idle.size;
@@ -35,6 +57,30 @@ export class PagePool {
   /** How many pages `allocate` can give, since it evicts idle ones. */
   get freePages(): number {
     return this.limits.pages - this.heldPages;
+  }
+
+  /** The memory of the pages and states that sequences hold. */
+  get heldBytes(): number {
+    return this.heldPages * this.pageBytes + (this.states ? this.states.pinnedStates * this.states.stateBytes : 0);
+  }
+
+  /** The memory of the idle pages and the checkpoints. */
+  get idleBytes(): number {
+    return this.idlePages * this.pageBytes + (this.states ? this.states.checkpoints * this.states.stateBytes : 0);
+  }
+
+  /** The memory of some pages, and of one state if the model has them. */
+  bytesOf(pages: number): number {
+    return pages * this.pageBytes + (this.states?.stateBytes ?? 0);
+  }
+
+  /** Frees at least `bytes` of idle pages and then of checkpoints, if it has them, and gives how much it freed. */
+  evictIdle(bytes: number): number {
+    const { idleBytes: before, states } = this;
+    if (this.pageBytes > 0) this.free(this.evictDownTo(this.idlePages - Math.ceil(bytes / this.pageBytes)));
+    const left = bytes - (before - this.idleBytes);
+    if (left > 0) states?.trim(states.checkpoints - Math.ceil(left / states.stateBytes));
+    return before - this.idleBytes;
   }
 
   allocate(): number {

@@ -24,6 +24,9 @@ export class PageTable {
   length = 0;
   /** The last batch in which it had rows. */
   lastBatch = -Infinity;
+  /** Whether it has a step in the queue, and whether a chunk of that step is in a batch. */
+  isQueued = false;
+  isInBatch = false;
   readonly priority: number;
   private pages: number[] = [];
   /** The names of the prefixes of 0, 1, 2... full pages. Empty for a sequence that shares none. */
@@ -38,9 +41,9 @@ export class PageTable {
 
   /** @param serial - Lower for an older sequence. */
   constructor(
-    private readonly pool: PagePool,
+    readonly pool: PagePool,
     { priority, cacheKey, sharePrefix }: Required<SequenceOptions>,
-    readonly serial = pool.tablesMade++,
+    readonly serial = pool.budget.sequences++,
   ) {
     this.priority = priority;
     this.trail = pool.states && new StateTrail(pool.states);
@@ -125,6 +128,7 @@ export class PageTable {
     else if (this.pages.length > this.fullPages) this.pool.unlist(this.pages[this.fullPages]);
     while (this.pages.length < this.pagesFor(this.length + rows)) this.pages.push(this.pool.allocate());
     this.pool.tables.add(this);
+    this.isInBatch = true;
     // The head's state lacks the model's, so it must never stand for the position before its row.
     return { position: this.length, pages: [...this.pages], copyFrom, state: this.trail?.reserve(rows, !isHead) };
   }
@@ -133,6 +137,7 @@ export class PageTable {
   settle({ copyFrom, isHead }: Chunk, rows: number, tokens: TokenRange, step: StepExtent): void {
     if (copyFrom !== undefined) this.pool.release([copyFrom]);
     this.copyFrom = undefined;
+    this.isInBatch = false;
     const { fullPages } = this;
     this.length += rows;
     this.trail?.settle(step.committed);
@@ -149,6 +154,7 @@ export class PageTable {
   abandon({ copyFrom }: Chunk): void {
     if (copyFrom !== undefined) this.pool.release(this.pages.splice(this.fullPages, 1, copyFrom));
     this.copyFrom = undefined;
+    this.isInBatch = false;
     this.trail?.abandon();
     this.releaseRest();
   }

@@ -4,6 +4,7 @@ import type { SequenceOptions } from '../contract/scheduling';
 import type { GreedyOptions, Sequence, StepOptions } from '../contract/sequence';
 import { checkTokens, type Token } from '../contract/token';
 import { checkInteger, invalidArgument, TokenstepError } from '../errors';
+import { checkOptionNames, type OptionNames } from '../option-names';
 import type { PageTable } from './page-table';
 import type { Scheduler } from './scheduler';
 import { sequenceOptions } from './settings';
@@ -21,6 +22,9 @@ export interface SequenceHost {
   readonly recycle: (logits: Float32Array) => void;
   checkLive(): void;
 }
+
+const STEP_OPTIONS: OptionNames<StepOptions> = { logits: true, reductions: true, signal: true, onBatch: true };
+const GREEDY_OPTIONS: OptionNames<GreedyOptions> = { stopTokens: true, reductions: true, signal: true, onBatch: true };
 
 interface LastStep {
   readonly tokens: readonly Token[];
@@ -66,12 +70,14 @@ export class PagedSequence implements Sequence {
   }
 
   async step(input: ArrayLike<Token>, options: StepOptions = {}): Promise<void> {
+    checkOptionNames('step', options, STEP_OPTIONS);
     const tokens = this.checkStep(input);
     const outputs = requestRows(tokens.length, options, this.host.info.vocabSize);
     await this.run({ tokens, outputs }, options);
   }
 
   private async greedy(token: Token, count: number, options: GreedyOptions = {}): Promise<Token[]> {
+    checkOptionNames('stepGreedy', options, GREEDY_OPTIONS);
     checkInteger('count', count, 1);
     const { vocabSize } = this.host.info;
     const tokens = this.checkStep([token], count);

@@ -1,5 +1,6 @@
 import type { BatchReport } from '../contract/counters';
 import { TokenstepError } from '../errors';
+import { nextTurn } from '../slices';
 import type { BatchPlanner, PlannedBatch } from './batch-planner';
 import type { Engine, RowResult } from './engine';
 import type { Meter } from './meter';
@@ -7,6 +8,8 @@ import type { StepJob } from './step-job';
 
 /** How long to wait before planning again when no step fitted in the cache, unless a new step comes first. */
 const RETRY_MS = 25;
+/** How many times a step is tried again after an allocation failed, each time with less memory for the others. */
+const MEMORY_RETRIES = 8;
 
 interface Ticket {
   readonly settle: (failure?: Failure) => void;
@@ -17,6 +20,7 @@ interface Ticket {
   running?: boolean;
   /** It was in a batch that failed, so it runs by itself to show whose failure that was. */
   suspect?: boolean;
+  memoryRetries: number;
   cancelled?: Failure;
 }
 
@@ -30,6 +34,7 @@ export class Scheduler {
   private readonly tickets = new Map<StepJob, Ticket>();
   private draining?: Promise<void>;
   private wake?: () => void;
+  private inFlight?: { readonly batch: PlannedBatch; isInterrupted: boolean };
 
   constructor(
     private readonly engine: Engine,
@@ -57,12 +62,15 @@ export class Scheduler {
     const failure = await new Promise<Failure | undefined>((resolve) => {
       const settle = (outcome?: Failure): void => {
         this.tickets.delete(job);
+        job.table.isQueued = false;
         const lastWait = outcome ? this.meter.now() - ticket.waitingSince : 0;
         this.meter.countStep(!outcome, ticket.waitMs + lastWait, job.reusedRows);
         resolve(outcome);
       };
-      const ticket: Ticket = { settle, onBatch, waitingSince: this.meter.now(), waitMs: 0 };
+      const ticket: Ticket = { settle, onBatch, waitingSince: this.meter.now(), waitMs: 0, memoryRetries: 0 };
       this.tickets.set(job, ticket);
+      job.table.isQueued = true;
+      this.interruptFor(job);
       this.draining ??= this.drain();
       this.wake?.();
     });
@@ -82,15 +90,22 @@ export class Scheduler {
     await this.draining;
   }
 
+  private interruptFor(newcomer: StepJob): void {
+    const { inFlight, engine } = this;
+    if (!inFlight || inFlight.isInterrupted || !engine.interrupt) return;
+    if (!this.planner.shouldInterrupt(inFlight.batch, newcomer)) return;
+    inFlight.isInterrupted = true;
+    engine.interrupt();
+  }
+
   private async drain(): Promise<void> {
     // Waiting a turn lets every loop that the last batch woke ask for its next step, so they stay in one batch.
     await nextTurn();
     while (this.tickets.size > 0) {
       const waiting = [...this.tickets.keys()];
       const suspect = waiting.find((job) => this.tickets.get(job)?.suspect);
-      const { preemptions } = this.planner;
       const batch = this.planner.plan(suspect ? [suspect] : waiting);
-      this.meter.countPreemptions(this.planner.preemptions - preemptions);
+      for (const job of batch.tooLarge) this.cancel(job, tooLarge(job));
       await (batch.jobs.length > 0 ? this.runBatch(batch) : this.pause());
       await nextTurn();
     }
@@ -112,7 +127,8 @@ export class Scheduler {
     const { jobs, chunks } = batch;
     const tickets = jobs.map((job) => Object.assign(this.tickets.get(job) as Ticket, { running: true }));
     const began = this.meter.now();
-    let failure: Failure | undefined;
+    const inFlight = (this.inFlight = { batch, isInterrupted: false });
+    let failure: { readonly reason: TokenstepError } | undefined;
     let results: RowResult[][] = [];
     try {
       results = await this.evaluate(batch);
@@ -121,7 +137,18 @@ export class Scheduler {
       jobs.forEach((job, index) => job.table.abandon(chunks[index]));
       failure = { reason: typed(error) };
     }
+    this.inFlight = undefined;
+    if (!failure) this.planner.record(batch, this.meter.now() - began);
     this.account(batch, tickets, began, failure ? undefined : results);
+
+    if (failure && inFlight.isInterrupted) {
+      for (const job of jobs) job.interruptions++;
+      failure = undefined;
+    } else if (failure?.reason.code === 'OUT_OF_MEMORY') {
+      const mayRetry = tickets.every((ticket) => ticket.memoryRetries < MEMORY_RETRIES);
+      for (const ticket of tickets) ticket.memoryRetries++;
+      if (mayRetry && this.planner.recoverMemory(batch)) failure = undefined;
+    }
     tickets.forEach((ticket, index) => {
       Object.assign(ticket, { running: false, suspect: failure !== undefined });
       if (ticket.cancelled) ticket.settle(ticket.cancelled);
@@ -153,15 +180,17 @@ export class Scheduler {
   }
 }
 
+function tooLarge({ table, rowsLeft }: StepJob): TokenstepError {
+  const tokens = table.length + rowsLeft;
+  const megabytes = Math.ceil(table.pool.bytesOf(Math.ceil(tokens / table.pool.pageTokens)) / 2 ** 20);
+  const problem = `The cache of ${tokens} tokens takes ${megabytes} MiB, which is more than there is beside the weights`;
+  return new TokenstepError('OUT_OF_MEMORY', `${problem}: use fewer tokens, a smaller model or more memory.`);
+}
+
 function typed(error: unknown): TokenstepError {
   if (error instanceof TokenstepError) return error;
   const cause = error instanceof Error ? error.message : String(error);
   return new TokenstepError('BACKEND_FAILED', `The backend failed (${cause}). The step may be tried again.`, {
     cause: error,
   });
-}
-
-/** Resolves after all pending promise callbacks. Browsers have no `setImmediate`. */
-function nextTurn(): Promise<void> {
-  return new Promise((resolve) => (typeof setImmediate === 'function' ? setImmediate(resolve) : setTimeout(resolve)));
 }

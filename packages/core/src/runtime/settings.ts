@@ -1,9 +1,22 @@
 import type { SchedulerOptions, SequenceOptions } from '../contract/scheduling';
 import { checkInteger, checkNumber, invalidArgument } from '../errors';
+import { checkOptionNames, type OptionNames } from '../option-names';
 import type { Engine } from './engine';
 
 /** Without attention, pages only name prefixes. So few are kept that a text without end takes no more of them. */
 const NAMING_PAGES = { pages: Infinity, idlePages: 4096, tablePages: 128 };
+
+const SCHEDULER_OPTIONS: OptionNames<SchedulerOptions> = {
+  batchRows: true,
+  maxQueue: true,
+  cacheBytes: true,
+  idleCacheBytes: true,
+  liveStateBytes: true,
+  checkpointBytes: true,
+  clock: true,
+};
+
+export const SEQUENCE_OPTIONS: OptionNames<SequenceOptions> = { priority: true, cacheKey: true, sharePrefix: true };
 
 export interface Limits {
   readonly batchRows: number;
@@ -18,6 +31,7 @@ export interface Limits {
 }
 
 export function schedulerLimits(engine: Engine, options: SchedulerOptions): Limits {
+  checkOptionNames('scheduler', options, SCHEDULER_OPTIONS);
   const { batchRows = engine.batchRows, maxQueue = 1024, cacheBytes = Infinity, idleCacheBytes = 256 << 20 } = options;
   checkInteger('batchRows', batchRows, 1, engine.batchRows);
   checkInteger('maxQueue', maxQueue, 1);
@@ -47,6 +61,7 @@ export function sequenceOptions(
   given: SequenceOptions = {},
   inherited: SequenceOptions = {},
 ): Required<SequenceOptions> {
+  checkOptionNames('A sequence', given, SEQUENCE_OPTIONS);
   const {
     priority = inherited.priority ?? 0,
     cacheKey = inherited.cacheKey ?? '',

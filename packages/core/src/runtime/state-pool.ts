@@ -31,6 +31,7 @@ export class StatePool {
   private readonly unpinned = new Set<State>();
 
   constructor(
+    readonly stateBytes: number,
     readonly journalRows: number,
     readonly limits: Pick<Limits, 'liveStates' | 'checkpoints'>,
     private readonly onFree: (states: number[]) => void,
@@ -71,9 +72,9 @@ export class StatePool {
   }
 
   /** Evicts checkpoints down to the budget. It is a step of its own, so that pins can be moved first. */
-  trim(): void {
+  trim(most = this.limits.checkpoints): void {
     for (const state of this.unpinned) {
-      if (this.unpinned.size <= this.limits.checkpoints) return;
+      if (this.unpinned.size <= most) return;
       state.holds.clear();
       this.classify(state);
     }

@@ -22,6 +22,12 @@ export class StepJob {
   reusedRows = 0;
   /** How many batches in a row have left it out unfairly. */
   passedOver = 0;
+  /** Whether it was last left out for want of memory. */
+  lacksMemory = false;
+  /** How many of its batches were interrupted. Each halves its later chunks, so that less work is lost. */
+  interruptions = 0;
+  /** Whether it has begun as a long step. It then stays one, however few rows are left. */
+  hasRunAsPrompt = false;
   private readonly outputs: RowRequest[];
   private hasRun = false;
 

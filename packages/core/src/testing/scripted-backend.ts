@@ -1,7 +1,8 @@
-import type { Backend, LoadOptions } from '../contract/backend';
+import { LOAD_OPTIONS, type Backend, type LoadOptions } from '../contract/backend';
 import type { Model } from '../contract/model';
 import type { Token } from '../contract/token';
 import { checkInteger, TokenstepError } from '../errors';
+import { checkOptionNames } from '../option-names';
 import { createModel } from '../runtime/create-model';
 import type { Chunk } from '../runtime/engine';
 import { byteTokenizer, STOP_TOKEN, VOCAB_SIZE } from './byte-tokenizer';
@@ -57,6 +58,7 @@ export function scriptedBackend(options: ScriptedOptions = {}): Backend {
     name: 'scripted',
     load: (_, how = {}) =>
       Promise.resolve().then(() => {
+        checkOptionNames('load', how, LOAD_OPTIONS);
         how.signal?.throwIfAborted();
         return load(how);
       }),

@@ -1,5 +1,6 @@
 import type { Token } from '../contract/token';
 import type { DecodeOptions, Tokenizer } from '../contract/tokenizer';
+import { checkOptionNames } from '../option-names';
 
 /** Decodes tokens as they come. Its pieces add up to `tokenizer.decode` of them all, and none splits a character. */
 export interface TextStream {
@@ -11,6 +12,7 @@ export interface TextStream {
 
 /** Starts a {@link TextStream}. */
 export function createTextStream(tokenizer: Pick<Tokenizer, 'tokenBytes'>, options?: DecodeOptions): TextStream {
+  checkOptionNames('Decoding', options ?? {}, { skipSpecial: true });
   const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
   return {
     push: (token) => decoder.decode(tokenizer.tokenBytes(token, options), { stream: true }),

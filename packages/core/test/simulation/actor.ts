@@ -58,8 +58,10 @@ export class Actor {
 
     let lastBatch: BatchReport | undefined;
     const controller = new AbortController();
-    const how = { ...options, signal: controller.signal, onBatch: (report: BatchReport) => void (lastBatch = report) };
-    const step = greedy ? greedy(tokens[0], rows, { ...how, stopTokens }) : sequence.step(tokens, how);
+    const how = { signal: controller.signal, onBatch: (report: BatchReport) => void (lastBatch = report) };
+    const step = greedy
+      ? greedy(tokens[0], rows, { ...how, reductions: REDUCTIONS, stopTokens })
+      : sequence.step(tokens, { ...options, ...how });
     if (refusal) return assert.rejects(step, { code: this.see(refusal) });
 
     Object.assign(plain, { isStepping: true, isAdmitted: true });

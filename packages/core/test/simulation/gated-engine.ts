@@ -17,6 +17,10 @@ export class GatedEngine {
   /** Ends the batch in flight, if there is one. */
   release?: () => Promise<void>;
   isDisposed = false;
+  /** A clock on which a batch takes 4 ms, and 1 more for each row. */
+  now = 0;
+  interruptions = 0;
+  private isInterrupted = false;
 
   constructor(
     inner: Engine,
@@ -28,6 +32,7 @@ export class GatedEngine {
       ...inner,
       run: (batch) => this.hold(batch, () => inner.run(batch)),
       runGreedy: runGreedy && ((batch, ...rest) => this.hold(batch, () => runGreedy(batch, ...rest))),
+      interrupt: () => (this.interruptions++, (this.isInterrupted = true)),
       freePages: (pages) => (this.forget(this.pages, pages), inner.freePages(pages)),
       states: states && { ...states, free: (ids) => (this.forget(this.states, ids), states.free(ids)) },
       recycle: (logits) => inner.recycle?.(logits.fill(NaN)),
@@ -37,6 +42,8 @@ export class GatedEngine {
 
   private hold(batch: readonly Chunk[], run: () => Promise<RowResult[][]>) {
     this.checkFree();
+    this.isInterrupted = false;
+    this.now += 4 + batch.flatMap(({ tokens }) => tokens).length;
     // An allocation fails before anything is written, or after everything has been.
     const fails = this.dice.oneIn(this.failureOdds);
     const outcome = fails && this.dice.oneIn(2) ? Promise.resolve([]) : (this.note(batch), run());
@@ -45,7 +52,9 @@ export class GatedEngine {
       this.release = async () => {
         const results = await ended;
         this.release = undefined;
-        if (results && !fails) resolve(results);
+        // An interruption may come too late to have any effect.
+        if (this.isInterrupted && this.dice.oneIn(2)) reject(new Error('interrupted'));
+        else if (results && !fails) resolve(results);
         else reject(NO_MEMORY);
       };
     });

@@ -41,7 +41,8 @@ async function runCase(makeEngine: MakeEngine, seed: number, seen: World['seen']
   const facts = { ...info, vocabSize, contextLength: 160 };
   const gate = new GatedEngine(engine, dice, dice.pick([4, 20, 1000]));
   const budgets = smallBudgets(dice, engine);
-  const simulation = new Simulation(dice, createModel(gate.engine, facts, tokenizer, budgets), gate, budgets, seen);
+  const model = createModel(gate.engine, facts, tokenizer, { ...budgets, clock: () => gate.now });
+  const simulation = new Simulation(dice, model, gate, budgets, seen);
   await simulation.run();
   await using reference = createModel((await makeEngine(new Dice(seed))).engine, facts, tokenizer);
   await checkClaims(reference, simulation.claims);
@@ -93,6 +94,7 @@ class Simulation implements World {
     }
     for (const key of ['preemptions', 'prefixHits'] as const)
       this.seen[key] = (this.seen[key] ?? 0) + this.model.counters()[key];
+    this.seen.interruptions = (this.seen.interruptions ?? 0) + this.gate.interruptions;
     await (this.dice.oneIn(4) ? this.disposeInMidStep() : this.disposeAllSequences());
     assert.deepEqual(this.gate.breaches, []);
   }

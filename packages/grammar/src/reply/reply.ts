@@ -1,5 +1,12 @@
 import type { FunctionTool, ReplyFormat, Tool } from '@tokenstep/core';
-import { bareTool, checkChoice, invalidArgument, noToolFormat, resolveFormat } from '@tokenstep/core/authoring';
+import {
+  bareTool,
+  checkChoice,
+  checkOptionNames,
+  invalidArgument,
+  noToolFormat,
+  resolveFormat,
+} from '@tokenstep/core/authoring';
 import type { ReplySyntax } from '@tokenstep/core/authoring';
 import type { Definition } from '../cache';
 import type { Language } from '../language/language';
@@ -50,6 +57,13 @@ interface Reply {
 }
 
 export function defineReply(options: ReplyGrammarOptions): Definition {
+  checkOptionNames('compileReplyGrammar', options, {
+    format: true,
+    schema: true,
+    tools: true,
+    toolChoice: true,
+    parallelCalls: true,
+  });
   const { format, schema, tools = [], toolChoice = 'auto', parallelCalls = true } = options;
   const syntax = resolveFormat(format);
   const chosen = chosenTools(tools.map(bareTool), toolChoice);

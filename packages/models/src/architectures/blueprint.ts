@@ -12,6 +12,8 @@ export interface Blueprint extends PlanOutline {
   readonly contextLength: number;
   /** Whether tokens 0 to 255 are bytes when the model comes with no tokenizer. */
   readonly byteLevel?: boolean;
+  /** Whether its sliding window is known from its sizes, and not stated in its files. */
+  readonly isWindowAssumed?: boolean;
 }
 
 /** The load options that may change a blueprint. */

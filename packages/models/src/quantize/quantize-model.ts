@@ -1,6 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { TokenstepError, type LoadOptions } from '@tokenstep/core';
-import { checkChoice, invalidArgument } from '@tokenstep/core/authoring';
+import { checkChoice, checkOptionNames, invalidArgument } from '@tokenstep/core/authoring';
 import { invalidModel, unsupportedModel } from '../errors';
 import { readGguf } from '../files/gguf';
 import { expandPath } from '../files/paths';
@@ -34,6 +34,7 @@ const STAYS_FLOAT = /position_embd|ffn_gate_inp|ssm_conv1d/;
  * weights at a time. `output` appears, or is replaced, only when the file is whole.
  */
 export async function quantizeModel(source: string, output: string, options: QuantizeOptions): Promise<void> {
+  checkOptionNames('quantizeModel', options, { type: true, signal: true, onProgress: true });
   const { type, signal, onProgress } = options;
   checkChoice('type', type, ['q8_0', 'q4_0']);
   if (!isText(output) || !/\.gguf$/i.test(output)) throw invalidArgument('output', 'a path that ends in .gguf', output);

@@ -12,6 +12,13 @@ export function checkAddedTokens(path: string, tokens: readonly AddedToken[]): v
     throw pastLimit(path, LIMITS.addedTokenLength, 'characters in an added token');
 }
 
+/** A part of a text. */
+export interface Stretch {
+  readonly text: string;
+  /** Whether nothing comes before it, not even an added token. */
+  readonly isFirst: boolean;
+}
+
 /** Finds a set of added tokens in text: the leftmost first, and then the longest. */
 export class TokenFinder {
   /** Matches any of them. */
@@ -27,20 +34,18 @@ export class TokenFinder {
     );
   }
 
-  /** The tokens of `text`, with `encodeBetween` for what lies between those that are found. */
-  encode(text: string, encodeBetween: (text: string, isFirst: boolean) => Token[]): Token[] {
-    const parts: Token[][] = [];
+  /** The tokens that are found in `text`, and in order the stretches that lie between them. */
+  *parts({ text, isFirst }: Stretch): Generator<Token | Stretch> {
     let done = 0;
     for (const { 0: spelling, index } of text.matchAll(this.pattern)) {
       const added = this.byText.get(spelling) as AddedToken;
       let start = index;
       while (added.stripsBefore && start > done && WHITE_SPACE.test(text[start - 1])) start--;
-      if (start > done) parts.push(encodeBetween(text.slice(done, start), done === 0));
-      parts.push([added.token]);
+      if (start > done) yield { text: text.slice(done, start), isFirst: isFirst && done === 0 };
+      yield added.token;
       done = Math.max(done, index + spelling.length);
       while (added.stripsAfter && done < text.length && WHITE_SPACE.test(text[done])) done++;
     }
-    if (done < text.length) parts.push(encodeBetween(text.slice(done), done === 0));
-    return parts.flat();
+    if (done < text.length) yield { text: text.slice(done), isFirst: isFirst && done === 0 };
   }
 }

@@ -79,14 +79,16 @@ function templateMessage(message: Message): { content: string } & Record<string,
     function: call,
   }));
   // Templates have two names for thinking.
-  const optional = {
+  const optional: Record<string, unknown> = {
     name,
     thinking,
     reasoning_content: thinking,
     tool_calls: calls?.length ? calls : undefined,
     tool_call_id: toolCallId,
   };
-  return { role, content, ...Object.fromEntries(Object.entries(optional).filter(([, value]) => value !== undefined)) };
+  const turn: ReturnType<typeof templateMessage> = { role, content };
+  for (const key in optional) if (optional[key] !== undefined) turn[key] = optional[key];
+  return turn;
 }
 
 function cutAtContinuation(text: string): string {

@@ -1,3 +1,4 @@
+import type { Work } from '@tokenstep/core/authoring';
 import { isText, type Settings } from '../files/settings';
 
 /** Where two neighbours come in the order of merges, lowest first, or undefined if they do not merge. */
@@ -18,12 +19,18 @@ export function readMerges(model: Settings): string[] {
   return model.list('merges', isMerge).map((merge) => (isText(merge) ? merge : merge.join(' ')));
 }
 
-/** Starts from the characters of `text`, and joins the pair of lowest rank, the leftmost on a tie, until none merges. */
-export function mergePieces(text: string, rankOf: MergeRank): string[] {
+/** How many characters or merges one step of the work takes. */
+export const ITEMS_IN_A_STEP = 1024;
+
+/** Starts from single characters, and joins the pair of lowest rank, the leftmost on a tie, until none merges. */
+export function* mergePieces(pieces: string[], rankOf: MergeRank): Work<string[]> {
   // A piece stays at the place of its first character, and those that it has swallowed are empty.
-  const pieces = Array.from(text);
-  const next = Int32Array.from(pieces, (_, place) => place + 1);
-  const previous = Int32Array.from(pieces, (_, place) => place - 1);
+  const next = new Int32Array(pieces.length);
+  const previous = new Int32Array(pieces.length);
+  for (let place = 0; place < pieces.length; place++) {
+    next[place] = place + 1;
+    previous[place] = place - 1;
+  }
   const heap: Candidate[] = [];
   const consider = (start: number): void => {
     if (start < 0 || next[start] === pieces.length) return;
@@ -31,8 +38,12 @@ export function mergePieces(text: string, rankOf: MergeRank): string[] {
     if (rank !== undefined) push(heap, { rank, start, end: next[next[start]] });
   };
 
-  for (const place of pieces.keys()) consider(place);
-  while (heap.length > 0) {
+  for (let place = 0; place < pieces.length; place++) {
+    consider(place);
+    if ((place + 1) % ITEMS_IN_A_STEP === 0) yield;
+  }
+  for (let count = 1; heap.length > 0; count++) {
+    if (count % ITEMS_IN_A_STEP === 0) yield;
     const { start, end } = pop(heap);
     const right = next[start];
     if (pieces[start] === '' || right === pieces.length || next[right] !== end) continue;

@@ -32,12 +32,13 @@ export class Placeholders {
       throw new TokenstepError('INVALID_ARGUMENT', `${problem}: make it flatter.`);
     }
     if (typeof value === 'string') {
+      if (value.search(this.pattern) < 0) return value;
       return value.replace(this.pattern, (text) => `${OPEN}${this.hidden.push(text) - 1}${CLOSE}`) as T;
     }
     if (Array.isArray(value)) return value.map((item: unknown) => this.hide(item, depth + 1)) as T;
     if (!isObject(value)) return value;
-    const entries = Object.entries(value).filter(([, item]) => item !== undefined);
-    return Object.fromEntries(entries.map(([key, item]) => [this.hide(key), this.hide(item, depth + 1)])) as T;
+    const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+    return Object.fromEntries(keys.map((key) => [this.hide(key), this.hide(value[key], depth + 1)])) as T;
   }
 
   restore(text: string): string {

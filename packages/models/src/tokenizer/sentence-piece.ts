@@ -1,7 +1,8 @@
 import type { Token } from '@tokenstep/core';
+import type { Stretch } from './added-tokens';
 import type { Bpe } from './bpe';
 import type { SentencePiece } from './definition';
-import { mergePieces, type MergeRank } from './merge';
+import { ITEMS_IN_A_STEP, mergePieces, type MergeRank } from './merge';
 
 /** How a piece spells a space. */
 export const SPACE = '\u2581';
@@ -25,14 +26,14 @@ export function createSentencePiece(vocabulary: SentencePiece): Bpe {
   });
   const rankOf = mergeRank(vocabulary, tokenOfPiece);
 
-  function tokensOf(piece: string): Token | Token[] {
+  function tokensOf(piece: string): Token[] {
     const token = tokenOfPiece.get(piece);
-    if (token !== undefined) return token;
+    if (token !== undefined) return [token];
     const bytes = Array.from(utf8.encode(piece), (byte) => tokenOfByte.get(byte));
-    return bytes.every((byte) => byte !== undefined) ? bytes : (unknown ?? []);
+    return bytes.every((byte) => byte !== undefined) ? bytes : [unknown ?? []].flat();
   }
 
-  function mark(text: string, isFirst: boolean): string {
+  function mark({ text, isFirst }: Stretch): string {
     const marked = text.replaceAll(' ', SPACE);
     const isWanted = prefix === 'missing' || (prefix === 'first' && isFirst);
     return prefix === 'always' || (isWanted && !marked.startsWith(SPACE)) ? SPACE + marked : marked;
@@ -41,13 +42,20 @@ export function createSentencePiece(vocabulary: SentencePiece): Bpe {
   const unmark = (text: string): string => text.replaceAll(SPACE, ' ');
   return {
     needsDeadline: false,
-    spell: (text, isFirst) => (tokenOfByte.size === 256 ? unmark(mark(text, isFirst)) : undefined),
-    encode(text, isFirst) {
-      const marked = mark(text, isFirst);
-      const words = splits ? marked.split(/(?=\u2581)/) : [marked];
-      const tokens = words.flatMap((word) => mergePieces(word, rankOf)).flatMap(tokensOf);
-      // A run of unknown characters is one token.
-      return tokens.filter((token, index) => token !== unknown || tokens[index - 1] !== unknown);
+    spell: (stretch) => (tokenOfByte.size === 256 ? unmark(mark(stretch)) : undefined),
+    *encode(stretch, tokens) {
+      const marked = mark(stretch);
+      let last: Token | undefined;
+      for (const word of splits ? marked.split(/(?=\u2581)/) : [marked]) {
+        for (const piece of yield* mergePieces(Array.from(word), rankOf)) {
+          for (const token of tokensOf(piece)) {
+            // A run of unknown characters is one token.
+            const isRepeated = token === unknown && last === unknown;
+            last = token;
+            if (!isRepeated && tokens.push(token) % ITEMS_IN_A_STEP === 0) yield;
+          }
+        }
+      }
     },
     bytesOf(token, added) {
       const piece = added ?? pieces.at(token) ?? '';

@@ -1,4 +1,4 @@
-import { Tokenizer as LibraryTokenizer } from '@huggingface/tokenizers';
+import { Tokenizer as LibraryTokenizer, SplitPreTokenizer } from '@huggingface/tokenizers';
 import { invalidModel, pastLimit } from '../errors';
 import { isObject, Settings } from '../files/settings';
 import { LIMITS } from '../limits';
@@ -13,8 +13,10 @@ export interface Splitter {
   /** Whether they are those of the families that we know, which are quick and lose nothing of a normalised text. */
   readonly isKnown: boolean;
   normalize(text: string): string;
-  /** The words of a text, spelled as the vocabulary spells bytes. */
-  split(text: string): string[];
+  /** The words of a text. */
+  split(text: string): Iterable<string>;
+  /** Whether those are already spelled as the vocabulary spells bytes. */
+  readonly spellsBytes: boolean;
 }
 
 const KNOWN_PATTERNS = WORD_SPLITS.flatMap(({ patterns }) => patterns);
@@ -40,14 +42,44 @@ export function createSplitter(path: string, pipeline: Parts): Splitter {
   const rest = { model: { type: 'BPE', vocab: {}, merges: [] }, added_tokens: [], post_processor: null, decoder: null };
   const library = guarded(() => new LibraryTokenizer({ ...parts, ...rest }, {}));
   const normalize = (text: string): string => guarded(() => library.normalizer?.normalize(text) ?? text);
+  const byteLevelAt = all.findIndex((step) => step.get('type') === 'ByteLevel');
+  if (all.every(isKnown) && byteLevelAt >= 0 && byteLevelAt === all.length - 1) {
+    // The library would cut and spell a whole text at once, so only its translation of the patterns is used.
+    const patterns = all.filter((step) => step.get('type') === 'Split').map(patternOf);
+    return { isKnown: true, spellsBytes: false, normalize, split: (text) => wordsOf(normalize(text), patterns) };
+  }
   return {
-    isKnown: all.every(isKnown) && all.at(-1)?.get('type') === 'ByteLevel',
+    isKnown: false,
+    spellsBytes: true,
     normalize,
     split(text) {
       const normalized = normalize(text);
       return guarded(() => library.pre_tokenizer?.pre_tokenize(normalized) ?? [normalized]);
     },
   };
+}
+
+function patternOf(step: Settings): RegExp {
+  const pattern = { Regex: step.section('pattern').text('Regex') };
+  return new SplitPreTokenizer({ type: 'Split', pattern, behavior: 'Isolated', invert: false }).pattern as RegExp;
+}
+
+/** Cuts a text by one pattern after another. Each match is a word, and so is what lies between two. None is empty. */
+function* wordsOf(text: string, [pattern, ...later]: readonly (RegExp | undefined)[]): Generator<string> {
+  if (!pattern) return void (yield text);
+  for (let done = 0; done < text.length;) {
+    // Another text may have used the pattern since the last word.
+    pattern.lastIndex = done;
+    const match = pattern.exec(text);
+    const start = match?.index ?? text.length;
+    const words = [text.slice(done, start), match?.[0] ?? ''];
+    done = start + words[1].length;
+    for (const word of words) {
+      if (word === '') continue;
+      if (later.length === 0) yield word;
+      else yield* wordsOf(word, later);
+    }
+  }
 }
 
 /** Every step, in order, as the library is given it. */

@@ -1,16 +1,36 @@
-import { TokenstepError, type Token, type Tokenizer } from '@tokenstep/core';
-import { adaptChat, checkInteger, checkTokens, decodeTokens, invalidArgument } from '@tokenstep/core/authoring';
+import { TokenstepError } from '@tokenstep/core';
+import type { ChatOptions, EncodeOptions, Message, Token, Tokenizer } from '@tokenstep/core';
+import { adaptChat, checkInteger, checkOptionNames, checkTokens, decodeTokens } from '@tokenstep/core/authoring';
+import { invalidArgument, runAtOnce, runInSlices, type OptionNames, type Work } from '@tokenstep/core/authoring';
 import { isText } from '../files/settings';
-import { checkAddedTokens, TokenFinder } from './added-tokens';
-import { createBpe, type Bpe } from './bpe';
+import { checkAddedTokens, TokenFinder, type Stretch } from './added-tokens';
+import { createBpe } from './bpe';
 import { ChatRenderer } from './chat';
 import { withDeadline } from './deadline';
 import type { TokenizerDefinition } from './definition';
-import { fewestTokens } from './fewest-tokens';
+import { fewestTokens, type LowerBound } from './fewest-tokens';
 import { Placeholders } from './placeholders';
 import { createSentencePiece } from './sentence-piece';
 
-type Encoder = Bpe['encode'];
+/** A text to encode. */
+interface Source extends Pick<EncodeOptions, 'parseSpecial' | 'limit'> {
+  readonly text: string;
+  /** What was hidden in it from the search for special tokens. */
+  readonly placeholders?: Placeholders;
+}
+
+const ENCODE_OPTIONS: OptionNames<EncodeOptions> = { bos: true, parseSpecial: true, limit: true };
+const CHAT_OPTIONS: OptionNames<ChatOptions> = {
+  tools: true,
+  adapt: true,
+  toolFormat: true,
+  variables: true,
+  addGenerationPrompt: true,
+  continueLastMessage: true,
+  date: true,
+  parseSpecial: true,
+  limit: true,
+};
 
 const NO_BYTES = new Uint8Array();
 
@@ -24,60 +44,85 @@ export function createTokenizer(definition: TokenizerDefinition, vocabSize: numb
   const special = new TokenFinder(addedTokens.filter((added) => added.special));
   const ordinary = new TokenFinder(addedTokens.filter((added) => !added.special));
 
-  let fewest: ReturnType<typeof fewestTokens> | undefined;
+  let lowerBound: LowerBound | undefined;
 
-  /** An encoder for the stretches of one text, which gives up as soon as they are sure to pass `limit`. */
-  function limited(limit: number): Encoder {
-    let room = limit;
-    return (text, isFirst) => {
-      const spelled = bpe.spell(text, isFirst);
-      const least = spelled === undefined ? 0 : (fewest ??= fewestTokens(bpe, vocabSize))(spelled, room);
-      if (least > room) {
-        throw new TokenstepError(
-          'CONTEXT_OVERFLOW',
-          `The prompt has more than ${limit} tokens, which is all that the context holds: shorten it.`,
-        );
+  /** Throws if a stretch is sure to have more tokens than `room`. */
+  function* checkFits(stretch: Stretch, room: number, limit: number): Work {
+    const spelled = bpe.spell(stretch);
+    lowerBound ??= spelled === undefined ? undefined : yield* fewestTokens(bpe, vocabSize);
+    const least = lowerBound && spelled !== undefined ? yield* lowerBound(spelled, room) : 0;
+    if (least <= room) return;
+    throw new TokenstepError(
+      'CONTEXT_OVERFLOW',
+      `The prompt has more than ${limit} tokens, which is all that the context holds: shorten it.`,
+    );
+  }
+
+  function* tokensOf({ text, parseSpecial, limit = Infinity, placeholders }: Source): Work<Token[]> {
+    if (limit !== Infinity) checkInteger('limit', limit, 0);
+    // A text that is not much too long costs little, and its exact count is worth more.
+    const isFarTooLong = text.length > 4 * limit + 10_000;
+    const tokens: Token[] = [];
+    const whole = { text, isFirst: true };
+    for (const outer of parseSpecial ? special.parts(whole) : [whole]) {
+      const isToken = typeof outer === 'number';
+      const parts = isToken
+        ? [outer]
+        : ordinary.parts({ ...outer, text: placeholders?.restore(outer.text) ?? outer.text });
+      for (const part of parts) {
+        yield;
+        if (typeof part === 'number') {
+          tokens.push(part);
+          continue;
+        }
+        if (isFarTooLong) yield* checkFits(part, limit - tokens.length, limit);
+        yield* bpe.encode(part, tokens);
       }
-      const tokens = bpe.encode(text, isFirst);
-      room -= tokens.length;
-      return tokens;
+    }
+    return tokens;
+  }
+
+  function encodeAtOnce(source: Source): Token[] {
+    const encode = (): Token[] => runAtOnce(tokensOf(source));
+    return bpe.needsDeadline ? withDeadline(path, source.text, encode) : encode();
+  }
+
+  /** A deadline cannot span several slices. */
+  async function encodeInSlices(source: Source, signal?: AbortSignal): Promise<Token[]> {
+    return bpe.needsDeadline ? encodeAtOnce(source) : runInSlices(tokensOf(source), signal);
+  }
+
+  function textSource(text: string, options: EncodeOptions): Source {
+    if (!isText(text)) throw invalidArgument('text', 'a string', text);
+    checkOptionNames('encode', options, ENCODE_OPTIONS);
+    return { ...options, text };
+  }
+
+  /** As in `transformers`, a chat begins with BOS only if its template writes one. */
+  function chatSource(messages: readonly Message[], options: ChatOptions): Source {
+    checkOptionNames('encodeChat', options, CHAT_OPTIONS);
+    const placeholders = new Placeholders(options.parseSpecial ? undefined : special.pattern);
+    return {
+      text: chat.render(messages, options, placeholders),
+      parseSpecial: true,
+      limit: options.limit,
+      placeholders,
     };
   }
 
-  /** Runs `encode` over a whole text, with an encoder for what lies between its special tokens. */
-  function encodeWhole(text: string, limit: number | undefined, encode: (plain: Encoder) => Token[]): Token[] {
-    if (limit !== undefined && limit !== Infinity) checkInteger('limit', limit, 0);
-    // A text that is not much too long costs little, and its exact count is worth more.
-    const encoder = limit !== undefined && text.length > 4 * limit + 10_000 ? limited(limit) : bpe.encode;
-    const plain: Encoder = (stretch, isFirst) =>
-      ordinary.encode(stretch, (between, isAtStart) => encoder(between, isFirst && isAtStart));
-    return bpe.needsDeadline ? withDeadline(path, text, () => encode(plain)) : encode(plain);
-  }
-
-  function withOneBos(tokens: Token[]): Token[] {
-    if (bos === undefined) return tokens;
+  function withBos(tokens: Token[], { bos: isWanted = true }: EncodeOptions): Token[] {
+    if (bos === undefined || !isWanted) return tokens;
     const first = tokens.findIndex((token) => token !== bos);
-    return first < 0 ? [bos] : [bos, ...tokens.slice(first)];
+    return first < 0 ? [bos] : [bos].concat(tokens.slice(first));
   }
 
   const tokenizer: Tokenizer = {
     hasChatTemplate: chat.hasTemplate,
-    encode(text, options = {}) {
-      if (!isText(text)) throw invalidArgument('text', 'a string', text);
-      const tokens = encodeWhole(text, options.limit, (plain) =>
-        options.parseSpecial ? special.encode(text, plain) : plain(text, true),
-      );
-      return options.bos === false ? tokens : withOneBos(tokens);
-    },
-    encodeChat(messages, options = {}) {
-      const placeholders = new Placeholders(options.parseSpecial ? undefined : special.pattern);
-      const text = chat.render(messages, options, placeholders);
-      return withOneBos(
-        encodeWhole(text, options.limit, (plain) =>
-          special.encode(text, (between, isFirst) => plain(placeholders.restore(between), isFirst)),
-        ),
-      );
-    },
+    encode: (text, options = {}) => withBos(encodeAtOnce(textSource(text, options)), options),
+    encodeAsync: async (text, options = {}, signal) =>
+      withBos(await encodeInSlices(textSource(text, options), signal), options),
+    encodeChat: (messages, options = {}) => encodeAtOnce(chatSource(messages, options)),
+    encodeChatAsync: async (messages, options = {}, signal) => encodeInSlices(chatSource(messages, options), signal),
     decode: (tokens, options) => decodeTokens(tokenizer, checkTokens(tokens, vocabSize), options),
     tokenBytes(token, options) {
       checkTokens([token], vocabSize);

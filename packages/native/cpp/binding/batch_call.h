@@ -14,6 +14,8 @@ class BatchCall {
   BatchCall(const Plan& plan, const Field& entry, const Field& chunks, const Field& steps, const Field& stopTokens);
 
   void timeOperations();
+  // `flag` outlives the run.
+  void interruptOn(const std::atomic<bool>& flag) { batch_.interruption = &flag; }
 
   // On the worker thread.
   void run(Program& program);

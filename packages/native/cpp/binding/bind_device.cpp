@@ -28,6 +28,7 @@ struct Loaded {
   Plan plan;
   std::vector<bool> hasWeight;       // the worker's
   std::unique_ptr<Program> program;  // the worker's
+  std::atomic<bool> interruption;    // of the batch in flight
   bool disposed = false;
 
   Worker& worker() const {
@@ -48,6 +49,8 @@ Napi::Value loadWeight(const std::shared_ptr<Loaded>& self, Arguments arguments)
 
 Napi::Value submit(const std::shared_ptr<Loaded>& self, const std::shared_ptr<BatchCall>& call, Napi::Value isTimed) {
   if (isTimed.ToBoolean()) call->timeOperations();
+  self->interruption = false;
+  call->interruptOn(self->interruption);
   const auto work = [=] {
     if (std::ranges::count(self->hasWeight, false)) throw Error("INVALID_ARGUMENT", "Load every weight before a run.");
     call->run(*self->program);
@@ -64,6 +67,11 @@ Napi::Value runGreedy(const std::shared_ptr<Loaded>& self, Arguments arguments) 
   const Field entry(arguments[0], "entry"), chunks(arguments[1], "chunks");
   const Field steps(arguments[2], "steps"), stopTokens(arguments[3], "stopTokens");
   return submit(self, std::make_shared<BatchCall>(self->plan, entry, chunks, steps, stopTokens), arguments[4]);
+}
+
+Napi::Value interrupt(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  self->interruption = true;
+  return arguments.Env().Undefined();
 }
 
 // After `dispose` there is nothing left to free.
@@ -93,6 +101,7 @@ Napi::Value bindProgram(Napi::Env env, const std::shared_ptr<Loaded>& self, size
   method("loadWeight", loadWeight);
   method("run", run);
   method("runGreedy", runGreedy);
+  method("interrupt", interrupt);
   method("freePages", release<&Program::freePages>);
   method("freeStates", release<&Program::freeStates>);
   method("dispose", dispose);
@@ -102,6 +111,14 @@ Napi::Value bindProgram(Napi::Env env, const std::shared_ptr<Loaded>& self, size
   object["journalRows"] = JournalRows;
   object["batchRows"] = BatchRows;
   return object;
+}
+
+// Undefined while no program is loaded.
+Napi::Value freeBytes(const std::shared_ptr<Host>& host, Napi::Env env) {
+  if (!host) return env.Undefined();
+  const auto bytes = std::make_shared<std::optional<size_t>>();
+  const auto result = [=](Napi::Env env) { return *bytes ? Napi::Number::New(env, double(**bytes)) : env.Undefined(); };
+  return host->worker.submit(env, [=] { *bytes = host->device->freeBytes(); }, result);
 }
 
 }  // namespace
@@ -122,6 +139,8 @@ Napi::Object bindDevice(Napi::Env env, std::function<std::unique_ptr<Device>()> 
     return self->worker().submit(arguments.Env(), work,
                                  [=](Napi::Env env) { return bindProgram(env, self, self->program->pageBytes()); });
   });
+  object["freeBytes"] =
+      jsFunction(env, [=](Arguments arguments) { return freeBytes(current->lock(), arguments.Env()); });
   return object;
 }
 

@@ -1,5 +1,5 @@
 import { exp, log, type Model, type Token } from '@tokenstep/core';
-import { checkInteger, checkNumber } from '@tokenstep/core/authoring';
+import { checkInteger, checkNumber, checkOptionNames } from '@tokenstep/core/authoring';
 import type { Processor } from '../processor';
 import { repeatLength, spanStart, type HistorySpan } from './repetition';
 
@@ -20,6 +20,14 @@ export interface DryOptions extends HistorySpan {
 
 /** Don't repeat yourself: penalises a token that would extend a repeat, by more the longer the repeat is. */
 export function dry(options: DryOptions): Processor {
+  checkOptionNames('dry', options, {
+    multiplier: true,
+    base: true,
+    allowedLength: true,
+    breakers: true,
+    lastN: true,
+    includePrompt: true,
+  });
   const { multiplier, base = 1.75, allowedLength = 2 } = options;
   checkNumber('dry.multiplier', multiplier, 0);
   checkNumber('dry.base', base, 1);

@@ -1,5 +1,5 @@
 import type { SampleContext, Token } from '@tokenstep/core';
-import { checkInteger, checkNumber, invalidArgument } from '@tokenstep/core/authoring';
+import { checkInteger, checkNumber, checkOptionNames, invalidArgument } from '@tokenstep/core/authoring';
 import type { Processor } from '../processor';
 
 /** Which tokens of the history count as already said. */
@@ -17,7 +17,12 @@ export function spanStart(
 ): (history: readonly Token[], context?: SampleContext<unknown>) => number {
   const { lastN = Infinity, includePrompt = true } = span;
   if (lastN !== Infinity) checkInteger(name, lastN, 0);
-  return (history, context) => Math.max(history.length - lastN, includePrompt ? 0 : (context?.promptLength ?? 0));
+  return (history, context) => {
+    const first = includePrompt ? 0 : context?.promptLength;
+    if (first === undefined)
+      throw invalidArgument('context.promptLength', 'given when the prompt is not penalized', first);
+    return Math.max(history.length - lastN, first);
+  };
 }
 
 /** The settings of {@link penalties}. */
@@ -35,6 +40,13 @@ let counts = new Int32Array();
 
 /** Lowers the logits of the tokens that have appeared. */
 export function penalties(options: PenaltyOptions): Processor {
+  checkOptionNames('penalties', options, {
+    repeat: true,
+    frequency: true,
+    presence: true,
+    lastN: true,
+    includePrompt: true,
+  });
   const { repeat = 1, frequency = 0, presence = 0 } = options;
   if (!(Number.isFinite(repeat) && repeat > 0))
     throw invalidArgument('repeatPenalty', 'a finite number above 0', repeat);

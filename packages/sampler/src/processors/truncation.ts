@@ -1,5 +1,5 @@
 import { log } from '@tokenstep/core';
-import { checkNumber } from '@tokenstep/core/authoring';
+import { checkNumber, checkOptionNames, drawSeed } from '@tokenstep/core/authoring';
 import { keepLikeliest, keepTypical, totalMass } from '../mass';
 import { noiseKey, uniform } from '../noise';
 import { filter, type Processor } from '../processor';
@@ -61,12 +61,15 @@ export interface XtcOptions {
 }
 
 /** Exclude top choices: now and then, drops every token at or above the threshold except the least likely of them. */
-export function xtc({ probability, threshold = 0.1 }: XtcOptions): Processor {
+export function xtc(options: XtcOptions): Processor {
+  checkOptionNames('xtc', options, { probability: true, threshold: true });
+  const { probability, threshold = 0.1 } = options;
   checkNumber('xtc.probability', probability, 0, 1);
   checkNumber('xtc.threshold', threshold, 0, 1);
   return filter({
     apply(candidates, history, context) {
-      if (uniform(noiseKey(history, context), -1) >= probability) return;
+      const key = noiseKey(history, { ...context, seed: context.seed ?? drawSeed() });
+      if (uniform(key, -1) >= probability) return;
       const { logits, count, scale } = candidates;
       const peak = candidates.peak();
       const bar = peak + log(threshold * totalMass(candidates, peak)) / scale;

@@ -4,7 +4,7 @@ import type { Task } from './task';
 
 /**
  * The chunks of every choice of a request, whose `completion` is the choice's index. They step together, and only while
- * they are pulled. However it ends, the job ends with it, after the last step.
+ * they are pulled. However it ends, no step is running afterwards.
  */
 export async function* streamChoices(job: Job, task: Task): AsyncGenerator<StreamChunk, void> {
   const { n } = job.body;
@@ -25,6 +25,5 @@ export async function* streamChoices(job: Job, task: Task): AsyncGenerator<Strea
     }
   } finally {
     await Promise.allSettled(sources.map(({ chunks }) => chunks.return(undefined)));
-    job.end();
   }
 }

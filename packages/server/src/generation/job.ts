@@ -13,6 +13,7 @@ export interface Service {
   readonly roster: Roster;
   readonly metrics: Metrics;
   readonly limits: Limits;
+  readonly shareCache: boolean;
   readonly configure?: Configure;
   readonly report: (error: unknown) => void;
 }
@@ -63,7 +64,7 @@ export class Job {
     this.controller.abort(reason);
   }
 
-  /** Call it once nothing is computing for the job. Only the first call counts. */
+  /** Call it once nothing is computing for the job, and nothing waits to be sent. Only the first call counts. */
   end(): void {
     this.request.signal.removeEventListener('abort', this.leave);
     this.lease.release();

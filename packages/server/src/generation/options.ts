@@ -1,6 +1,8 @@
 import type { Drafter, GenerateOptions, Sampler, Telemetry } from '@tokenstep/core';
+import { drawSeed } from '@tokenstep/core/authoring';
 import { chainDrafters, lookupDrafter } from '@tokenstep/speculative';
 import { createTelemetry } from '@tokenstep/telemetry';
+import { cacheKeyOf } from '../cache-key';
 import type { RequestSettings } from '../configure';
 import type { Job } from './job';
 
@@ -21,15 +23,15 @@ export function sharedOptions(job: Job, settings: Settings): SharedOptions {
     draftLength,
     hooks,
     priority,
-    cacheKey,
+    cacheKey: cacheKey ?? (service.shareCache ? undefined : cacheKeyOf(job.request)),
     sharePrefix,
     resume: body.resume?.token_ids,
     // A stream keeps nothing that it has sent, but for hooks, which are told the text so far.
-    collect: !body.stream || Boolean(hooks?.length),
+    collect: body.stream && !hooks?.length ? false : 'text',
     stop: body.stop,
     ignoreEos: body.ignore_eos,
     // Drawn here, so that the first chunk can report it.
-    seed: body.seed ?? sampler.seed ?? crypto.getRandomValues(new Uint32Array(1))[0],
+    seed: body.seed ?? sampler.seed ?? drawSeed(),
     sampler,
     drafter: chain([prediction, settings.drafter]),
     onDraftError: service.report,

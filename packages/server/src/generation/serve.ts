@@ -1,10 +1,11 @@
+import { checkOptionNames } from '@tokenstep/core/authoring';
 import { createSampler, type SamplerOptions } from '@tokenstep/sampler';
 import { ApiError, invalidValue } from '../api-error';
-import type { RequestSettings } from '../configure';
+import { SETTINGS, type RequestSettings } from '../configure';
 import { checkChoices } from '../request/checks';
 import type { SharedBody } from '../request/fields';
 import { Answer } from '../response/answer';
-import { eventStream } from '../response/event-stream';
+import { sendEvents, sendJson } from '../response/send';
 import { streamChoices } from './choices';
 import { Job, systemFingerprint, uniqueId, type Service } from './job';
 import { sharedOptions, type SharedOptions } from './options';
@@ -35,13 +36,14 @@ export async function serve(service: Service, order: Order): Promise<Response> {
       job.end();
       return settings;
     }
+    checkOptionNames('configure', settings, SETTINGS);
     const { sampler = createSampler(sampling) } = settings;
     const shared = sharedOptions(job, { ...settings, sampler });
     const task = await order.prepare(job, shared, settings);
     if (task.hasGrammar && body.ignore_eos) throw invalidValue('ignore_eos', 'cannot go on past the end of a grammar');
     const answer = new Answer(job, dialect, task, shared.seed);
     const chunks = streamChoices(job, task);
-    return body.stream ? await eventStream(job, answer.events(chunks)) : Response.json(await answer.whole(chunks));
+    return await (body.stream ? sendEvents(job, answer.events(chunks)) : sendJson(job, await answer.whole(chunks)));
   } catch (error) {
     job.end();
     throw error;

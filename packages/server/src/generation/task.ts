@@ -24,8 +24,11 @@ export interface Prompt {
 
 /** Puts one choice into OpenAI's words. */
 export interface ChoiceWriter {
-  /** Is given every chunk, in order. Gives its fields in a stream, or nothing if it adds nothing. */
-  push(chunk: StreamChunk): object | undefined;
+  /**
+   * Is given every chunk, in order. In a stream it gives the chunk's fields, which hold until the next call, or nothing
+   * if the chunk adds nothing.
+   */
+  push(chunk: StreamChunk): Promise<object | undefined>;
   /** Its fields when it is not streamed, after the last chunk. */
   whole(result: GenerateResult): object;
 }

@@ -3,7 +3,7 @@ import { createServer, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TokenstepError } from '@tokenstep/core';
-import { checkInteger, invalidArgument } from '@tokenstep/core/authoring';
+import { checkInteger, checkOptionNames, invalidArgument } from '@tokenstep/core/authoring';
 import type { Handler } from '../handler';
 import { guard, isLoopbackName } from './guard';
 import { toNodeListener } from './listener';
@@ -38,6 +38,7 @@ const LINGER_MS = 5000;
 
 /** Serves a handler on a port of its own. */
 export async function listen(handler: Handler, options: ListenOptions = {}): Promise<RunningServer> {
+  checkOptionNames('listen', options, { host: true, port: true, allowedHosts: true, allowedOrigins: true });
   const { host = '127.0.0.1', port = 8080, allowedHosts, allowedOrigins = [] } = options;
   checkInteger('port', port, 0, 65_535);
   // Node takes an empty one to mean every interface.

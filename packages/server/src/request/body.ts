@@ -1,3 +1,4 @@
+import { isSliceOver, nextTurn } from '@tokenstep/core/authoring';
 import type * as z from 'zod';
 import { ApiError, invalidValue } from '../api-error';
 
@@ -10,11 +11,20 @@ export async function readBody<Body>(request: Request, schema: z.ZodType<Body>, 
   if (!/^application\/json\s*(;|$)/i.test(request.headers.get('content-type') ?? '')) {
     throw new ApiError(415, 'unsupported_media_type', 'The body must be sent with Content-Type: application/json.');
   }
-  const json = parseObject(await readBytes(request, maxBytes));
+  const bytes = await readBytes(request, maxBytes);
+  const json = await inOwnSlice(() => parseObject(bytes));
   const given = Object.fromEntries(Object.entries(json).filter(([, value]) => value !== null));
-  const parsed = schema.safeParse(given, { reportInput: true });
+  const parsed = await inOwnSlice(() => schema.safeParse(given, { reportInput: true }));
   if (parsed.success) return parsed.data;
   throw explain(parsed.error.issues[0]);
+}
+
+/** Work that cannot be cut. If it used up this turn of the event loop, what follows it waits for the next. */
+async function inOwnSlice<Result>(work: () => Result): Promise<Result> {
+  while (isSliceOver()) await nextTurn();
+  const result = work();
+  if (isSliceOver()) await nextTurn();
+  return result;
 }
 
 async function readBytes({ body, headers }: Request, maxBytes: number): Promise<Buffer> {

@@ -6,7 +6,11 @@ const MAX_STOP_LENGTH = 256;
 
 /** Any object, passed on as it is. `checkSchemas` bounds its depth. */
 export const freeObject = z.custom<Record<string, unknown>>(isObject, 'expected an object');
-export const tokens = z.array(z.int().min(0));
+/** A body may hold half a million, and a schema for each would hold up the event loop. */
+export const tokens = z.custom<number[]>(
+  (value) => Array.isArray(value) && value.every((token) => Number.isSafeInteger(token) && token >= 0),
+  'expected an array of tokens',
+);
 export const alternatives = z.int().min(0).max(20);
 
 /** A string, or parts that are all text, which are joined with `separator`. */

@@ -1,6 +1,7 @@
 import type { GenerateResult, StreamChunk } from '@tokenstep/core';
 import { systemFingerprint, type Job } from '../generation/job';
 import type { ChoiceWriter, Dialect, Task } from '../generation/task';
+import { LazyArray } from './json-parts';
 import { timingsOf, usageOf } from './usage';
 
 /** Turns the chunks of a request's choices into the JSON of its response. */
@@ -31,7 +32,7 @@ export class Answer {
     const untold: number[][] = [];
     for await (const chunk of chunks) {
       const index = chunk.completion;
-      const fields = this.push(chunk);
+      const fields = await this.push(chunk);
       if (wantsTokens) (untold[index] ??= []).push(...chunk.tokens);
       if (!fields) continue;
       yield { ...head, choices: [{ index, ...fields, token_ids: untold.at(index)?.splice(0) }] };
@@ -40,16 +41,18 @@ export class Answer {
   }
 
   async whole(chunks: AsyncIterable<StreamChunk>): Promise<object> {
-    for await (const chunk of chunks) this.push(chunk);
+    for await (const chunk of chunks) await this.push(chunk);
     const choices = this.results.map((result, index) => ({
       index,
       ...this.writers[index].whole(result),
-      token_ids: this.job.body.return_token_ids ? result.tokens : undefined,
+      token_ids: this.job.body.return_token_ids
+        ? new LazyArray(result.tokens.length, (at) => result.tokens[at])
+        : undefined,
     }));
     return { ...this.head(this.dialect.object), choices, ...this.summary() };
   }
 
-  private push(chunk: StreamChunk): object | undefined {
+  private push(chunk: StreamChunk): Promise<object | undefined> {
     this.firstChunkAt ??= performance.now();
     if (chunk.result) this.results[chunk.completion] = chunk.result;
     return this.writers[chunk.completion].push(chunk);

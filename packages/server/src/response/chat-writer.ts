@@ -1,7 +1,10 @@
 import type { ChatReader, ChatReply } from '@tokenstep/chat';
-import type { Logprob, Output, ReplyEvent, StreamChunk, Tokenizer } from '@tokenstep/core';
+import type { Logprob, ReplyEvent, StreamChunk, TokenLogprobs, Tokenizer } from '@tokenstep/core';
 import { uniqueId } from '../generation/job';
 import type { ChoiceWriter } from '../generation/task';
+import { LazyArray } from './json-parts';
+import { LogprobLog, type LogprobList } from './logprob-log';
+import { cachedByToken } from './token-cache';
 
 interface Delta {
   role?: 'assistant';
@@ -17,24 +20,35 @@ interface CallDelta {
   function: { name?: string; arguments: string };
 }
 
+const textOf = cachedByToken((tokenizer, token): string => tokenizer.decode([token]));
+const bytesOf = cachedByToken((tokenizer, token): number[] => [...tokenizer.tokenBytes(token)]);
+
 /** A choice of a chat completion: its thinking, its text and its tool calls. */
 export class ChatWriter implements ChoiceWriter {
   private hasBegun = false;
   private reply?: ChatReply;
+  /** Those of the whole choice, unless it is streamed. */
+  private log?: LogprobLog;
 
   constructor(
     private readonly tokenizer: Tokenizer,
     private readonly reader: ChatReader,
+    private readonly isStreamed: boolean,
   ) {}
 
-  push(chunk: StreamChunk): object | undefined {
-    const { events, logprobs, reply } = this.reader.read(chunk);
-    this.reply = reply;
+  async push(chunk: StreamChunk): Promise<object | undefined> {
+    const { events, logprobs, reply } = await this.reader.read(chunk);
+    if (!this.isStreamed) {
+      this.reply = reply;
+      if (logprobs) this.log ??= new LogprobLog();
+      for (const each of logprobs ?? []) this.log?.push(each);
+      return undefined;
+    }
     const delta: Delta = this.hasBegun ? {} : { role: 'assistant' };
     this.hasBegun = true;
     for (const event of events) addEvent(delta, event);
     if (Object.keys(delta).length === 0 && !logprobs?.length && !reply) return undefined;
-    return { delta, logprobs: this.logprobs(chunk), finish_reason: reply ? finishReasonOf(reply) : null };
+    return { delta, logprobs: this.logprobs(logprobs), finish_reason: reply ? finishReasonOf(reply) : null };
   }
 
   whole(): object {
@@ -48,20 +62,21 @@ export class ChatWriter implements ChoiceWriter {
       reasoning_content: thinking || undefined,
       tool_calls: calls.length > 0 ? toolCalls : undefined,
     };
-    return { message, logprobs: this.logprobs(reply), finish_reason: finishReasonOf(reply) };
+    return { message, logprobs: this.logprobs(this.log), finish_reason: finishReasonOf(reply) };
   }
 
-  private logprobs({ logprobs }: Output): object | null {
+  private logprobs(logprobs: LogprobList | undefined): object | null {
     if (!logprobs) return null;
     const describe = ({ token, logprob }: Logprob): object => ({
-      token: this.tokenizer.decode([token]),
+      token: textOf(this.tokenizer, token),
       logprob,
-      bytes: [...this.tokenizer.tokenBytes(token)],
+      bytes: bytesOf(this.tokenizer, token),
     });
-    return {
-      content: logprobs.map((each) => ({ ...describe(each), top_logprobs: each.top.map(describe) })),
-      refusal: null,
-    };
+    const content = new LazyArray(logprobs.length, (index) => {
+      const each = logprobs.at(index) as TokenLogprobs;
+      return { ...describe(each), top_logprobs: each.top.map(describe) };
+    });
+    return { content, refusal: null };
   }
 }
 

@@ -1,99 +1,80 @@
 import { isUtf8 } from 'node:buffer';
-import { createTextStream } from '@tokenstep/core';
-import type { GenerateResult, StreamChunk, TextStream, Token, TokenLogprobs, Tokenizer } from '@tokenstep/core';
+import type { GenerateResult, StreamChunk, TokenLogprobs, Tokenizer } from '@tokenstep/core';
 import type { ChoiceWriter } from '../generation/task';
+import type { CompletionBody } from '../request/completion';
+import { LazyArray } from './json-parts';
+import { codePoints, ScoredText, type ScoredToken } from './scored-text';
+import { cachedByToken } from './token-cache';
 
 /** A prompt, to be repeated in front of its choices. */
 export interface Echo {
   readonly text: string;
-  /** Empty unless log-probabilities were asked for. */
-  readonly entries: readonly Entry[];
+  /** Present if log-probabilities were asked for. */
+  readonly scored?: ScoredText;
 }
 
-/** A token, and where its text begins. The first of a prompt follows nothing, and so has no log-probabilities. */
-interface Entry {
-  readonly token: Token;
-  readonly logprobs?: TokenLogprobs;
-  readonly offset: number;
-}
-
-/** @param logprobs - One for each token but the first. */
-export function echoOf(
-  tokenizer: Tokenizer,
-  text: string,
-  tokens: readonly Token[],
-  logprobs: readonly TokenLogprobs[] | undefined,
-): Echo {
-  if (!logprobs) return { text, entries: [] };
-  const decoder = createTextStream(tokenizer);
-  // The tokens may spell more than the text, such as a BOS before it.
-  let offset = text.length - tokenizer.decode(tokens).length;
-  const entries = tokens.map((token, at) => {
-    const entry = { token, logprobs: at > 0 ? logprobs[at - 1] : undefined, offset: Math.max(offset, 0) };
-    offset += decoder.push(token).length;
-    return entry;
-  });
-  return { text, entries };
-}
+/** Part of a character is written as OpenAI writes it, so that two such tokens are two keys. */
+const spell = cachedByToken((tokenizer, token): string => {
+  const bytes = tokenizer.tokenBytes(token);
+  if (isUtf8(bytes)) return tokenizer.decode([token]);
+  return `bytes:${Array.from(bytes, (byte) => `\\x${byte.toString(16).padStart(2, '0')}`).join('')}`;
+});
 
 /** A choice of a plain completion. */
 export class TextWriter implements ChoiceWriter {
-  private readonly decoder: TextStream;
-  private readonly entries: Entry[];
-  private offset: number;
+  /** The generated tokens that have not been sent. Present if log-probabilities were asked for. */
+  private scored?: ScoredText;
   private hasBegun = false;
 
   constructor(
     private readonly tokenizer: Tokenizer,
-    private readonly echo: Echo = { text: '', entries: [] },
-    resumed: readonly Token[] = [],
-  ) {
-    this.decoder = createTextStream(tokenizer, { skipSpecial: true });
-    this.entries = [...echo.entries];
-    this.offset = resumed.reduce((length, token) => length + this.decoder.push(token).length, echo.text.length);
+    private readonly body: CompletionBody,
+    private readonly echo: Echo = { text: '' },
+  ) {}
+
+  async push({ text, logprobs, result }: StreamChunk): Promise<object | undefined> {
+    const isFirst = !this.hasBegun;
+    this.hasBegun = true;
+    if (isFirst && logprobs) {
+      this.scored = new ScoredText(this.tokenizer, codePoints(this.echo.text), true);
+      await this.scored.skip(this.body.resume?.token_ids ?? []);
+    }
+    if (this.body.stream) this.scored?.clear();
+    for (const each of logprobs ?? []) this.scored?.push(each);
+    if (!this.body.stream || (!isFirst && text === '' && !logprobs?.length && !result)) return undefined;
+    return this.fields(isFirst ? this.echo : { text: '' }, text, result);
   }
 
-  push({ text, logprobs, result }: StreamChunk): object | undefined {
-    const [isFirst, told] = [!this.hasBegun, this.hasBegun ? this.entries.length : 0];
-    this.hasBegun = true;
-    for (const each of logprobs ?? []) {
-      this.entries.push({ token: each.token, logprobs: each, offset: this.offset });
-      this.offset += this.decoder.push(each.token).length;
-    }
-    if (!isFirst && text === '' && !logprobs?.length && !result) return undefined;
+  whole(result: GenerateResult): object {
+    return this.fields(this.echo, result.text, result);
+  }
+
+  private fields(echo: Echo, text: string, result?: GenerateResult): object {
     return {
-      text: isFirst ? this.echo.text + text : text,
-      logprobs: logprobs ? this.columns(this.entries.slice(told)) : null,
+      text: echo.text + text,
+      logprobs: this.scored ? this.columns(echo.scored, this.scored) : null,
       finish_reason: result?.finishReason ?? null,
     };
   }
 
-  whole({ text, logprobs, finishReason }: GenerateResult): object {
+  private columns(prompt: ScoredText | undefined, generated: ScoredText): object {
+    const echoed = prompt?.length ?? 0;
+    const column = (cell: (scored: ScoredToken) => unknown): LazyArray =>
+      new LazyArray(echoed + generated.length, (index) =>
+        cell(prompt && index < echoed ? prompt.at(index) : generated.at(index - echoed)),
+      );
     return {
-      text: this.echo.text + text,
-      logprobs: logprobs ? this.columns(this.entries) : null,
-      finish_reason: finishReason,
+      tokens: column(({ token }) => spell(this.tokenizer, token)),
+      token_logprobs: column(({ logprobs }) => logprobs?.logprob ?? null),
+      top_logprobs: column(({ logprobs }) => (logprobs ? this.alternatives(logprobs) : null)),
+      text_offset: column(({ offset }) => offset),
     };
   }
 
-  private columns(entries: readonly Entry[]): object {
-    return {
-      tokens: entries.map(({ token }) => this.spell(token)),
-      token_logprobs: entries.map(({ logprobs }) => logprobs?.logprob ?? null),
-      // As at OpenAI, the token itself is listed even if it is not among the best.
-      top_logprobs: entries.map(({ logprobs }) =>
-        logprobs
-          ? Object.fromEntries([...logprobs.top, logprobs].map(({ token, logprob }) => [this.spell(token), logprob]))
-          : null,
-      ),
-      text_offset: entries.map(({ offset }) => offset),
-    };
-  }
-
-  /** Part of a character is written as OpenAI writes it, so that two such tokens are two keys. */
-  private spell(token: Token): string {
-    const bytes = this.tokenizer.tokenBytes(token);
-    if (isUtf8(bytes)) return this.tokenizer.decode([token]);
-    return `bytes:${Array.from(bytes, (byte) => `\\x${byte.toString(16).padStart(2, '0')}`).join('')}`;
+  /** As at OpenAI, the token itself is listed even if it is not among the best. */
+  private alternatives(logprobs: TokenLogprobs): object {
+    return Object.fromEntries(
+      [...logprobs.top, logprobs].map(({ token, logprob }) => [spell(this.tokenizer, token), logprob]),
+    );
   }
 }

@@ -4,7 +4,7 @@ import { invalidValue } from '../api-error';
 import type { RequestSettings } from '../configure';
 import type { Job, Service } from '../generation/job';
 import type { SharedOptions } from '../generation/options';
-import { rethrowOverflow } from '../generation/prompt';
+import { contextOverflow, rethrowOverflow } from '../generation/prompt';
 import { serve } from '../generation/serve';
 import type { Dialect, Task } from '../generation/task';
 import { readBody } from '../request/body';
@@ -53,10 +53,12 @@ function toChatRequest(body: ChatBody, messages: Message[]): ChatRequest {
 async function chatTask(job: Job, request: ChatRequest): Promise<Task> {
   const { model } = job;
   if (!model.tokenizer.hasChatTemplate) throw invalidValue('model', 'has no chat template: use /v1/completions');
+  // Each takes at least a token, and rendering them would hold up the event loop.
+  if (request.messages.length > model.info.contextLength) throw contextOverflow(model, 'messages');
   const prepared = job.own(
     await prepareChat(model, request).catch((error: unknown) => rethrowOverflow(model, 'messages', error)),
   );
   const { options, hasGrammar } = prepared;
-  const writer = (): ChatWriter => new ChatWriter(model.tokenizer, prepared.reader());
+  const writer = (): ChatWriter => new ChatWriter(model.tokenizer, prepared.reader(), job.body.stream);
   return { prompts: [{ tokens: options.prompt, writer }], options, hasGrammar };
 }

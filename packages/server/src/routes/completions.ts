@@ -1,4 +1,5 @@
-import { score, type Token, type TokenLogprobs } from '@tokenstep/core';
+import type { Token } from '@tokenstep/core';
+import { scoreTokens } from '@tokenstep/core/authoring';
 import { compileGrammar } from '@tokenstep/grammar';
 import { withProcessor } from '@tokenstep/sampler';
 import { invalidValue } from '../api-error';
@@ -11,7 +12,8 @@ import { readBody } from '../request/body';
 import { checkSchemas } from '../request/checks';
 import { completionFields, listPrompts, type CompletionBody } from '../request/completion';
 import { answerSchema } from '../request/fields';
-import { echoOf, TextWriter } from '../response/text-writer';
+import { ScoredText } from '../response/scored-text';
+import { TextWriter, type Echo } from '../response/text-writer';
 
 const dialect: Dialect = {
   idPrefix: 'cmpl-',
@@ -33,21 +35,15 @@ export async function completions(service: Service, request: Request): Promise<R
 
 async function completionTask(job: Job, body: CompletionBody, shared: SharedOptions): Promise<Task> {
   const { model } = job;
-  const { tokenizer } = model;
   const schema = answerSchema(body);
   const constraint = schema && job.own(await compileGrammar(model, { schema }));
+  if (!shared.hooks?.length) await constraint?.catchUp(body.resume?.token_ids ?? []);
   const prompts: Prompt[] = [];
   for (const given of listPrompts(body)) {
     if (given.length === 0) throw invalidValue('prompt', 'is empty: give some text or at least one token');
-    // Whoever writes a raw prompt writes its special tokens too.
-    const tokens = promptTokens(model, 'prompt', (limit) =>
-      typeof given === 'string' ? tokenizer.encode(given, { parseSpecial: true, limit }) : given,
-    );
-    const text = (): string => (typeof given === 'string' ? given : tokenizer.decode(tokens));
-    const echo = body.echo
-      ? echoOf(tokenizer, text(), tokens, await scorePrompt(job, tokens, body, shared))
-      : undefined;
-    prompts.push({ tokens, writer: () => new TextWriter(tokenizer, echo, body.resume?.token_ids) });
+    const tokens = await promptTokens(job, given);
+    const echo = body.echo ? await echoOf(job, given, tokens, body, shared) : undefined;
+    prompts.push({ tokens, writer: () => new TextWriter(model.tokenizer, body, echo) });
   }
   const options = {
     ...shared,
@@ -59,13 +55,15 @@ async function completionTask(job: Job, body: CompletionBody, shared: SharedOpti
   return { prompts, options, hasGrammar: constraint !== undefined };
 }
 
-async function scorePrompt(
+async function echoOf(
   { model, signal }: Job,
+  given: string | readonly Token[],
   tokens: readonly Token[],
   { logprobs }: CompletionBody,
   { priority, cacheKey, sharePrefix }: SharedOptions,
-): Promise<readonly TokenLogprobs[] | undefined> {
-  if (logprobs === undefined) return undefined;
-  if (tokens.length === 1) return [];
-  return (await score(model, tokens, { logprobs, signal, priority, cacheKey, sharePrefix })).logprobs;
+): Promise<Echo> {
+  const text = typeof given === 'string' ? given : model.tokenizer.decode(tokens);
+  if (logprobs === undefined) return { text };
+  const scores = scoreTokens(model, tokens, { logprobs, signal, priority, cacheKey, sharePrefix });
+  return { text, scored: await ScoredText.ofPrompt(model.tokenizer, text, tokens, scores) };
 }

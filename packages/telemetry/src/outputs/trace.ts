@@ -1,4 +1,4 @@
-import { checkInteger } from '@tokenstep/core/authoring';
+import { checkInteger, checkOptionNames } from '@tokenstep/core/authoring';
 import type { GenerationInfo, Observer, PhaseSlice, TokenRecord } from '../observer';
 import type { Profile } from '../profile';
 
@@ -29,7 +29,9 @@ export interface TraceOptions {
 }
 
 /** Starts an empty {@link Trace}. */
-export function createTrace({ maxRecords = 500_000 }: TraceOptions = {}): Trace {
+export function createTrace(options: TraceOptions = {}): Trace {
+  checkOptionNames('createTrace', options, { maxRecords: true });
+  const { maxRecords = 500_000 } = options;
   checkInteger('maxRecords', maxRecords, 1);
   const kept = new Map<GenerationInfo, { slices: PhaseSlice[]; tokens: TokenRecord[]; profile?: Profile }>();
   let records = 0;

@@ -3,8 +3,9 @@ import type { Token } from '../../contract/token';
 import type { Tokenizer } from '../../contract/tokenizer';
 import { TokenstepError } from '../../errors';
 import type { Injection, Output } from '../../generation/result';
-import { noToolFormat, resolveFormat, type ReplyFormat, type ReplySyntax } from '../format/reply-format';
-import { MarkedText } from './marked-text';
+import { checkOptionNames } from '../../option-names';
+import { StoppedText } from '../../text/stopped-text';
+import { isReplyMarker, noToolFormat, resolveFormat, type ReplyFormat, type ReplySyntax } from '../format/reply-format';
 import { ReplyWriter, type Reply, type ReplyEvent } from './reply';
 import { ReplyReader } from './reply-reader';
 import { Scanner, type Reading } from './scanner';
@@ -20,6 +21,17 @@ export interface ReplyOptions {
   /** False leaves the text and the thinking out of `reply`, so that they are only in the events. */
   collect?: boolean;
 }
+
+/** It also takes the options of a reply's grammar, so that one object can serve both. */
+const REPLY_OPTIONS = {
+  format: true,
+  tools: true,
+  stop: true,
+  collect: true,
+  schema: true,
+  toolChoice: true,
+  parallelCalls: true,
+} as const;
 
 /**
  * Separates thinking, text and tool calls as they come. The reply does not depend on how its text was cut into tokens
@@ -55,6 +67,7 @@ export interface ReplyParser {
  * ```
  */
 export function createReplyParser(tokenizer: Tokenizer, options: ReplyOptions): ReplyParser {
+  checkOptionNames('createReplyParser', options, REPLY_OPTIONS);
   const { format, tools = [], stop = [], collect = true } = options;
   const syntax = resolveFormat(format);
   if (tools.length > 0 && !syntax.tools) throw noToolFormat();
@@ -65,7 +78,7 @@ export function createReplyParser(tokenizer: Tokenizer, options: ReplyOptions): 
 class TokenParser implements ReplyParser {
   thinkingTokens = 0;
   private readonly input = new Scanner();
-  private readonly text: MarkedText;
+  private readonly text: StoppedText;
   private readonly reader: ReplyReader;
   private readonly reading: Reading;
   private tokenCount = 0;
@@ -78,7 +91,7 @@ class TokenParser implements ReplyParser {
     stop: string | readonly string[],
     private readonly out: ReplyWriter,
   ) {
-    this.text = new MarkedText(tokenizer, syntax, stop);
+    this.text = new StoppedText(tokenizer, [stop].flat(), (marker) => isReplyMarker(syntax, marker));
     this.reader = new ReplyReader(this.input, this.out, syntax, tools);
     this.reading = this.reader.read();
     this.reading.next();

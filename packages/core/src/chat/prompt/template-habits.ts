@@ -111,7 +111,7 @@ function probeTemplate(tokenizer: Tokenizer): TemplateHabits {
     return render([QUESTION], { variables }) + render(answered, { variables, addGenerationPrompt: false });
   });
 
-  const listsTools = has(asked, 'sample_two');
+  const listsTools = has(asked, 'sample_one');
   const showsSystem = has(render([first, QUESTION]), first.content);
   const ruledCall = render([first, ...calling(CALLS.slice(0, 1))], withTools);
   const showsCalls = has(called, 'argument_one');
