@@ -7,7 +7,7 @@ import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { scratchFile, scratchFolder } from '../../../test/support/scratch';
 import { fixture } from '../../../test/support/sources';
-import { etagOf, mockHub, type HubBehaviour } from '../../models/test/mock-hub';
+import { etagOf, mockHub, NO_SETTINGS, type HubBehaviour } from '../../models/test/mock-hub';
 import { BIN } from './tokenstep';
 
 const TINY = fixture('tiny/llama.gguf');
@@ -25,7 +25,7 @@ function start(args: string[], { blocks = 'unlimited', env = {}, input = '' }) {
 
 async function setUp(behaviour?: HubBehaviour) {
   const [hub, cache] = [await mockHub({ 'm.gguf': gguf }, behaviour), scratchFolder()];
-  const env = { HF_ENDPOINT: hub.endpoint, HF_HOME: cache, HF_HUB_CACHE: cache, HF_TOKEN: '', HF_HUB_OFFLINE: '' };
+  const env = { ...NO_SETTINGS, HF_ENDPOINT: hub.endpoint, HF_HOME: cache, HF_HUB_CACHE: cache };
   const blob = join(cache, 'models--owner--repo', 'blobs', etagOf('.gguf', gguf));
   const ranges = () => hub.requests.filter(({ method }) => method === 'GET').map(({ range }) => range);
   const isAloneAndWhole = () => readdirSync(dirname(blob)).length === 1 && readFileSync(blob).equals(gguf);

@@ -10,8 +10,13 @@ export const LIMITS = {
   /** They share their weights, so the size of the file does not bound their number. */
   bdhLayers: 256,
   redirects: 10,
-  /** For one file, in one load. */
-  connections: 4,
+  /** Tries of a request in a row, of which none brings a new byte. */
+  tries: 6,
+  /** The longest that the hub may ask us to wait. Its rate limits are counted over five minutes. */
+  retryAfterSeconds: 300,
+  listPages: 1000,
+  /** The hub's storage refuses to send a larger file in one response, so that is asked for in ranges. */
+  responseBytes: 50_000_000_000,
   /** Token ids are below this. */
   tokens: 1 << 22,
   addedTokens: 1 << 15,

@@ -10,6 +10,7 @@ import { FOLDER } from './files/folder';
 import { expandPath } from './files/paths';
 import { readCheckpoint } from './files/read-checkpoint';
 import { isText } from './files/settings';
+import { FileStamps } from './files/stamps';
 import { fetchModel } from './hub/fetch-model';
 import { parseReference } from './hub/reference';
 import { buildPlan } from './plan/build-plan';
@@ -33,6 +34,11 @@ export interface OpenedModel {
   readonly info: Omit<ModelInfo, 'fingerprint'>;
   /** {@link ModelInfo.fingerprint}, given the checksum of each of the plan's weights as a backend loaded it. */
   fingerprint(checksums: readonly bigint[]): string;
+  /**
+   * Rejects with `INVALID_MODEL` if one of the model's files has been replaced, rewritten or removed since it was
+   * opened. A backend calls it once it has read the weights, which might otherwise come from two models.
+   */
+  checkUnchanged(): Promise<void>;
 }
 
 /** The local file or folder of a source, which is downloaded first if it is on the hub and not yet in the cache. */
@@ -51,13 +57,21 @@ export async function resolveModel(
 /** Reads everything of a model but its weights. */
 export async function openModel(source: string, options: LoadOptions = {}): Promise<OpenedModel> {
   checkOptionNames('load', options, LOAD_OPTIONS);
-  const { quantize, chatTemplate, contextLength, mtp, signal, onProgress } = options;
+  const { quantize, chatTemplate, mtp, signal, onProgress } = options;
   if (mtp !== undefined && typeof mtp !== 'boolean') throw invalidArgument('mtp', 'true or false', mtp);
   if (quantize !== undefined) checkChoice('quantize', quantize, ['q8_0', 'q4_0']);
   if (chatTemplate !== undefined && !(isText(chatTemplate) && chatTemplate.trim() !== ''))
     throw invalidArgument('chatTemplate', 'the text of a Jinja template, which is not empty', chatTemplate);
 
-  const checkpoint = await readCheckpoint(await resolveModel(source, { signal, onProgress }));
+  const path = await resolveModel(source, { signal, onProgress });
+  const stamps = new FileStamps();
+  // A file that changes may also look corrupt, and then the change is the error to give.
+  return readModel(path, options, stamps).finally(() => stamps.checkUnchanged());
+}
+
+async function readModel(path: string, options: LoadOptions, stamps: FileStamps): Promise<OpenedModel> {
+  const { quantize, chatTemplate, contextLength, mtp } = options;
+  const checkpoint = await readCheckpoint(path, stamps);
   const blueprint = await drawBlueprint(checkpoint, { contextLength, mtp });
   if (contextLength !== undefined) checkInteger('contextLength', contextLength, 1, blueprint.contextLength);
   const plan = buildPlan(blueprint, quantize);
@@ -81,6 +95,7 @@ export async function openModel(source: string, options: LoadOptions = {}): Prom
       ...measure(plan),
     },
     fingerprint: (checksums) => fingerprint(hashed, definition, checksums),
+    checkUnchanged: () => stamps.checkUnchanged(),
   };
 }
 

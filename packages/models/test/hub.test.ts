@@ -3,39 +3,23 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync,
 import { basename, dirname, join } from 'node:path';
 import type { LoadProgress } from '@tokenstep/core';
 import { openModel, resolveModel } from '@tokenstep/models';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { expectError } from '../../../test/support/errors';
 import { splitGguf, tinyGguf } from '../../../test/support/gguf';
-import { scratchFolder } from '../../../test/support/scratch';
 import { fixture } from '../../../test/support/sources';
-import { etagOf, mockHub, type HubBehaviour } from './mock-hub';
+import { etagOf, folderFiles, useHub, type HubBehaviour } from './mock-hub';
 
 const gguf = readFileSync(fixture('tiny/llama.gguf'));
-const FOLDER = Object.fromEntries(
-  readdirSync(fixture('tiny/llama')).map((name) => [name, readFileSync(fixture(`tiny/llama/${name}`))]),
-);
+const FOLDER = folderFiles('llama');
 const FILES = { 'small/a b.gguf': gguf, 'other.gguf': readFileSync(fixture('tiny/gpt2.gguf')) };
 const FILE = 'hf:owner/repo/small/a b.gguf';
 
 async function setUp(files: Record<string, Buffer>, behaviour?: HubBehaviour) {
-  const [hub, home] = [await mockHub(files, behaviour), scratchFolder()];
-  const variables = {
-    HF_ENDPOINT: `${hub.endpoint}/`,
-    HF_HOME: home,
-    HF_HUB_CACHE: '',
-    HF_TOKEN: '',
-    HF_HUB_OFFLINE: '',
-  };
-  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
-  const repo = join(home, 'hub', 'models--owner--repo');
-  const ranges = () =>
-    hub.requests.filter(({ method, host }) => method === 'GET' && host === 'hub').map(({ range }) => range);
-  return { ...hub, home, repo, ranges, blob: join(repo, 'blobs', etagOf('.gguf', gguf)) };
+  const hub = await useHub(files, behaviour);
+  return { ...hub, blob: join(hub.repo, 'blobs', etagOf('.gguf', gguf)) };
 }
 
 const isWhole = async (path: Promise<string>) => readFileSync(await path).equals(gguf);
-
-afterEach(() => vi.unstubAllEnvs());
 
 describe.each([{ redirects: true }, { redirects: false }])('a hub with %o', (kind) => {
   test("fills Hugging Face's cache layout with a sharded model, which then loads with no request", async () => {
@@ -80,14 +64,6 @@ test('the token goes to the hub and never to the storage host', async () => {
     undefined,
     undefined,
   ]);
-});
-
-test('a download that keeps failing leaves no blob, and the next load resumes it', async () => {
-  const { blob, ranges } = await setUp(FILES, { cuts: [100, 100, 100, 100] });
-  await expectError(resolveModel(FILE), 'DOWNLOAD_FAILED', 'resume');
-  expect(existsSync(blob)).toBe(false);
-  expect(await isWhole(resolveModel(FILE))).toBe(true);
-  expect(ranges().at(-1)).toBe('bytes=400-');
 });
 
 test("an abort rejects with the signal's reason, and keeps what had come", async () => {
@@ -213,15 +189,6 @@ test('offline, cached files load, even from an older commit, and others say why 
   expect(await isWhole(resolveModel(FILE))).toBe(true);
   await expectError(resolveModel('hf:owner/repo'), 'MODEL_NOT_FOUND', 'HF_HUB_OFFLINE');
   expect(requests).toEqual([]);
-});
-
-test('HF_HUB_CACHE wins over HF_HOME', async () => {
-  await setUp(FILES);
-  const cache = scratchFolder();
-  vi.stubEnv('HF_HUB_CACHE', cache);
-  expect(await resolveModel(FILE)).toBe(
-    join(cache, 'models--owner--repo', 'snapshots', 'a'.repeat(40), 'small', 'a b.gguf'),
-  );
 });
 
 test('what is missing is named, with the files to choose from', async () => {

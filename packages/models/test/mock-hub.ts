@@ -1,9 +1,33 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
 import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { onTestFinished } from 'vitest';
+import { join } from 'node:path';
+import { scheduler } from 'node:timers/promises';
+import { onTestFinished, vi } from 'vitest';
+import { scratchFolder } from '../../../test/support/scratch';
+import { fixture } from '../../../test/support/sources';
+
+export const COMMIT = 'a'.repeat(40);
+
+/** A tiny model's folder, as the files of a repository. */
+export const folderFiles = (architecture: string): Record<string, Buffer> =>
+  Object.fromEntries(
+    readdirSync(fixture(`tiny/${architecture}`)).map((name) => [
+      name,
+      readFileSync(fixture(`tiny/${architecture}/${name}`)),
+    ]),
+  );
+
+/** Empties every variable that downloads read, so that the machine's own settings play no part in a test. */
+export const NO_SETTINGS = Object.fromEntries(
+  Object.keys(process.env)
+    .filter((name) => /^(HF_|HUGGING_?FACE_|TRANSFORMERS_)|_proxy$/i.test(name))
+    .map((name) => [name, '']),
+);
+
+const PAGE_FILES = 4;
 
 const isLarge = (name: string) => /\.(gguf|safetensors)$/.test(name);
 
@@ -26,10 +50,12 @@ export interface HubBehaviour {
   hidesSizes?: boolean;
   /** Each download of a large file sends its first 1000 bytes, and then waits for this. */
   pause?: () => Promise<unknown>;
+  /** Sees each request to either host first, and returns something true if it has dealt with it. */
+  intercept?: (request: IncomingMessage, response: ServerResponse, host: string) => unknown;
 }
 
-async function listen(listener: RequestListener) {
-  const server = createServer(listener).listen(0, '127.0.0.1');
+export async function listen(listener: RequestListener, server = createServer()) {
+  server.on('request', listener).listen(0, '127.0.0.1');
   await once(server, 'listening');
   onTestFinished(() => {
     server.closeAllConnections();
@@ -61,28 +87,35 @@ export async function mockHub(files: Record<string, Buffer>, behaviour: HubBehav
     if (cut === undefined) return response.end(bytes.subarray(start));
     response.write(bytes.subarray(start, start + cut), async () => {
       // Several waits, so that the client has read these bytes even if the process stalls during one.
-      for (let turn = 0; turn < 5; turn++) await sleep(20);
+      for (let turn = 0; turn < 5; turn++) await scheduler.wait(20);
       response.destroy();
     });
   }
 
   const storage = await listen((request, response) => {
     note('storage', request);
+    if (behaviour.intercept?.(request, response, 'storage')) return;
     send(decodeURIComponent(String(request.url).slice(1)), request, response, 'f'.repeat(64));
   });
 
-  const endpoint = await listen((request, response) => {
+  const endpoint: string = await listen((request, response) => {
     note('hub', request);
+    if (behaviour.intercept?.(request, response, 'hub')) return;
     if (behaviour.token && request.headers.authorization !== `Bearer ${behaviour.token}`)
       return response.writeHead(401).end();
-    if (request.url === '/api/models/owner/repo') {
-      return response.end(JSON.stringify({ siblings: Object.keys(files).map((rfilename) => ({ rfilename })) }));
+    const { pathname, searchParams } = new URL(String(request.url), endpoint);
+    if (pathname.startsWith('/api/models/owner/repo/tree/')) {
+      const names = Object.keys(files);
+      const first = Number(searchParams.get('cursor'));
+      const end = first + PAGE_FILES;
+      if (end < names.length) response.setHeader('link', `<${endpoint}${pathname}?cursor=${end}>; rel="next"`);
+      return response.end(JSON.stringify(names.slice(first, end).map((path) => ({ type: 'file', path }))));
     }
     const [, moved, path = ''] = /^(\/moved)?\/owner\/repo\/resolve\/[\w%.]+\/(.*)/.exec(String(request.url)) ?? [];
     const name = decodeURIComponent(path);
     if (!(name in files)) return response.writeHead(404).end();
     const etag = etagOf(name, files[name]);
-    response.setHeader('x-repo-commit', behaviour.commit ?? 'a'.repeat(40));
+    response.setHeader('x-repo-commit', behaviour.commit ?? COMMIT);
     if (!behaviour.redirects || moved) return send(name, request, response, etag);
     if (!isLarge(name))
       return response.writeHead(307, { location: `/moved${request.url}`, 'x-linked-etag': `"${etag}"` }).end();
@@ -94,5 +127,19 @@ export async function mockHub(files: Record<string, Buffer>, behaviour: HubBehav
       })
       .end();
   });
-  return { endpoint, requests, behaviour };
+  return { endpoint, storage, requests, behaviour };
+}
+
+export function stubVariables(variables: Record<string, string>) {
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+  onTestFinished(() => void vi.unstubAllEnvs());
+}
+
+/** Points this process at a mock hub and an empty cache, until the test ends. */
+export async function useHub(files: Record<string, Buffer>, behaviour?: HubBehaviour) {
+  const [hub, home] = [await mockHub(files, behaviour), scratchFolder()];
+  stubVariables({ ...NO_SETTINGS, HF_ENDPOINT: `${hub.endpoint}/`, HF_HOME: home });
+  const ranges = () =>
+    hub.requests.filter(({ method, host }) => method === 'GET' && host === 'hub').map(({ range }) => range);
+  return { ...hub, home, repo: join(home, 'hub', 'models--owner--repo'), ranges };
 }

@@ -39,17 +39,25 @@ async function compile(device: NativeDevice, plan: Plan, source: string): Promis
 /** One call for each weight, so that the steps of the backend's other models run in between. */
 async function loadWeights(
   program: NativeProgram,
-  { plan, info }: OpenedModel,
+  opened: OpenedModel,
   name: string,
   { signal, onProgress }: LoadOptions,
 ): Promise<bigint[]> {
+  const { plan, info } = opened;
   const checksums: bigint[] = [];
   let bytes = 0;
   for (const [index, weight] of plan.weights.entries()) {
-    checksums.push(await callAddon(() => program.loadWeight(index)));
+    try {
+      checksums.push(await callAddon(() => program.loadWeight(index)));
+    } catch (error) {
+      // A file that changes may also look truncated or corrupt.
+      await opened.checkUnchanged();
+      throw error;
+    }
     bytes += weightBytes(weight);
     onProgress?.({ stage: 'load', name, bytes, totalBytes: info.weightBytes });
     signal?.throwIfAborted();
   }
+  await opened.checkUnchanged();
   return checksums;
 }

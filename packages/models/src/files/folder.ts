@@ -6,6 +6,7 @@ import { refuseAdapter } from './impostors';
 import { readJson } from './json';
 import { readSafetensors, shardNames } from './safetensors';
 import type { Settings } from './settings';
+import type { FileStamps } from './stamps';
 import type { StoredTensor } from './tensor';
 
 /** The files of a Hugging Face model folder that we read. */
@@ -31,9 +32,10 @@ export async function weightFiles(folder: string): Promise<string[]> {
   return index ? shardNames(index) : [FOLDER.weights];
 }
 
-export async function readFolderTensors(folder: string): Promise<StoredTensor[]> {
+export async function readFolderTensors(folder: string, stamps?: FileStamps): Promise<StoredTensor[]> {
   const tensors: StoredTensor[][] = [];
   for (const name of await weightFiles(folder)) {
+    await stamps?.note(join(folder, name));
     if (!existsSync(join(folder, name))) missingFrom(folder, name);
     tensors.push(await readSafetensors(join(folder, name)));
   }

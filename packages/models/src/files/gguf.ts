@@ -9,6 +9,7 @@ import { partNames } from './gguf-parts';
 import { refuseAsGguf } from './impostors';
 import { fileSize, readBytes } from './read';
 import { isIndex, Settings } from './settings';
+import type { FileStamps } from './stamps';
 import { checkSizes, type StoredTensor } from './tensor';
 
 export interface GgufFile {
@@ -29,7 +30,8 @@ export const GGML_TYPES: Partial<Record<number, string>> = {
 };
 
 /** Reads the header of a GGUF file, version 2 or 3. Any part of a split file gives the whole, as if it were one. */
-export async function readGguf(path: string): Promise<GgufFile> {
+export async function readGguf(path: string, stamps?: FileStamps): Promise<GgufFile> {
+  await stamps?.note(path);
   const given = await readPart(path);
   const count = given.metadata.get('split.count');
   if (!isIndex(count) || count < 2) return given;
@@ -40,6 +42,7 @@ export async function readGguf(path: string): Promise<GgufFile> {
     const feature = `split.count = ${count} under a name that is not a part's`;
     throw unsupportedModel(path, feature, `give the parts back their names, of which the first ends in ${ending}`);
   }
+  for (const name of paths) await stamps?.note(name);
   const parts: GgufFile[] = [];
   for (const [index, name] of paths.entries()) {
     if (!existsSync(name))

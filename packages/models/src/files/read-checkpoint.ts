@@ -1,21 +1,24 @@
 import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import { unreadable } from '../errors';
 import { Checkpoint } from './checkpoint';
 import { FOLDER, readFolderTensors, requireJson } from './folder';
 import { readGguf } from './gguf';
 import { checkGgufIsModel } from './impostors';
 import { Settings } from './settings';
+import type { FileStamps } from './stamps';
 import type { StoredTensor } from './tensor';
 
-/** The headers of a GGUF file or of a Hugging Face folder. */
-export async function readCheckpoint(path: string): Promise<Checkpoint> {
+/** The headers of a GGUF file or of a Hugging Face folder. Every file of the model is noted in `stamps`. */
+export async function readCheckpoint(path: string, stamps: FileStamps): Promise<Checkpoint> {
   const stats = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   if (stats.isDirectory()) {
+    for (const name of Object.values(FOLDER)) await stamps.note(join(path, name));
     const config = textSettings(await requireJson(path, FOLDER.config));
     config.allowOnly('quantization_config');
-    return new Checkpoint('folder', path, config, (await readFolderTensors(path)).map(textTensor));
+    return new Checkpoint('folder', path, config, (await readFolderTensors(path, stamps)).map(textTensor));
   }
-  const { metadata, tensors } = await readGguf(path);
+  const { metadata, tensors } = await readGguf(path, stamps);
   checkGgufIsModel(metadata);
   return new Checkpoint('gguf', path, metadata, tensors);
 }

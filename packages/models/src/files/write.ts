@@ -1,10 +1,15 @@
-import { randomUUID } from 'node:crypto';
 import { realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { TokenstepError } from '@tokenstep/core';
+import { clearTemporaries, temporaryPath } from './temporary';
 
-/** Makes a file beside `path` and renames it, so that no reader sees half of it and a failure leaves what was there. */
+/**
+ * Makes a file beside `path` and renames it, so that no reader sees half of it and a failure leaves what was there.
+ * What killed processes left in the folder is removed first, since the new file may need the room.
+ */
 export async function replaceFile(path: string, make: (temporary: string) => Promise<void>): Promise<void> {
-  const temporary = `${path}.${randomUUID().slice(0, 8)}.tmp`;
+  await clearTemporaries(dirname(path));
+  const temporary = await temporaryPath(dirname(path));
   try {
     await make(temporary);
     await rename(temporary, path);

@@ -1,6 +1,9 @@
+import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readdir, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
+import { readJson } from '../files/json';
 import { readText } from '../files/read';
+import { isObject } from '../files/settings';
 import { replaceFile } from '../files/write';
 import { isCommit } from './reference';
 
@@ -10,6 +13,8 @@ import { isCommit } from './reference';
  *     models--owner--repo/blobs/<etag>                the contents
  *     models--owner--repo/snapshots/<commit>/<file>   links to the blobs
  *     models--owner--repo/refs/<revision>             a commit
+ *     models--owner--repo/.no_exist/<commit>/<file>   empty; the commit has no such file
+ *     models--owner--repo/trees/<commit>.json         the commit's list of files, which we only read
  */
 export class RepoCache {
   private readonly root: string;
@@ -24,6 +29,26 @@ export class RepoCache {
 
   snapshot(commit: string): string {
     return join(this.root, 'snapshots', commit);
+  }
+
+  has(commit: string, file: string): boolean {
+    return existsSync(join(this.snapshot(commit), file));
+  }
+
+  /** Whether the commit has the file on the hub, or undefined if no client has noted that. */
+  async isOnHub(commit: string, file: string): Promise<boolean | undefined> {
+    if (existsSync(this.absence(commit, file))) return false;
+    const tree = await readJson(join(this.root, 'trees', `${commit}.json`)).catch(() => undefined);
+    const files = tree?.get('format_version') === 1 ? tree.get('files') : undefined;
+    return isObject(files) ? Object.hasOwn(files, file) : undefined;
+  }
+
+  /** The note only saves a request, so a cache that cannot be written goes without. */
+  async noteAbsent(commit: string, file: string): Promise<void> {
+    const path = this.absence(commit, file);
+    await mkdir(dirname(path), { recursive: true })
+      .then(() => writeFile(path, ''))
+      .catch(() => undefined);
   }
 
   /** The commit that a revision was at when it was last fetched. */
@@ -46,6 +71,10 @@ export class RepoCache {
     return replace(path, (temporary) =>
       symlink(relative(dirname(path), blob), temporary).catch(() => copyFile(blob, temporary)),
     );
+  }
+
+  private absence(commit: string, file: string): string {
+    return join(this.root, '.no_exist', commit, file);
   }
 }
 

@@ -1,12 +1,14 @@
 import { createHash } from 'node:crypto';
-import { constants, existsSync, renameSync, rmSync, statSync, type BigIntStats } from 'node:fs';
+import { constants, existsSync, fstatSync, renameSync, rmSync, statSync, writeSync, type BigIntStats } from 'node:fs';
 import { mkdir, open, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { TokenstepError, type LoadOptions } from '@tokenstep/core';
-import { isFileError, replaceFile } from '../files/write';
+import { replaceFile } from '../files/write';
 import { LIMITS } from '../limits';
 import type { HubClient, RemoteFile } from './client';
+import { RequestFailure } from './failure';
+import { claimPartial } from './leftovers';
+import { PATIENT, retrying } from './retry';
 
 export type Options = Pick<LoadOptions, 'signal' | 'onProgress'>;
 
@@ -26,7 +28,7 @@ export async function download(client: HubClient, remote: RemoteFile, path: stri
       if (!isSound) throw new TokenstepError('DOWNLOAD_FAILED', mismatch);
     });
   }
-  const partial = `${path}.incomplete`;
+  const partial = await claimPartial(path);
   for (let attempt = 1; !existsSync(path); attempt++) {
     const wasResumed = existsSync(partial);
     const { isSound, stats } = await fetchInto(partial, client, remote, options);
@@ -38,7 +40,7 @@ export async function download(client: HubClient, remote: RemoteFile, path: stri
     } catch (error) {
       if (!existsSync(path)) throw error;
     }
-    const isHopeless = (!isSound && !wasResumed) || attempt === LIMITS.connections;
+    const isHopeless = (!isSound && !wasResumed) || attempt === LIMITS.tries;
     if (isHopeless && !existsSync(path)) throw new TokenstepError('DOWNLOAD_FAILED', mismatch);
   }
 }
@@ -55,35 +57,49 @@ async function fetchInto(
   return { isSound: await matches(remote, file, options), stats: await file.stat({ bigint: true }) };
 }
 
-/** Writes the rest of the file, and picks up again after a cut connection. */
-async function fill(
-  client: HubClient,
-  remote: RemoteFile,
-  file: FileHandle,
-  { signal, onProgress }: Options,
-): Promise<void> {
-  const { name, size } = remote;
-  let bytes = (await file.stat()).size;
-  for (let attempt = 1; size === undefined || bytes < size; attempt++) {
+/** Writes the rest of the file. It takes any number of connections, so long as they bring new bytes. */
+async function fill(client: HubClient, remote: RemoteFile, file: FileHandle, options: Options): Promise<void> {
+  const length = (): number => fstatSync(file.fd).size;
+
+  /** Returns whether there is no more to ask for. A connection that brought new bytes has not failed, however it ended. */
+  async function advance(): Promise<boolean> {
+    const before = length();
+    if (before >= (remote.size ?? Infinity)) return true;
     try {
-      const { start, body } = await client.open(remote, bytes);
-      bytes = start;
-      for await (const chunk of body) {
-        if (size !== undefined && bytes + chunk.length > size) return;
-        // What is there may have been checked already, by a process that is now reading it.
-        for (let done = Math.max(0, (await file.stat()).size - bytes); done < chunk.length;)
-          done += (await file.write(chunk, done, chunk.length - done, bytes + done)).bytesWritten;
-        bytes += chunk.length;
-        onProgress?.({ stage: 'download', name, bytes, totalBytes: size ?? bytes });
-      }
-      if (size === undefined) return;
-      if (bytes < size) throw new Error(`the connection closed after ${bytes} of ${size} bytes`);
+      if (await receive(client, remote, file, options)) return true;
+      const problem = `the connection closed after ${length()} of ${String(remote.size)} bytes`;
+      throw new RequestFailure(problem, 'check the network', { transient: 'connection' });
     } catch (error) {
-      if (error instanceof TokenstepError || isFileError(error) || signal?.aborted || attempt === LIMITS.connections)
-        throw error;
-      await sleep(100 * attempt * attempt, undefined, { signal });
+      const wasCut = error instanceof RequestFailure && error.transient === 'connection';
+      if (wasCut && length() > before) return false;
+      throw error;
     }
   }
+
+  for (let isDone = false; !isDone;) isDone = await retrying(advance, PATIENT, options.signal);
+}
+
+/** Writes what one response brings. Returns whether it reached the end of the file. */
+async function receive(client: HubClient, remote: RemoteFile, file: FileHandle, options: Options): Promise<boolean> {
+  const { name, size } = remote;
+  const { start, body } = await client.open(remote, fstatSync(file.fd).size);
+  let bytes = start;
+  for await (const chunk of body) {
+    if (size !== undefined && bytes + chunk.length > size) return true;
+    writeMissing(file, chunk, bytes);
+    bytes += chunk.length;
+    options.onProgress?.({ stage: 'download', name, bytes, totalBytes: size ?? bytes });
+  }
+  return size === undefined || bytes === size;
+}
+
+/**
+ * Writes the part of a chunk that the file lacks. Another process may finish the file and begin to load it, and a write
+ * after that would count as a change to the model. So nothing is awaited between looking and writing.
+ */
+function writeMissing({ fd }: FileHandle, chunk: Uint8Array, position: number): void {
+  let done = Math.max(0, fstatSync(fd).size - position);
+  while (done < chunk.length) done += writeSync(fd, chunk, done, chunk.length - done, position + done);
 }
 
 async function matches({ size, hash }: RemoteFile, file: FileHandle, { signal }: Options): Promise<boolean> {

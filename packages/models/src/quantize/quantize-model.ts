@@ -40,9 +40,7 @@ export async function quantizeModel(source: string, output: string, options: Qua
   if (!isText(output) || !/\.gguf$/i.test(output)) throw invalidArgument('output', 'a path that ends in .gguf', output);
   const [path, target] = [await resolveModel(source, { signal, onProgress }), expandPath(output)];
   const model = await openModel(path);
-  const { metadata, tensors } = (await stat(path)).isDirectory()
-    ? await sourceFromFolder(path, model)
-    : await sourceFromGguf(path, model);
+  const { metadata, tensors } = await readSource(path, model).finally(() => model.checkUnchanged());
   await checkNotInput(target, [path, ...filesOf(tensors)]);
 
   metadata.set('general.file_type', typed.count(FILE_TYPES[type])).set('general.quantization_version', typed.count(2));
@@ -59,7 +57,23 @@ export async function quantizeModel(source: string, output: string, options: Qua
       }
     },
   }));
-  await writeWhole(target, ggufChunks(metadata, watched));
+  await writeWhole(target, fromOneModel(ggufChunks(metadata, watched), model));
+}
+
+/** Fails before the output gets its name, if the model's files changed while the chunks were made. */
+async function* fromOneModel(chunks: AsyncIterable<Uint8Array>, model: OpenedModel): AsyncIterable<Uint8Array> {
+  try {
+    yield* chunks;
+  } catch (error) {
+    // A file that changes may also look truncated or corrupt.
+    if (error instanceof TokenstepError) await model.checkUnchanged();
+    throw error;
+  }
+  await model.checkUnchanged();
+}
+
+async function readSource(path: string, model: OpenedModel): Promise<Source> {
+  return (await stat(path)).isDirectory() ? sourceFromFolder(path, model) : sourceFromGguf(path, model);
 }
 
 async function sourceFromGguf(path: string, { plan }: OpenedModel): Promise<Source> {
