@@ -15,7 +15,7 @@ export const LIMITS = {
   /** The longest that the hub may ask us to wait. Its rate limits are counted over five minutes. */
   retryAfterSeconds: 300,
   listPages: 1000,
-  /** The hub's storage refuses to send a larger file in one response, so that is asked for in ranges. */
+  /** Hugging Face's client says that the hub sends no larger file whole over HTTP, so one is asked for in ranges. */
   responseBytes: 50_000_000_000,
   /** Token ids are below this. */
   tokens: 1 << 22,

@@ -44,6 +44,22 @@ test('every request goes through the proxy, with its login, and a cut download r
   expect(seen.map(({ headers }) => headers['proxy-authorization'])).toEqual(requests.map(() => login));
 });
 
+test('a download that falls silent behind a proxy is resumed', async () => {
+  const pauses = [new Promise(() => undefined)];
+  const { ranges } = await useHub({ 'm.gguf': gguf }, { pause: async () => pauses.shift() });
+  stubVariables({ HTTP_PROXY: (await mockProxy()).address, HF_HUB_DOWNLOAD_TIMEOUT: '0.3' });
+  expect(readFileSync(await resolveModel(FILE)).equals(gguf)).toBe(true);
+  expect(ranges()).toContain('bytes=1000-');
+});
+
+test('an abort ends a download through a proxy', async () => {
+  await useHub({ 'm.gguf': gguf }, { pause: () => new Promise(() => undefined) });
+  stubVariables({ HTTP_PROXY: (await mockProxy()).address, HF_HUB_DOWNLOAD_TIMEOUT: '1000' });
+  const controller = new AbortController();
+  const onProgress = () => controller.abort('enough');
+  await expect(resolveModel(FILE, { signal: controller.signal, onProgress })).rejects.toBe('enough');
+});
+
 test('NO_PROXY is applied to each host of a redirect', async () => {
   const { endpoint, storage } = await useHub({ 'm.gguf': gguf }, { redirects: true });
   const { address, seen } = await mockProxy();

@@ -1,8 +1,7 @@
 // A hub that is busy, silent, slow or unwilling.
 import { existsSync, readFileSync } from 'node:fs';
-import type { OutgoingHttpHeaders } from 'node:http';
+import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { basename, join } from 'node:path';
-import { scheduler } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { resolveModel } from '@tokenstep/models';
 import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -17,7 +16,11 @@ vi.mock('node:timers/promises', async (original) => ({
   ...(await original<object>()),
   setTimeout: async (milliseconds: number) => void waits.push(milliseconds),
 }));
-beforeEach(() => void (waits.length = 0));
+const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => undefined);
+beforeEach(() => {
+  waits.length = 0;
+  warn.mockClear();
+});
 
 const gguf = readFileSync(fixture('tiny/llama.gguf'));
 const FILES = { 'm-Q8_0.gguf': gguf };
@@ -62,6 +65,15 @@ describe('a busy hub', () => {
     expect([requests.length, waits]).toEqual([LIMITS.tries, [500, 1000, 2000, 4000, 8000]]);
   });
 
+  test.each([
+    [10, []],
+    [11, [[expect.stringMatching(/HTTP 429 for m-Q8_0\.gguf.*again in 11 s/)]]],
+  ])('that asks for %i s is announced only if that is long', async (seconds, warnings) => {
+    await useHub(FILES, answering(429, { 'retry-after': String(seconds) }, 1));
+    await expectLoads();
+    expect(warn.mock.calls).toEqual(warnings);
+  });
+
   test('that asks for an hour is not waited for', async () => {
     await useHub(FILES, answering(429, { 'retry-after': '3600' }));
     await expectError(resolveModel(FILE), 'DOWNLOAD_FAILED', 'wait 3600 s or set HF_TOKEN');
@@ -96,17 +108,23 @@ describe('a download', () => {
   });
 
   test('that trickles for longer than the timeout keeps its connection', async () => {
+    const downloads: ServerResponse[] = [];
     const { ranges } = await useHub(FILES, {
-      intercept: ({ method }, response) =>
-        method === 'GET' &&
-        (async () => {
-          for (let byte = 0; byte < 100; byte++)
-            await scheduler.wait(15).then(() => response.write(gguf.subarray(byte, byte + 1)));
-          response.end(gguf.subarray(100));
-        })(),
+      intercept({ method }, response) {
+        if (method !== 'GET' || downloads.length > 0) return false;
+        response.write(gguf.subarray(0, 1));
+        return downloads.push(response);
+      },
     });
-    vi.stubEnv('HF_HUB_DOWNLOAD_TIMEOUT', '1');
-    await expectLoads();
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    onTestFinished(() => void vi.useRealTimers());
+    // Each of the first bytes comes 9 s after the one before, and the timeout is 10 s.
+    const sendFrom = (start: number) => {
+      vi.advanceTimersByTime(9000);
+      if (start < 5) downloads[0].write(gguf.subarray(start, start + 1));
+      else downloads[0].end(gguf.subarray(start));
+    };
+    await resolveModel(FILE, { onProgress: ({ bytes }) => void (bytes <= 5 && setImmediate(sendFrom, bytes)) });
     expect(ranges()).toEqual([undefined]);
   });
 });

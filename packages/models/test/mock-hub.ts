@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Server } from 'node:net';
 import { join } from 'node:path';
 import { scheduler } from 'node:timers/promises';
 import { onTestFinished, vi } from 'vitest';
@@ -54,14 +54,16 @@ export interface HubBehaviour {
   intercept?: (request: IncomingMessage, response: ServerResponse, host: string) => unknown;
 }
 
+/** Starts the server on a free port of the loopback address. */
+export async function startServer(server: Server) {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  return (server.address() as AddressInfo).port;
+}
+
 export async function listen(listener: RequestListener, server = createServer()) {
-  server.on('request', listener).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  onTestFinished(() => {
-    server.closeAllConnections();
-    server.close();
-  });
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  onTestFinished(() => server.closeAllConnections());
+  return `http://127.0.0.1:${await startServer(server.on('request', listener))}`;
 }
 
 /** A hub with the one repository `owner/repo`, and its storage host, both on the loopback address. */

@@ -65,10 +65,14 @@ export class RepoCache {
     if (revision !== commit) await replace(join(this.root, 'refs', revision), (file) => writeFile(file, commit));
   }
 
-  /** Where links are not allowed, as on Windows by default, the snapshot gets a copy. */
-  link(commit: string, file: string, etag: string): Promise<void> {
+  /**
+   * Where links are not allowed, as on Windows by default, the snapshot gets a copy. One that another process has just
+   * made is kept, since that process may be loading it.
+   */
+  async link(commit: string, file: string, etag: string): Promise<void> {
+    if (this.has(commit, file)) return;
     const [path, blob] = [join(this.snapshot(commit), file), this.blob(etag)];
-    return replace(path, (temporary) =>
+    await replace(path, (temporary) =>
       symlink(relative(dirname(path), blob), temporary).catch(() => copyFile(blob, temporary)),
     );
   }

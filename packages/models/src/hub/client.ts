@@ -7,7 +7,7 @@ import { isCommit } from './reference';
 import { isHub, refusal } from './refusal';
 import { PATIENT, retrying, type Patience } from './retry';
 import { isWebAddress, type HubSettings } from './settings';
-import { Transport, type HttpRequest, type HttpResponse } from './transport';
+import { send, type HttpRequest, type HttpResponse } from './transport';
 
 /** What the hub says of one file. */
 export interface RemoteFile {
@@ -23,17 +23,16 @@ export interface RemoteFile {
 /** A file that is too large for one response is asked for in ranges of this many bytes. */
 const RANGE_BYTES = 1 << 30;
 
+/** Ranges and sizes count the bytes of the file, so it must not be compressed on the way. */
+const COMMON_HEADERS = { 'accept-encoding': 'identity', 'user-agent': 'tokenstep' };
+
 /** Requests for one repository. */
 export class HubClient {
-  private readonly transport: Transport;
-
   constructor(
     private readonly settings: HubSettings,
     readonly repo: string,
     private readonly signal?: AbortSignal,
-  ) {
-    this.transport = new Transport(signal);
-  }
+  ) {}
 
   /** Undefined if the repository has no such file. */
   describe(name: string, revision: string, patience: Patience = PATIENT): Promise<RemoteFile | undefined> {
@@ -75,10 +74,6 @@ export class HubClient {
     }
   }
 
-  close(): Promise<void> {
-    return this.transport.close();
-  }
-
   private async describeOnce(name: string, revision: string): Promise<RemoteFile | undefined> {
     const request = { method: 'HEAD', timeout: this.settings.metadataTimeout } as const;
     // The hub describes a large file in the redirect to its storage host, whose own etag is not a hash of the file.
@@ -86,6 +81,7 @@ export class HubClient {
       headers.has('x-linked-size'),
     );
     const [last] = responses;
+    last.discard();
     const header = (key: string): string | undefined =>
       responses.map(({ headers }) => headers.get(key)).findLast(isText);
     const linked = header('x-linked-etag');
@@ -144,8 +140,8 @@ export class HubClient {
   ): Promise<HttpResponse[]> {
     const responses: HttpResponse[] = [];
     while (responses.length <= LIMITS.redirects) {
-      const headers = { ...request.headers, 'accept-encoding': 'identity', ...this.credentialsFor(url) };
-      const response = await this.transport.send(url, { ...request, headers });
+      const headers = { ...request.headers, ...COMMON_HEADERS, ...this.credentialsFor(url) };
+      const response = await send(url, { ...request, headers, signal: this.signal });
       responses.unshift(response);
       const location = response.status >= 300 && response.status < 400 && response.headers.get('location');
       if (!location || isEnough?.(response)) return responses;

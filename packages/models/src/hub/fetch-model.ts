@@ -36,8 +36,6 @@ export async function fetchModel(reference: HubReference, options: Options): Pro
   } catch (error) {
     watched.signal?.throwIfAborted();
     throw error instanceof TokenstepError ? error : downloadFailed(source, settings, error as Error);
-  } finally {
-    await visit.close();
   }
 }
 

@@ -1,5 +1,4 @@
-// Which proxy a request goes through. undici's own reader of these variables differs from curl and from Hugging Face's
-// clients: it knows no ALL_PROXY, and its NO_PROXY covers neither the names under a domain nor a range of addresses.
+// Which proxy a request goes through, by the variables that curl and Hugging Face's clients read.
 import { BlockList, isIP } from 'node:net';
 import { invalidArgument } from '@tokenstep/core/authoring';
 import { firstSet, isWebAddress, withoutLogin } from './settings';
@@ -23,6 +22,11 @@ export function proxyFor(url: URL): Proxy | undefined {
     throw invalidArgument(chosen.name, expected, withoutLogin(chosen.value));
   }
   return { address, variable: chosen.name };
+}
+
+/** For a message, so it has no login. */
+export function describeProxy({ address, variable }: Proxy): string {
+  return `the proxy ${withoutLogin(address)} in ${variable}`;
 }
 
 /** An exception is `*`, a domain, an address or a range such as 10.0.0.0/8. A domain or an address may have a port. */
@@ -49,6 +53,7 @@ function isInRange(host: string, network: string, bits: number): boolean {
   return range.check(host, family);
 }
 
-function withoutBrackets(host: string): string {
+/** A URL writes an IPv6 address in brackets. */
+export function withoutBrackets(host: string): string {
   return host.replace(/^\[(.*)\]$/, '$1');
 }

@@ -1,7 +1,7 @@
 // Turns an HTTP error into what to tell the user, and whether to try again.
 import { TokenstepError } from '@tokenstep/core';
 import { clipped } from '../errors';
-import { RequestFailure } from './failure';
+import { isBusy, RequestFailure } from './failure';
 import type { HubSettings } from './settings';
 import type { HttpResponse } from './transport';
 
@@ -16,7 +16,7 @@ export function refusal(response: HttpResponse, what: string, repo: string, sett
   const said = ownMessage(response, settings);
   const answer = said ? `HTTP ${status}, "${said}"` : `HTTP ${status}`;
 
-  if (status === 408 || status === 429 || status >= 500) {
+  if (isBusy(status)) {
     const waitSeconds = askedWait(response);
     const advice = status === 429 && !settings.token ? ' or set HF_TOKEN for a higher limit' : '';
     const remedy = `wait ${waitSeconds ? `${waitSeconds} s` : 'a while'}${advice}`;

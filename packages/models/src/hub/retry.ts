@@ -19,6 +19,8 @@ export const PATIENT: Patience = {
 export const BRIEF: Patience = { tries: { connection: 1, busy: 3 }, longestWaitSeconds: 5 };
 
 const FIRST_WAIT_SECONDS = 0.5;
+/** A longer wait would look like a hang, so it is announced. */
+const QUIET_WAIT_SECONDS = 10;
 
 /** Repeats a request after a failure that may pass. It waits as long as the server asks, or else twice as long each time. */
 export async function retrying<T>(request: () => Promise<T>, patience: Patience, signal?: AbortSignal): Promise<T> {
@@ -29,6 +31,8 @@ export async function retrying<T>(request: () => Promise<T>, patience: Patience,
       if (!(error instanceof RequestFailure) || !error.transient) throw error;
       const seconds = error.waitSeconds ?? backoff;
       if (tries >= patience.tries[error.transient] || seconds > patience.longestWaitSeconds) throw error;
+      if (seconds > QUIET_WAIT_SECONDS)
+        process.emitWarning(`The hub answered ${error.message}, and asks for a wait: trying again in ${seconds} s.`);
       await sleep(1000 * seconds, undefined, { signal });
     }
   }

@@ -1,12 +1,14 @@
+// One HTTP request, straight or through a proxy, under a limit on silence.
 import { RequestFailure } from './failure';
-import { proxyFor, type Proxy } from './proxy';
-import { createProxyAgent, type ProxyAgent } from './proxy-agent';
-import { withoutLogin, type Timeout } from './settings';
+import { describeProxy, proxyFor, type Proxy } from './proxy';
+import type { Timeout } from './settings';
+import { sendThrough, type Outgoing } from './through-proxy';
 
 export interface HttpRequest {
   readonly method: 'GET' | 'HEAD';
   readonly headers?: Readonly<Record<string, string>>;
   readonly timeout: Timeout;
+  readonly signal?: AbortSignal;
 }
 
 export interface HttpResponse {
@@ -18,67 +20,76 @@ export interface HttpResponse {
   discard(): void;
 }
 
+/** A response whose body is read with no timer. */
+interface Incoming extends Pick<HttpResponse, 'status' | 'headers' | 'discard'> {
+  /** Undefined at the end of the body. */
+  readonly nextChunk: () => Promise<Uint8Array | undefined>;
+}
+
 /** A timer that is set for longer than this fires at once. */
 const LONGEST_TIMER_MS = 0x7fff_ffff;
 
-/**
- * Sends single requests, through a proxy where the environment names one. It follows no redirect. It gives up on a
- * connection that falls silent, and never on one that is merely slow.
- */
-export class Transport {
-  private readonly agents = new Map<string, ProxyAgent>();
+/** It follows no redirect. It gives up on a connection that falls silent, and never on one that is merely slow. */
+export async function send(url: URL, request: HttpRequest): Promise<HttpResponse> {
+  const { method, headers, timeout } = request;
+  const proxy = proxyFor(url);
+  const hangUp = new AbortController();
+  const signal = request.signal ? AbortSignal.any([request.signal, hangUp.signal]) : hangUp.signal;
 
-  constructor(private readonly signal?: AbortSignal) {}
-
-  async send(url: URL, { method, headers, timeout }: HttpRequest): Promise<HttpResponse> {
-    const proxy = proxyFor(url);
-    const route = proxy ? await this.agentFor(proxy) : globalThis;
-    const hangUp = new AbortController();
-    const signal = AbortSignal.any(this.signal ? [this.signal, hangUp.signal] : [hangUp.signal]);
-
-    // The clock runs only while we wait for the network, and not while the caller writes what came.
-    const awaitNetwork = async <T>(pending: Promise<T>): Promise<T> => {
-      const giveUp = (): void => hangUp.abort(silence(url, timeout, proxy));
-      const timer = setTimeout(giveUp, Math.min(1000 * timeout.seconds, LONGEST_TIMER_MS));
-      try {
-        return await pending;
-      } catch (error) {
-        throw signal.aborted ? signal.reason : connectionFailure(error, proxy);
-      } finally {
-        clearTimeout(timer);
-      }
-    };
-
-    const response = await awaitNetwork(route.fetch(url, { method, headers, signal, redirect: 'manual' }));
-    const reader: ReadableStreamDefaultReader<Uint8Array> | undefined = response.body?.getReader();
-    const discard = (): void => void reader?.cancel().catch(() => undefined);
-    async function* chunks(): AsyncIterable<Uint8Array> {
-      try {
-        while (reader) {
-          const { done, value } = await awaitNetwork(reader.read());
-          if (done) return;
-          yield value;
-        }
-      } finally {
-        discard();
-      }
+  // The clock runs only while we wait for the network, and not while the caller writes what came.
+  async function awaitNetwork<T>(pending: Promise<T>): Promise<T> {
+    const giveUp = (): void => hangUp.abort(silence(url, timeout, proxy));
+    const timer = setTimeout(giveUp, Math.min(1000 * timeout.seconds, LONGEST_TIMER_MS));
+    try {
+      return await pending;
+    } catch (error) {
+      signal.throwIfAborted();
+      throw error instanceof RequestFailure ? error : connectionFailure(error, proxy);
+    } finally {
+      clearTimeout(timer);
     }
-    return { url, status: response.status, headers: response.headers, body: chunks(), discard };
   }
 
-  async close(): Promise<void> {
-    for (const agent of this.agents.values()) await agent.close();
+  const outgoing = { method, headers, signal };
+  const { nextChunk, ...response } = await awaitNetwork(proxy ? proxied(proxy, url, outgoing) : direct(url, outgoing));
+  async function* chunks(): AsyncIterable<Uint8Array> {
+    try {
+      for (;;) {
+        const chunk = await awaitNetwork(nextChunk());
+        if (!chunk) return;
+        yield chunk;
+      }
+    } finally {
+      response.discard();
+    }
   }
+  return { ...response, url, body: chunks() };
+}
 
-  private async agentFor(proxy: Proxy): Promise<ProxyAgent> {
-    const agent = this.agents.get(proxy.address) ?? (await createProxyAgent(proxy));
-    this.agents.set(proxy.address, agent);
-    return agent;
-  }
+async function direct(url: URL, outgoing: Outgoing): Promise<Incoming> {
+  const { status, headers, body } = await fetch(url, { ...outgoing, redirect: 'manual' });
+  const reader: ReadableStreamDefaultReader<Uint8Array> | undefined = body?.getReader();
+  return {
+    status,
+    headers,
+    nextChunk: async () => (await reader?.read())?.value,
+    discard: () => void reader?.cancel().catch(() => undefined),
+  };
+}
+
+async function proxied(proxy: Proxy, url: URL, outgoing: Outgoing): Promise<Incoming> {
+  const message = await sendThrough(proxy, url, outgoing);
+  const reader: AsyncIterator<Uint8Array, undefined> = message[Symbol.asyncIterator]();
+  return {
+    status: message.statusCode ?? 0,
+    headers: new Headers(Object.entries(message.headers).map(([name, value]) => [name, String(value)])),
+    nextChunk: async () => (await reader.next()).value,
+    discard: () => void message.destroy(),
+  };
 }
 
 function whatToCheck(proxy?: Proxy): string {
-  return proxy ? `the proxy ${withoutLogin(proxy.address)} in ${proxy.variable}` : 'the network';
+  return proxy ? describeProxy(proxy) : 'the network';
 }
 
 function silence(url: URL, { seconds, variable }: Timeout, proxy?: Proxy): RequestFailure {
@@ -96,7 +107,5 @@ function connectionFailure(error: unknown, proxy?: Proxy): RequestFailure {
     const remedy = "if a proxy or a mirror signs with its own authority, give that one's file in NODE_EXTRA_CA_CERTS";
     return new RequestFailure(problem, remedy, { cause });
   }
-  const isRefusedByProxy = /^Proxy .*\(40[1-7]\)/.test(problem);
-  const transient = isRefusedByProxy ? undefined : 'connection';
-  return new RequestFailure(problem, `check ${whatToCheck(proxy)}`, { transient, cause });
+  return new RequestFailure(problem, `check ${whatToCheck(proxy)}`, { transient: 'connection', cause });
 }

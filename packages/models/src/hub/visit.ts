@@ -55,10 +55,6 @@ export class Visit {
     for (const remote of await this.lookFor(cached.unknown)) await this.store(remote);
   }
 
-  close(): Promise<void> {
-    return this.client.close();
-  }
-
   private get revision(): string {
     return this.commit ?? this.reference.revision;
   }
