@@ -30,9 +30,9 @@ function openTunnel(proxy: Proxy, destination: string, signal: AbortSignal): Pro
     askProxy(proxy, destination, { method: 'CONNECT', headers: { host: destination }, signal })
       .on('connect', ({ statusCode: status = 0 }, socket) => {
         if (status >= 200 && status < 300) {
- resolve(socket);
- return;
-}
+          resolve(socket);
+          return;
+        }
         socket.destroy();
         const problem = `the proxy answered HTTP ${status} for ${destination}`;
         const transient = isBusy(status) ? 'connection' : undefined;
