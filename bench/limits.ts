@@ -16,8 +16,9 @@ const path = (name: string): string => fileURLToPath(new URL(name, import.meta.u
 export function limitMeter(threads: number): () => Limits {
   const native = process.arch === 'arm64' ? '-mcpu=native' : '-march=native';
   const flags = ['-std=c++20', '-O2', '-pthread', native, '-I', path('../packages/native/cpp')];
+  const sources = [path('limits.cpp'), path('../packages/native/cpp/system/memory.cpp')];
   mkdirSync(path('build'), { recursive: true });
-  execFileSync(process.env.CXX ?? 'c++', [...flags, path('limits.cpp'), '-o', path('build/limits')]);
+  execFileSync(process.env.CXX ?? 'c++', [...flags, ...sources, '-o', path('build/limits')]);
   return () => {
     const output = execFileSync(path('build/limits'), [String(threads)], { encoding: 'utf8' });
     const [bandwidth, integerPeak] = output.split(' ').map(Number);

@@ -3,8 +3,9 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { needsRealModels } from '../../../test/support/real';
 import { editedFolder, scratchFile } from '../../../test/support/scratch';
-import { fixture } from '../../../test/support/sources';
+import { fixture, SMOLLM2 } from '../../../test/support/sources';
 
 const isLinux = process.platform === 'linux';
 const quote = (text: string) => JSON.stringify(text);
@@ -183,6 +184,21 @@ describe.runIf(isLinux && !process.env.SANITIZED_ADDON)('with large models', () 
       limit('unlimited');
       await sequence.step([1]);`),
   );
+
+  describe.runIf(existsSync('/usr/bin/prlimit'))('on real weights', () => {
+    needsRealModels();
+
+    test('requests whose caches would pass a limit on memory take turns within it', () =>
+      expectCleanEnd(`${limiting}
+        const model = await load(${quote(SMOLLM2)}, { quantize: 'q8_0' }, 2);
+        const ask = (first) => generate(model, { prompt: Array.from({ length: 256 }, (_, at) => first + at), maxTokens: 4 });
+        const { tokens } = await ask(1000);
+        // Their caches take 130 MB.
+        leave(100);
+        const results = await Promise.all(Array.from({ length: 20 }, (_, index) => ask(100 + index)));
+        assert(results.every(({ usage }) => usage.promptTokens === 256));
+        assert.deepEqual((await ask(1000)).tokens, tokens);`));
+  });
 
   test.runIf(existsSync('/usr/bin/prlimit'))('a thread that cannot start is an error', () =>
     expectCleanEnd(

@@ -1,7 +1,7 @@
 // Full disks, and processes that share a download. A limit on the size of files stands in for the full disk.
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
@@ -64,4 +64,13 @@ test.each([
     stderr: expect.stringMatching(/^error: Could not write .*make room\.\n$/),
   });
   expect([readdirSync(dirname(path)), readFileSync(path, 'utf8')]).toEqual([['out.gguf'], 'earlier']);
+});
+
+test.runIf(existsSync('/dev/full'))('a full standard output is one line, and a closed one is no failure', () => {
+  const run = (redirect: string) =>
+    spawnSync('sh', ['-c', `"$@" ${redirect}`, 'sh', process.execPath, BIN, 'inspect', TINY], { encoding: 'utf8' });
+  expect(run('>/dev/full')).toMatchObject({ status: 1, stderr: expect.stringMatching(/^error: .*ENOSPC.*\n$/) });
+  expect(run('>/dev/full 2>&1').status).toBe(1);
+  expect(run('| true')).toMatchObject({ status: 0, stderr: '' });
+  expect(run('>&-')).toMatchObject({ status: 0, stderr: '' });
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { ChatOptions, Message, Tokenizer } from '@tokenstep/core';
 import { openModel } from '@tokenstep/models';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { expectError } from '../../../test/support/errors';
 import { encodeGguf, tinyGguf } from '../../../test/support/gguf';
 import { needsRealModels } from '../../../test/support/real';
@@ -185,4 +185,23 @@ test.each(['qwen2', 'qwen2.gguf'])('in %s, padding tokens have no text and other
   const tokenizer = await tiny(name);
   expect([tokenizer.decode([367]), tokenizer.decode([])]).toEqual(['', '']);
   await expectError(() => tokenizer.decode([368]), 'INVALID_TOKEN');
+});
+
+describe('encoding in slices', () => {
+  const text = 'the end of one <|im_end|> word '.repeat(20_000) + 'a'.repeat(50_000);
+
+  test('gives the same tokens, and lets the event loop turn', async () => {
+    const tokenizer = await tiny('llama');
+    let turns = 0;
+    const counting = setInterval(() => turns++);
+    // Every slice is over at once, however fast the machine is.
+    let now = 0;
+    const clock = vi.spyOn(performance, 'now').mockImplementation(() => (now += 1));
+    const [plain, chat] = [await tokenizer.encodeAsync?.(text), await tokenizer.encodeChatAsync?.(user(text))];
+    clock.mockRestore();
+    clearInterval(counting);
+    expect(turns).toBeGreaterThan(1);
+    expect(plain?.join()).toBe(tokenizer.encode(text).join());
+    expect(chat?.join()).toBe(tokenizer.encodeChat(user(text)).join());
+  });
 });

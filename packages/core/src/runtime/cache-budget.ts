@@ -26,8 +26,8 @@ export function createCacheBudget(readMemory: () => MemoryReading | Promise<Memo
 const SHARE_OF_ROOM = 0.75;
 /** After an allocation fails, the caches keep to this share of what they held. */
 const SHARE_AFTER_FAILURE = 0.8;
-/** The memory is read again after this many batches, or when the caches have grown by this share of the budget. */
-const [REFRESH_BATCHES, REFRESH_GROWTH] = [256, 1 / 16];
+/** The memory is read again after this many batches, or when the caches have grown by this many bytes. */
+const [REFRESH_BATCHES, REFRESH_GROWTH] = [256, 16 << 20];
 
 /** The books behind a {@link CacheBudget}. Sequences of all its models are ranked by its counters. */
 export class SharedBudget implements CacheBudget {
@@ -81,7 +81,7 @@ export class SharedBudget implements CacheBudget {
   /** Called before a batch is planned, when all that the last one reserved has been allocated. */
   beginBatch(): void {
     const isOld = ++this.batches - this.lastReading.batches >= REFRESH_BATCHES;
-    const hasGrown = this.usedBytes - this.lastReading.usedBytes > REFRESH_GROWTH * this.measuredBytes;
+    const hasGrown = this.usedBytes - this.lastReading.usedBytes >= REFRESH_GROWTH;
     // If the device cannot be read, the last reading stands, and the batch reports the failure.
     if (isOld || hasGrown) this.refresh().catch(() => undefined);
   }

@@ -2,11 +2,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <new>
-
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
 
 namespace tokenstep {
 
@@ -27,14 +22,7 @@ class Memory {
  public:
   Memory() = default;
 
-  explicit Memory(size_t size) : size_(size) {
-    constexpr size_t HugePage = 2 << 20;
-    const std::align_val_t alignment{size >= HugePage ? HugePage : CacheLine};
-    bytes_ = {static_cast<std::byte*>(::operator new(size, alignment)), Free{alignment}};
-#ifdef __linux__
-    if (size >= HugePage) madvise(bytes_.get(), size, MADV_HUGEPAGE);
-#endif
-  }
+  explicit Memory(size_t size);
 
   std::byte* data() const { return bytes_.get(); }
 
@@ -50,8 +38,8 @@ class Memory {
 
  private:
   struct Free {
-    std::align_val_t alignment;
-    void operator()(std::byte* bytes) const { ::operator delete(bytes, alignment); }
+    size_t size;
+    void operator()(std::byte* bytes) const;
   };
 
   std::unique_ptr<std::byte, Free> bytes_;
