@@ -81,7 +81,7 @@ std::vector<uint8_t> randomBlocks(Trial& trial, const Format& format, int count)
 
 template <class F>
 void multiply(const Kernels& all, Trial& trial) {
-  constexpr int Panels = TileOutputs / Lanes, Rows = 37, Columns = 2 * PieceInputs + F::Inputs;
+  constexpr int Panels = TileOutputs / Lanes, Rows = 69, Columns = 2 * PieceInputs + F::Inputs;
   constexpr int Blocks = Columns / F::Inputs;
   const Format& format = findFormat(F::Name);
   const FormatKernels& kernels = all.formats[format.id];
@@ -100,7 +100,7 @@ void multiply(const Kernels& all, Trial& trial) {
     kernels.quantize(rows[row].data(), Columns, quantized[row].data());
     inputs[row] = quantized[row].data();
   }
-  for (int count : {1, 2, 3, 4, 5, 6, 7, Rows}) {
+  for (int count : {1, 2, 3, 4, 5, 6, 7, 37, Rows}) {
     for (int panelCount : {1 + count % 3, Panels}) {
       Tile tile;
       kernels.multiply(reinterpret_cast<std::byte*>(panels.data()), panelCount, Columns, inputs, count, tile);

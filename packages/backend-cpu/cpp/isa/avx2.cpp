@@ -164,7 +164,10 @@ struct Avx2 {
   using W = Words;
   template <class Format>
   using DotOf = Dot<Format>;
-  static constexpr int FloatSums = 6, QuantizedRows = 4, QuantizedPanels = 1, UnrolledGroups = 4, UnpackFromRows = 32;
+  static constexpr int FloatSums = 6, QuantizedRows = 4, QuantizedPanels = 1, UnrolledGroups = 4;
+  template <class Format>
+  static constexpr int UnpackFromRows = 32;
+  using Prefetcher = PrefetchNear;
 };
 
 }  // namespace

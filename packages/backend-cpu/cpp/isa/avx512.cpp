@@ -95,7 +95,11 @@ struct Avx512 {
   using W = Words;
   template <class Format>
   using DotOf = Dot<Format>;
-  static constexpr int FloatSums = 24, QuantizedRows = 6, QuantizedPanels = 2, UnrolledGroups = 1, UnpackFromRows = 0;
+  static constexpr int FloatSums = 24, QuantizedRows = 6, QuantizedPanels = 2, UnrolledGroups = 4;
+  // A block of one group is read as quickly as its unpacked form.
+  template <class Format>
+  static constexpr int UnpackFromRows = Format::Inputs > Format::Group ? 64 : 0;
+  using Prefetcher = PrefetchFar;
 };
 
 }  // namespace

@@ -149,7 +149,10 @@ struct Neon {
   template <class Format>
   using DotOf = Dot<Format>;
   // The largest tiles that fit in 32 registers.
-  static constexpr int FloatSums = 4, QuantizedRows = 3, QuantizedPanels = 1, UnrolledGroups = 1, UnpackFromRows = 0;
+  static constexpr int FloatSums = 4, QuantizedRows = 3, QuantizedPanels = 1, UnrolledGroups = 1;
+  template <class Format>
+  static constexpr int UnpackFromRows = 0;
+  using Prefetcher = PrefetchNear;
 };
 
 }  // namespace

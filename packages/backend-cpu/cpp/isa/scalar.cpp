@@ -138,9 +138,13 @@ struct Scalar {
   template <class Format>
   using DotOf = Dot<Format>;
   // Tile shapes, which change the speed and never the result: the float sums that fit in registers, the rows and
-  // panels of a quantised tile, the groups in one turn of a lone row's loop, and the fewest rows for which weights are
-  // unpacked first (0 for never).
-  static constexpr int FloatSums = 2, QuantizedRows = 2, QuantizedPanels = 1, UnrolledGroups = 1, UnpackFromRows = 0;
+  // panels of a quantised tile, and the groups in one turn of a lone row's loop.
+  static constexpr int FloatSums = 2, QuantizedRows = 2, QuantizedPanels = 1, UnrolledGroups = 1;
+  // The fewest rows for which weights are unpacked first, or 0 for never.
+  template <class Format>
+  static constexpr int UnpackFromRows = 0;
+  // For a single run through quantised weights, and for the KV cache.
+  using Prefetcher = PrefetchNear;
 };
 
 }  // namespace

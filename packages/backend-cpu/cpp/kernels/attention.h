@@ -43,7 +43,8 @@ TS_INLINE void scorePage(const HeadPlace& head, const Half* page, const float* c
   forEachTile<std::min(FloatColumns<V, R>, PageTokens / Lanes)>(0, PageTokens / Lanes, [&]<int C>(int column) {
     F sums[R][C];
     forEachSum(sums, [](F& sum, int, int) { sum = F(0); });
-    accumulate(sums, queries, 0, Vectors<Half>{page + head.keys + column * Lanes, PageTokens, Lanes}, head.size);
+    const Vectors<Half> keys{page + head.keys + column * Lanes, PageTokens, Lanes};
+    accumulate<typename V::Prefetcher>(sums, queries, 0, keys, head.size);
     forEachSum(sums,
                [&](F& sum, int r, int c) { store(scores + r * SpanTokens + (column + c) * Lanes, sum * F(scale)); });
   });
@@ -77,7 +78,8 @@ TS_INLINE void mixValues(const HeadPlace& head, Half* const* pages, const float*
       const int slot = position % PageTokens;
       const Half* values = pages[position / PageTokens] + head.values + slot * head.paddedSize + column * Lanes;
       steps = std::min(PageTokens - slot, end - position);
-      accumulate(sums, weights, position, Vectors<Half>{values, size_t(head.paddedSize), Lanes}, steps);
+      accumulate<typename V::Prefetcher>(sums, weights, position, Vectors<Half>{values, size_t(head.paddedSize), Lanes},
+                                         steps);
     }
     forEachSum(sums, [&](F& sum, int r, int c) { store(mixed[r] + (column + c) * Lanes, sum); });
   });

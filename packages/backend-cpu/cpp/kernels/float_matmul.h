@@ -2,16 +2,10 @@
 
 #include "kernels.h"
 #include "kernels/loops.h"
+#include "kernels/prefetch.h"
 #include "panels.h"
 
 namespace tokenstep::cpu {
-
-// How far ahead of its reads a kernel asks for weights, in bytes.
-constexpr int PrefetchBytes = 2048;
-
-TS_INLINE void prefetchAhead(const void* reading) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(reading) + PrefetchBytes));
-}
 
 // Some vectors of a float matrix: that of step k and column c starts at `first[k * stepStride + c * columnStride]`.
 template <class Element>
@@ -21,14 +15,14 @@ struct Vectors {
 };
 
 // sums[r][c] += inputs[r][offset + k] * vector(k, c), one FMA at a time, for k from 0 to `steps`.
-template <class F, int R, int C, class Element>
+template <class Prefetcher = PrefetchNear, class F, int R, int C, class Element>
 TS_INLINE void accumulate(F (&sums)[R][C], const float* const* inputs, int offset, Vectors<Element> vectors,
                           int steps) {
   for (int k = 0; k < steps; k++, vectors.first += vectors.stepStride) {
     F columns[C];
     TS_UNROLL for (int c = 0; c < C; c++) {
       columns[c] = F::load(vectors.first + c * vectors.columnStride);
-      if constexpr (R < 6) prefetchAhead(vectors.first + c * vectors.columnStride);
+      if constexpr (R < 6) Prefetcher{}(vectors.first + c * vectors.columnStride);
     }
     TS_UNROLL for (int r = 0; r < R; r++) {
       const F input(inputs[r][offset + k]);

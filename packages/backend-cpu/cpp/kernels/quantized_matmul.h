@@ -18,16 +18,21 @@ struct BlockLanes {
   TS_INLINE auto half(int index) const { return V::F::load(block.halves[index]); }
 };
 
+// The cache lines that one group of a panel takes up, and so the calls that it makes of a prefetcher.
+template <class Format>
+constexpr int GroupLines =
+    std::min<int>(Format::Group / 4, ceilDiv(sizeof(PanelBlock<Format>), Format::Inputs / Format::Group * CacheLine));
+
 // One group of a panel, read from its block.
-template <class V, class Format>
+template <class V, class Format, class Prefetcher>
 struct PackedGroup {
-  static constexpr int Quads = Format::Group / 4;
-  static constexpr int Lines = (sizeof(PanelBlock<Format>) - 1) / (Format::Inputs / Format::Group * CacheLine) + 1;
+  static constexpr int Quads = Format::Group / 4, Lines = GroupLines<Format>;
   BlockLanes<V, Format> lanes;
   int group;
+  Prefetcher& prefetcher;
 
   TS_INLINE auto weights(int quad) const {
-    if (quad < Lines) prefetchAhead(reinterpret_cast<const char*>(&lanes.block) + (group * Lines + quad) * CacheLine);
+    if (quad < Lines) prefetcher(reinterpret_cast<const char*>(&lanes.block) + (group * Lines + quad) * CacheLine);
     // With | in place of +, the compiler sees that a format's shifts and masks of it are constants.
     return V::template DotOf<Format>::weights(Format::codes(lanes, group * Quads | quad));
   }
@@ -41,7 +46,7 @@ struct UnpackedGroup {
   typename V::template DotOf<Format>::Weights quads[Format::Group / 4];
   typename V::F factors[HasOffset<Format> ? 2 : 1];
 
-  TS_INLINE void unpack(PackedGroup<V, Format> packed) {
+  TS_INLINE void unpack(PackedGroup<V, Format, typename V::Prefetcher> packed) {
     TS_UNROLL for (int quad = 0; quad < packed.Quads; quad++) quads[quad] = packed.weights(quad);
     factors[0] = packed.scale();
     if constexpr (HasOffset<Format>) factors[1] = packed.offset();
@@ -73,9 +78,9 @@ TS_INLINE void addGroup(typename V::F (&piece)[R][C], const auto& groupOf, const
   });
 }
 
-template <class V, class Format, int R, int C>
+template <class V, class Format, int R, int C, class Prefetcher>
 __attribute__((flatten)) void quantizedTile(const PanelBlock<Format>* panels, int blocks, const void* const* rows,
-                                            float* outputs) {
+                                            float* outputs, Prefetcher prefetcher) {
   using F = typename V::F;
   static_assert(PieceInputs % Format::Inputs == 0);
   constexpr int PieceBlocks = PieceInputs / Format::Inputs, Groups = Format::Inputs / Format::Group;
@@ -92,7 +97,7 @@ __attribute__((flatten)) void quantizedTile(const PanelBlock<Format>* panels, in
         TS_UNROLL for (int place = 0; place < Run; place++) {
           const int group = run * Run | place;
           const auto groupOf = [&](int c) {
-            return PackedGroup<V, Format>{{panels[size_t(c) * blocks + block]}, group};
+            return PackedGroup<V, Format, Prefetcher>{{panels[size_t(c) * blocks + block]}, group, prefetcher};
           };
           addGroup<V, Format>(piece, groupOf, inputs, block * Groups + group);
         }
@@ -113,6 +118,7 @@ __attribute__((flatten)) void multiplyUnpacked(const PanelBlock<Format>* panels,
   constexpr int PieceGroups = PieceInputs / Format::Group, Groups = Format::Inputs / Format::Group;
   constexpr int Panels = sizeof(UnpackedGroup<V, Format>) * PieceGroups * 4 <= UnpackedBytes ? 4 : 2;
   alignas(CacheLine) UnpackedGroup<V, Format> unpacked[Panels][PieceGroups];
+  typename V::Prefetcher prefetcher;
 
   for (int panel = 0; panel < panelCount; panel += Panels) {
     const int columns = std::min(Panels, panelCount - panel);
@@ -121,21 +127,56 @@ __attribute__((flatten)) void multiplyUnpacked(const PanelBlock<Format>* panels,
       for (int c = 0; c < columns; c++) {
         const PanelBlock<Format>* piece = panels + size_t(panel + c) * blocks + first / Groups;
         for (int group = 0; group < groups; group++)
-          unpacked[c][group].unpack({{piece[group / Groups]}, group % Groups});
+          unpacked[c][group].unpack({{piece[group / Groups]}, group % Groups, prefetcher});
       }
       for (int row = 0; row < rowCount; row += R) {
         const InputGroup<Format>* inputs[R];
         for (int r = 0; r < R; r++) inputs[r] = static_cast<const InputGroup<Format>*>(rows[row + r]) + first;
-        for (int c = 0; c < columns; c++) {
-          F piece[R][1];
+        forEachTile<V::QuantizedPanels>(0, columns, [&]<int C>(int column) {
+          F piece[R][C];
           forEachSum(piece, [](F& sum, int, int) { sum = F(0); });
           for (int group = 0; group < groups; group++)
-            addGroup<V, Format>(piece, [&](int) -> auto& { return unpacked[c][group]; }, inputs, group);
-          addPiece(piece, first == 0, &tile[row][(panel + c) * Lanes]);
-        }
+            addGroup<V, Format>(piece, [&](int c) -> auto& { return unpacked[column + c][group]; }, inputs, group);
+          addPiece(piece, first == 0, &tile[row][(panel + column) * Lanes]);
+        });
       }
     }
   }
+}
+
+// Rows `first` to `end`, in tiles of up to R rows and one panel. Each tile of rows is one run through the weights.
+template <class V, class Format, int R>
+TS_INLINE void multiplyStreaming(const PanelBlock<Format>* panels, int panelCount, int blocks, const void* const* rows,
+                                 int first, int end, Tile& tile) {
+  forEachTile<R>(first, end, [&]<int Rows>(int row) {
+    for (int panel = 0; panel < panelCount; panel++) {
+      quantizedTile<V, Format, Rows, 1>(panels + size_t(panel) * blocks, blocks, rows + row, &tile[row][panel * Lanes],
+                                        typename V::Prefetcher{});
+    }
+  });
+}
+
+// The same in tiles of several panels. The rows pass over those panels in tiles of nearly equal height, and each pass
+// prefetches its share of the panels that come next.
+template <class V, class Format>
+TS_INLINE void multiplyInPasses(const PanelBlock<Format>* panels, int panelCount, int blocks, const void* const* rows,
+                                int first, int end, Tile& tile) {
+  const int passes = ceilDiv(end - first, V::QuantizedRows);
+  const auto firstRowOf = [&](int pass) { return first + (end - first) * pass / passes; };
+  const size_t panelBytes = blocks * sizeof(PanelBlock<Format>);
+  const size_t panelLines = size_t(blocks) * (Format::Inputs / Format::Group) * GroupLines<Format>;
+  const size_t step = ceilDiv(panelBytes, panelLines * passes);
+
+  forEachTile<V::QuantizedPanels>(0, panelCount, [&]<int C>(int panel) {
+    const PanelBlock<Format>* current = panels + size_t(panel) * blocks;
+    const uintptr_t next = reinterpret_cast<uintptr_t>(current) + C * panelBytes;
+    for (int pass = 0; pass < passes; pass++) {
+      const PacedPrefetch prefetcher{next + C * panelBytes * pass / passes, step};
+      forEachTile<V::QuantizedRows>(firstRowOf(pass), firstRowOf(pass + 1), [&]<int R>(int row) {
+        quantizedTile<V, Format, R, C>(current, blocks, rows + row, &tile[row][panel * Lanes], prefetcher);
+      });
+    }
+  });
 }
 
 template <class V, class Format>
@@ -144,17 +185,20 @@ void multiplyQuantized(const std::byte* bytes, int panelCount, int columns, cons
   const auto* panels = reinterpret_cast<const PanelBlock<Format>*>(bytes);
   const int blocks = columns / Format::Inputs;
   int done = 0;
-  if constexpr (V::UnpackFromRows > 0) {
-    if (rows >= V::UnpackFromRows) {
+  if constexpr (V::template UnpackFromRows<Format> > 0) {
+    if (rows >= V::template UnpackFromRows<Format>) {
       done = rows - rows % V::QuantizedRows;
       multiplyUnpacked<V, Format, V::QuantizedRows>(panels, panelCount, blocks, inputs, done, tile);
     }
   }
-  forEachTile<V::QuantizedRows>(done, rows, [&]<int R>(int row) {
-    forEachTile<V::QuantizedPanels>(0, panelCount, [&]<int C>(int panel) {
-      quantizedTile<V, Format, R, C>(panels + size_t(panel) * blocks, blocks, inputs + row, &tile[row][panel * Lanes]);
-    });
-  });
+  if constexpr (V::QuantizedPanels == 1) {
+    multiplyStreaming<V, Format, V::QuantizedRows>(panels, panelCount, blocks, inputs, done, rows, tile);
+  } else if (rows - done > 1) {
+    multiplyInPasses<V, Format>(panels, panelCount, blocks, inputs, done, rows, tile);
+  } else {
+    // A lone row waits for memory, which is quickest to read in a single run.
+    multiplyStreaming<V, Format, 1>(panels, panelCount, blocks, inputs, done, rows, tile);
+  }
 }
 
 }  // namespace tokenstep::cpu
