@@ -36,7 +36,6 @@ spec:
             - --host=0.0.0.0
             - --port=8080
             - --threads=4
-            - --cache-mib=2048
           env:
             - name: HF_HOME
               value: /models

@@ -14,7 +14,7 @@ interface Setting {
 }
 
 const isShare = (value: number): boolean => value > 0 && value <= 1;
-const isCount = (value: number): boolean => Number.isInteger(value) && value > 0 && value < 2 ** 31;
+const isCount = (value: number): boolean => Number.isInteger(value) && value > 0 && value <= 0x7fffffff;
 
 const SETTINGS: readonly Setting[] = [
   { name: 'temperature', json: 'temperature', gguf: 'temp', isValid: (value) => value >= 0 },

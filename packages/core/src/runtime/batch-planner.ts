@@ -9,7 +9,7 @@ const SHORT_STEP_ROWS = 16;
 /** A step that this many batches left out, for want of rows or in favour of its juniors, goes ahead of everything. */
 const STARVED_BATCHES = 8;
 /** A batch that finishes a prompt has at most this many times that prompt's work. */
-const FINISHING_SLOWDOWN = 2.5;
+const FINISHING_SLOWDOWN = 2;
 /** A batch is interrupted only for a step with this many times fewer rows left, and only if it has more than 32. */
 const [INTERRUPTING_RATIO, FEWEST_INTERRUPTED_ROWS] = [8, 32];
 

@@ -1,3 +1,4 @@
+import { invalidArgument } from '../errors';
 import type { PagePool } from './page-pool';
 
 /** A reading of the memory in which a backend keeps its caches. */
@@ -20,6 +21,11 @@ export interface CacheBudget {
 /** Makes a {@link CacheBudget} of three quarters of the memory that is free, or that the caches already take. */
 export function createCacheBudget(readMemory: () => MemoryReading | Promise<MemoryReading>): CacheBudget {
   return new SharedBudget(readMemory);
+}
+
+export function booksOf(budget: CacheBudget): SharedBudget {
+  if (budget instanceof SharedBudget) return budget;
+  throw invalidArgument('sharedBudget', 'made by createCacheBudget', budget);
 }
 
 /** The rest is left for the heap, a batch's buffers and other processes. */

@@ -3,7 +3,7 @@ import type { SchedulerOptions } from '../contract/scheduling';
 import type { Tokenizer } from '../contract/tokenizer';
 import { TokenstepError } from '../errors';
 import { BatchPlanner } from './batch-planner';
-import { SharedBudget, type CacheBudget } from './cache-budget';
+import { booksOf, SharedBudget, type CacheBudget } from './cache-budget';
 import type { Engine } from './engine';
 import { Meter } from './meter';
 import { Pace } from './pace';
@@ -46,8 +46,7 @@ export function createModel(
     preemptions++;
     meter.countPreemption();
   };
-  const isShared = sharedBudget !== undefined && options.cacheBytes === undefined;
-  const budget = isShared ? (sharedBudget as SharedBudget) : new SharedBudget();
+  const budget = options.cacheBytes === undefined && sharedBudget ? booksOf(sharedBudget) : new SharedBudget();
   const pool = new PagePool({ pageTokens, pageBytes, limits, budget, states: statePool, onFree: freePages, onPreempt });
   budget.join(pool, info.weightBytes);
   const planner = new BatchPlanner(pool, limits.batchRows, new Pace(doublingDepth(engine, info)));

@@ -127,7 +127,8 @@ export class Scheduler {
     const { jobs, chunks } = batch;
     const tickets = jobs.map((job) => Object.assign(this.tickets.get(job) as Ticket, { running: true }));
     const began = this.meter.now();
-    const inFlight = (this.inFlight = { batch, isInterrupted: false });
+    const inFlight = { batch, isInterrupted: false };
+    this.inFlight = inFlight;
     let failure: { readonly reason: TokenstepError } | undefined;
     let results: RowResult[][] = [];
     try {
@@ -182,7 +183,7 @@ export class Scheduler {
 
 function tooLarge({ table, rowsLeft }: StepJob): TokenstepError {
   const tokens = table.length + rowsLeft;
-  const megabytes = Math.ceil(table.pool.bytesOf(Math.ceil(tokens / table.pool.pageTokens)) / 2 ** 20);
+  const megabytes = Math.ceil(table.pool.bytesOf(Math.ceil(tokens / table.pool.pageTokens)) / (1 << 20));
   const problem = `The cache of ${tokens} tokens takes ${megabytes} MiB, which is more than there is beside the weights`;
   return new TokenstepError('OUT_OF_MEMORY', `${problem}: use fewer tokens, a smaller model or more memory.`);
 }

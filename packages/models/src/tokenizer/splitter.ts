@@ -66,7 +66,10 @@ function patternOf(step: Settings): RegExp {
 
 /** Cuts a text by one pattern after another. Each match is a word, and so is what lies between two. None is empty. */
 function* wordsOf(text: string, [pattern, ...later]: readonly (RegExp | undefined)[]): Generator<string> {
-  if (!pattern) return void (yield text);
+  if (!pattern) {
+    yield text;
+    return;
+  }
   for (let done = 0; done < text.length;) {
     // Another text may have used the pattern since the last word.
     pattern.lastIndex = done;

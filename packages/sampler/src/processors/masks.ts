@@ -11,9 +11,10 @@ export function logitBias(biases: Readonly<Record<Token, number>> | ReadonlyMap<
     if (bias !== -Infinity) checkNumber(`logitBias[${token}]`, bias, -1e30, 1e30);
   }
   const highest = entries.reduce((most, [token]) => Math.max(most, token), 0);
+  const [tokens, amounts] = [entries.map(([token]) => token), entries.map(([, bias]) => bias)];
   return (logits) => {
     checkTokens([highest], logits.length);
-    for (const [token, bias] of entries) logits[token] += bias;
+    for (let index = 0; index < tokens.length; index++) logits[tokens[index]] += amounts[index];
   };
 }
 

@@ -25,6 +25,12 @@ export function textParts(separator: string): z.ZodType<string> {
 const stopString = z.string().min(1).max(MAX_STOP_LENGTH);
 const penalty = z.number().min(-2).max(2);
 
+/** One check for all of them, as for tokens. */
+const biases = z.custom<Record<string, number>>((value) => {
+  const isBias = (bias: unknown): boolean => typeof bias === 'number' && Math.abs(bias) <= 100;
+  return isObject(value) && Object.keys(value).every((token) => /^\d{1,9}$/.test(token) && isBias(value[token]));
+}, 'expected tokens, each with a number from -100 to 100');
+
 const responseFormat = z.discriminatedUnion('type', [
   z.strictObject({ type: z.literal('text') }),
   z.strictObject({ type: z.literal('json_object') }),
@@ -56,7 +62,7 @@ export const sharedFields = z.strictObject({
   top_p: z.number().min(0).max(1).optional(),
   frequency_penalty: penalty.optional(),
   presence_penalty: penalty.optional(),
-  logit_bias: z.record(z.string().regex(/^\d{1,9}$/), z.number().min(-100).max(100)).optional(),
+  logit_bias: biases.optional(),
 
   // Beyond OpenAI's.
   top_k: z.int().min(-1).optional(),

@@ -19,9 +19,9 @@ export function patternParts(pattern: string): PatternPart[] {
 
 /** What fills a hole ends at a line break, at a marker, or where the text after the hole begins. */
 function characterBefore(text: string): RegExp {
-  const ends = [...text.slice(0, 1), ...text.trimStart().slice(0, 1)].map(
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  const ends = (text.slice(0, 1) + text.trimStart().slice(0, 1))
+    .split('')
+    .map((character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
   return new RegExp(`[^<>\\n\\\\${ends.join('')}]`);
 }
 

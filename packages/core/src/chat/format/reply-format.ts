@@ -64,7 +64,8 @@ export function resolveToolFormat(toolFormat: ToolFormat | ToolSyntax): Required
     checkPattern('arguments.parameter', '', notation.parameter, 'key', 'value');
     if (around(notation.parameter, 'value')[1].trim() === '')
       throw invalidArgument('format.toolFormat.arguments.parameter', 'closed by a tag', notation.parameter);
-    if (notation.quotes && !(notation.quotes.length === 2 && notation.quotes.every(isMarker)))
+    const quotes: readonly string[] | undefined = notation.quotes;
+    if (quotes && !(quotes.length === 2 && quotes.every(isMarker)))
       throw invalidArgument('format.toolFormat.arguments.quotes', 'two texts that are not blank', notation.quotes);
   } else {
     checkChoice('format.toolFormat.arguments', notation, ['json', 'python', 'gemma']);

@@ -62,7 +62,10 @@ function* readString(input: Scanner, write: Write): Reading {
   write('"');
   while ((yield* input.peek()) !== '') {
     const character = input.take(1);
-    if (character === quote && (quote === '"' || (yield* input.foresee(readEndOfValue(input))))) return write('"');
+    if (character === quote && (quote === '"' || (yield* input.foresee(readEndOfValue(input))))) {
+      write('"');
+      return;
+    }
     if (character === '\\') yield* readEscape(input, write);
     else write(character === '"' || character < ' ' ? escapeJson(character) : character);
   }

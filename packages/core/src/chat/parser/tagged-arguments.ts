@@ -75,7 +75,10 @@ export class TaggedArgumentReader {
       return;
     }
     const container = yield* input.attempt(this.readContainer(types));
-    if (container !== undefined) return out.addArguments(container);
+    if (container !== undefined) {
+      out.addArguments(container);
+      return;
+    }
     let text = '';
     const isWhole = yield* this.readText((piece) => (text += piece));
     // Some templates print a value as Python does.
