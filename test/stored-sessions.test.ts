@@ -1,0 +1,35 @@
+// Sessions that a release saved open whole, and go on as they would have there.
+import { cpu } from '@tokenstep/backend-cpu';
+import { generate, restoreSession, type LoadOptions, type SavedSession } from '@tokenstep/core';
+import { describe, expect, test } from 'vitest';
+import { expectError } from './support/errors';
+import { needsRealModels } from './support/real';
+import { fixture, readFixture } from './support/sources';
+
+interface Stored {
+  source: string;
+  options: LoadOptions;
+  saved: SavedSession;
+  next: number[];
+}
+
+const stored: Stored[] = readFixture('stored/sessions-b50b8d1.json');
+const isReal = ({ source }: Stored) => source.startsWith('hf:');
+
+async function reopen(entry: Stored) {
+  const { source, options, saved, next } = entry;
+  await using model = await cpu({ threads: 1 }).load(isReal(entry) ? source : fixture(`tiny/${source}`), options);
+  using session = restoreSession(model, saved);
+  expect(session.tokens).toEqual(saved.tokens);
+  expect((await generate(session, { maxTokens: 3, ignoreEos: true })).tokens).toEqual(next);
+
+  const foreign = stored.find((other) => other.saved.fingerprint !== saved.fingerprint) as Stored;
+  await expectError(() => restoreSession(model, foreign.saved), 'MODEL_MISMATCH');
+}
+
+test.each(stored.filter((entry) => !isReal(entry)))('$source, loaded with $options', reopen);
+
+describe('on real weights', () => {
+  needsRealModels();
+  test.each(stored.filter(isReal))('$source, loaded with $options', reopen);
+});
