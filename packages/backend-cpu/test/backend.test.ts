@@ -86,7 +86,11 @@ test('a load reports progress and can be aborted', async () => {
 
 test('a file that shrinks during the load is an error', async () => {
   const path = scratchFile('a.gguf', readFileSync(TINY));
-  await expectError(cpu().load(path, { onProgress: () => truncateSync(path, 100) }), 'INVALID_MODEL', 'Could not read');
+  await expectError(
+    cpu().load(path, { onProgress: () => truncateSync(path, 100) }),
+    'INVALID_MODEL',
+    'changed while the model was being read',
+  );
 });
 
 test('a NaN weight is an error, at load if it is to be quantised and else when a token is chosen', async () => {

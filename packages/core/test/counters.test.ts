@@ -53,7 +53,7 @@ test('steps, rows, batch sizes, waits and holds', async () => {
   ];
   time.now += 5;
   await Promise.all(steps);
-  // The batches are 32 rows of the first; its 8 others and 12 of the second; and 15.
+  // The batches are 32 rows of the first; its 8 others and 8 of the second; and 19.
   expect(model.counters()).toEqual({
     ...NOTHING,
     steps: 2,
@@ -64,8 +64,8 @@ test('steps, rows, batch sizes, waits and holds', async () => {
     pages: 10 + 7,
   });
   expect(reports).toEqual([
-    { succeeded: true, position: 0, rows: 12, outputRows: 12, batchRows: 20, waitMs: 37, holdMs: 20 },
-    { succeeded: true, position: 12, rows: 15, outputRows: 15, batchRows: 15, waitMs: 0, holdMs: 15 },
+    { succeeded: true, position: 0, rows: 8, outputRows: 8, batchRows: 16, waitMs: 37, holdMs: 16 },
+    { succeeded: true, position: 8, rows: 19, outputRows: 19, batchRows: 19, waitMs: 0, holdMs: 19 },
   ]);
 });
 
