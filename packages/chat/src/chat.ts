@@ -1,4 +1,5 @@
 import { stream, TokenstepError, type Model, type Session, type StreamChunk } from '@tokenstep/core';
+import { failure } from '@tokenstep/core/authoring';
 import { applySchema } from '@tokenstep/grammar';
 import { prepareChat } from './prepare';
 import type { ChatChunk, ChatReply } from './reply';
@@ -76,8 +77,7 @@ export async function chat<Schema extends AnswerSchema = AnswerSchema>(
 /** A turn that fails before the loop starts is reported to telemetry as one that the loop refused would be. */
 function reportRefusal(model: Model, request: Omit<ChatRequest, 'onChunk'>, error: unknown): never {
   const { telemetry, maxTokens, signal } = request;
-  const finishReason = signal?.aborted && error === signal.reason ? 'aborted' : 'error';
-  telemetry?.start(model, { isChat: true, maxTokens }).finish({ finishReason, error });
+  telemetry?.start(model, { isChat: true, maxTokens }).finish(failure(error, signal));
   throw error;
 }
 

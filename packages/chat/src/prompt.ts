@@ -1,6 +1,6 @@
 import { detectReplyFormat, TokenstepError } from '@tokenstep/core';
 import type { Message, Model, ReplyFormat, Tool } from '@tokenstep/core';
-import { encodePrompt, type Prompt } from '@tokenstep/core/authoring';
+import { encodePrompt, withInstruction, type Prompt } from '@tokenstep/core/authoring';
 import { toJsonSchema } from '@tokenstep/grammar';
 import type { AnswerSchema, LoopOptions, TurnOptions } from './request';
 import type { ThinkingPlan } from './thinking';
@@ -60,7 +60,5 @@ async function firstRendered(attempts: readonly (() => Promise<TurnPrompt>)[]): 
 
 /** A grammar only forbids, so the model would otherwise never see the schema's descriptions. */
 function withSchema(messages: readonly Message[], schema: AnswerSchema): readonly Message[] {
-  const content = `Answer with JSON that fits this schema: ${JSON.stringify(toJsonSchema(schema))}`;
-  const firstTurn = messages.findIndex(({ role }) => role !== 'system' && role !== 'developer');
-  return messages.toSpliced(firstTurn < 0 ? messages.length : firstTurn, 0, { role: 'system', content });
+  return withInstruction(messages, `Answer with JSON that fits this schema: ${JSON.stringify(toJsonSchema(schema))}`);
 }

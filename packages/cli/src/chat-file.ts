@@ -48,7 +48,7 @@ export async function loadChat(name: string, model: Model): Promise<ChatState> {
   if (!messages.every(hasValidExtras))
     throw invalid('has a message whose thinking or tool calls are malformed: mend or remove it');
   const session = restoreSession(model, file.session as SavedSession);
-  return { messages: messages, session };
+  return { messages, session };
 }
 
 function isMessage(value: unknown): value is Message {

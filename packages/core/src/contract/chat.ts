@@ -50,6 +50,16 @@ export function bareTool<Bare extends Pick<Tool, 'name'>>(tool: Bare | { readonl
   return 'function' in tool ? tool.function : tool;
 }
 
+export function isInstruction({ role }: Message): boolean {
+  return role === 'system' || role === 'developer';
+}
+
+/** A conversation with one more system message, after the instructions that open it. */
+export function withInstruction(messages: readonly Message[], content: string): Message[] {
+  const firstTurn = messages.findIndex((message) => !isInstruction(message));
+  return messages.toSpliced(firstTurn < 0 ? messages.length : firstTurn, 0, { role: 'system', content });
+}
+
 /** How to render a conversation. */
 export interface ChatOptions {
   /** The tools that the model may call, bare or wrapped as in OpenAI's API. */

@@ -3,6 +3,7 @@ import type { PhaseRecorder } from '../contract/phases';
 import type { SampleContext, Sampler } from '../contract/sampler';
 import type { SequenceOptions } from '../contract/scheduling';
 import type { Token } from '../contract/token';
+import type { OptionNames } from '../option-names';
 import type { DraftPolicy } from './draft-length';
 import type { TokenLogprobs } from './logprobs';
 import type { SignalOptions, TokenSignals } from './signals';
@@ -28,6 +29,16 @@ export interface DecodingOptions<State = undefined> {
    */
   greedyChunk?: number;
 }
+
+export const DECODING_OPTIONS: OptionNames<DecodingOptions> = {
+  sampler: true,
+  logprobs: true,
+  signals: true,
+  drafter: true,
+  draftLength: true,
+  onDraftError: true,
+  greedyChunk: true,
+};
 
 /** How to make a {@link Decoder}. */
 export interface DecoderOptions<State = undefined> extends DecodingOptions<State> {

@@ -8,20 +8,14 @@ import { checkOptionNames, type OptionNames } from '../option-names';
 import { acceptDraft } from './accept-draft';
 import { adaptiveLength } from './adaptive-length';
 import { Chooser } from './chooser';
-import type { Choice, Decoder, DecoderOptions, DecodeStep } from './decoder-types';
+import { DECODING_OPTIONS, type Choice, type Decoder, type DecoderOptions, type DecodeStep } from './decoder-types';
 import { fixedLength, type DraftPolicy } from './draft-length';
 import { Reader } from './reader';
 import { Speculator } from './speculator';
 import type { SpeculationStatistics } from './statistics';
 
 const DECODER_OPTIONS: OptionNames<DecoderOptions> = {
-  sampler: true,
-  logprobs: true,
-  signals: true,
-  drafter: true,
-  draftLength: true,
-  onDraftError: true,
-  greedyChunk: true,
+  ...DECODING_OPTIONS,
   stopTokens: true,
   sequence: true,
   recorder: true,

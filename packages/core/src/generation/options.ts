@@ -1,8 +1,9 @@
 import type { ChatOptions, Message } from '../contract/chat';
 import type { SequenceOptions } from '../contract/scheduling';
 import type { Token } from '../contract/token';
-import type { DecodingOptions } from '../decoding/decoder-types';
+import { DECODING_OPTIONS, type DecodingOptions } from '../decoding/decoder-types';
 import type { OptionNames } from '../option-names';
+import { SEQUENCE_OPTIONS } from '../runtime/settings';
 import type { Hook } from './hooks';
 import type { StreamChunk } from './result';
 import type { Telemetry } from './telemetry';
@@ -82,16 +83,8 @@ export const GENERATE_OPTIONS: OptionNames<GenerateOptions> = {
   telemetry: true,
   signal: true,
   keepPartial: true,
-  sampler: true,
-  logprobs: true,
-  signals: true,
-  drafter: true,
-  draftLength: true,
-  onDraftError: true,
-  greedyChunk: true,
-  priority: true,
-  cacheKey: true,
-  sharePrefix: true,
+  ...DECODING_OPTIONS,
+  ...SEQUENCE_OPTIONS,
 };
 
 /** A sliding window. When it is full, it keeps a prefix and the newest half of the rest, and evaluates them afresh. */

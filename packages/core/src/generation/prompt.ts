@@ -1,4 +1,4 @@
-import type { Message } from '../contract/chat';
+import { isInstruction, type Message } from '../contract/chat';
 import type { Model } from '../contract/model';
 import { checkTokens, type Token } from '../contract/token';
 import type { EncodeOptions, Tokenizer } from '../contract/tokenizer';
@@ -85,7 +85,7 @@ async function fitTurns(
   const starts = messages.flatMap(({ role }, index) => (role === 'user' && index > 0 ? [index] : []));
   if (whole.tokens.length <= room || starts.length === 0) return whole;
   const from = (turn: number): Promise<Prompt> =>
-    encode(messages.filter(({ role }, index) => index >= starts[turn] || role === 'system' || role === 'developer'));
+    encode(messages.filter((message, index) => index >= starts[turn] || isInstruction(message)));
   let [low, high] = [0, starts.length - 1];
   while (low < high) {
     const middle = (low + high) >> 1;

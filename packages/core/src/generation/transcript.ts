@@ -53,7 +53,6 @@ export class Transcript<State> {
     this.recentSignals = recentSignals;
     for (const output of this.outputs) {
       output.tokens.push(token);
-      if (output === this.all && collect === 'text') continue;
       if (logprobs) output.logprobs?.push(logprobs);
       if (signals) output.signals?.push(signals);
       output.origins?.push(origin);

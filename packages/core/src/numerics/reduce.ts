@@ -1,7 +1,7 @@
 import type { Candidate, ReductionOptions, Reductions } from '../contract/reductions';
 import type { Token } from '../contract/token';
 import { checkInteger, TokenstepError } from '../errors';
-import { checkOptionNames } from '../option-names';
+import { checkOptionNames, type OptionNames } from '../option-names';
 import { log } from './elementary';
 import { exp32, EXP32_FLOOR } from './exp32';
 
@@ -26,9 +26,11 @@ export interface ScanRequest {
 const LANES = 16;
 const PIECE = 256;
 
+export const REDUCTION_OPTIONS: OptionNames<ReductionOptions> = { topK: true, logSumExp: true, entropy: true };
+
 /** The reductions of a row of logits, with the bits that a step gives when it is asked for them. */
 export function reduce(logits: Float32Array, options: ReductionOptions = {}): Reductions {
-  checkOptionNames('reduce', options, { topK: true, logSumExp: true, entropy: true });
+  checkOptionNames('reduce', options, REDUCTION_OPTIONS);
   return finishReductions(scanRow(logits, scanRequest(options, logits.length)), options);
 }
 

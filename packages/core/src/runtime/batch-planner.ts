@@ -1,4 +1,4 @@
-import type { Chunk } from './engine';
+import { rowsOf, type Chunk } from './engine';
 import type { Pace } from './pace';
 import type { PagePool } from './page-pool';
 import { bySeniority, Preemption } from './preemption';
@@ -139,10 +139,6 @@ export class BatchPlanner {
 function pagesPromised({ table }: StepJob, prompts: readonly StepJob[]): number {
   const seniors = prompts.filter((other) => bySeniority(other.table, table) < 0);
   return seniors.reduce((pages, other) => pages + other.table.pagesNeeded(other.rowsLeft), 0);
-}
-
-function rowsOf(chunks: readonly Chunk[]): number {
-  return chunks.reduce((rows, { tokens }) => rows + tokens.length, 0);
 }
 
 function byUrgency(a: StepJob, b: StepJob): number {

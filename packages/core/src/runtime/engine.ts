@@ -115,3 +115,7 @@ export interface RowResult {
   /** Its scan. */
   readonly scan?: RowScan;
 }
+
+export function rowsOf(chunks: readonly Chunk[]): number {
+  return chunks.reduce((rows, { tokens }) => rows + tokens.length, 0);
+}

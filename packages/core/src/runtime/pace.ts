@@ -1,4 +1,4 @@
-import type { Chunk } from './engine';
+import { rowsOf, type Chunk } from './engine';
 
 /** Prompts may make a batch with streams in it take this many times as long as the streams alone would. */
 const SLOWDOWN = 3.5;
@@ -35,7 +35,7 @@ export class Pace {
   record(streams: readonly Chunk[], prompts: readonly Chunk[], ms: number): void {
     const { plain } = this;
     if (prompts.length === 0) {
-      const rows = streams.reduce((sum, { tokens }) => sum + tokens.length, 0);
+      const rows = rowsOf(streams);
       // Noise only ever adds time, so one slow batch is not believed.
       const most = plain?.rows === rows && plain.ms > 0 ? 1.25 * plain.ms : Infinity;
       this.plain = { rows, ms: Math.min(ms, most), age: 0 };

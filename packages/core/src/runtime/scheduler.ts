@@ -2,7 +2,7 @@ import type { BatchReport } from '../contract/counters';
 import { TokenstepError } from '../errors';
 import { nextTurn } from '../slices';
 import type { BatchPlanner, PlannedBatch } from './batch-planner';
-import type { Engine, RowResult } from './engine';
+import { rowsOf, type Engine, type RowResult } from './engine';
 import type { Meter } from './meter';
 import type { StepJob } from './step-job';
 
@@ -162,7 +162,7 @@ export class Scheduler {
   private account({ chunks, steps }: PlannedBatch, tickets: Ticket[], began: number, results?: RowResult[][]): void {
     const ended = this.meter.now();
     const holdMs = ended - began;
-    const batchRows = chunks.reduce((rows, chunk) => rows + chunk.tokens.length, 0);
+    const batchRows = rowsOf(chunks);
     const reports = tickets.map((ticket, index): BatchReport => {
       const { position, tokens, outputs } = chunks[index];
       const outputRows = (results?.[index] ?? outputs).length;

@@ -2,7 +2,7 @@ import type { ReductionOptions, Reductions } from '../contract/reductions';
 import type { StepOptions } from '../contract/sequence';
 import { checkChoice } from '../errors';
 import { checkOptionNames } from '../option-names';
-import { finishReductions, scanRequest } from '../numerics/reduce';
+import { finishReductions, REDUCTION_OPTIONS, scanRequest } from '../numerics/reduce';
 import type { RowRequest, RowResult } from './engine';
 
 /** What a sequence keeps of one row. */
@@ -30,8 +30,7 @@ export function exchangeRows(
 /** What to ask of an engine for the last rows of a step of `rows`. */
 export function requestRows(rows: number, options: StepOptions, vocabSize: number): RowRequest[] {
   const { logits = 'last', reductions } = options;
-  if (reductions)
-    checkOptionNames('reductions', reductions, { topK: true, logSumExp: true, entropy: true, rows: true });
+  if (reductions) checkOptionNames('reductions', reductions, { ...REDUCTION_OPTIONS, rows: true });
   const reduced = reductions ? (reductions.rows ?? 'last') : 'none';
   checkChoice('logits', logits, ['last', 'all', 'none']);
   if (reductions) checkChoice('reductions.rows', reduced, ['last', 'all']);

@@ -9,7 +9,7 @@ import { Spelling } from '../schema/notation';
 import { propertiesLanguage } from '../schema/objects';
 import { fixedSchema } from '../schema/schema';
 import type { Work } from '../work';
-import { patternLanguage } from './patterns';
+import { lineBreaks, patternLanguage } from './patterns';
 import { taggedArguments } from './tagged-arguments';
 
 /** A tool, with its schema as JSON text. */
@@ -47,7 +47,7 @@ export function* callsLanguage(
 
   // Templates of one family differ in the line breaks between calls.
   const isBlank = syntax.separator.trim() === '';
-  const separator = isBlank ? languages.repeat(languages.text('\n'), 0, 2) : languages.text(syntax.separator);
+  const separator = isBlank ? lineBreaks(languages) : languages.text(syntax.separator);
   const later = languages.repeat(languages.then(separator, call), 0, mayCallAgain && syntax.parallel ? Infinity : 0);
   return languages.sequence([languages.text(syntax.start), call, later, languages.text(syntax.end)]);
 }

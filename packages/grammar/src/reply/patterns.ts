@@ -23,3 +23,8 @@ export function characterOf(pattern: string, hole: Hole): RegExp {
 export function without(languages: Languages, markers: readonly string[]): Language {
   return languages.not(languages.or([...new Set(markers)].map((marker) => languages.containing(marker))));
 }
+
+/** Up to two line breaks, since templates differ in how many they write. */
+export function lineBreaks(languages: Languages): Language {
+  return languages.repeat(languages.text('\n'), 0, 2);
+}

@@ -17,7 +17,7 @@ import { schemaLanguage, schemaText, type JsonSchema, type StandardSchema } from
 import { isRecord } from '../schema/values';
 import type { Work } from '../work';
 import { callsLanguage, type Callable } from './calls';
-import { characterOf, without } from './patterns';
+import { characterOf, lineBreaks, without } from './patterns';
 
 /** `'auto'`: an answer or calls. `'none'`: an answer, with no call in it. `'required'`: calls. A name: one call of that tool. */
 export type ToolChoice = 'auto' | 'none' | 'required' | { readonly name: string };
@@ -153,14 +153,10 @@ function* answerOrCalls(languages: Languages, reply: Reply): Work<Language> {
 
 /** The texts in which no call begins, and no marker of the answer stands. */
 function freeText(languages: Languages, { syntax, hasTools }: Reply): Language {
-  const markers = [...syntax.answerStarts, syntax.answerEnd].map((marker) => marker.trim()).filter(Boolean);
+  const markers = syntax.answerMarkers;
   const openings = hasTools ? syntax.callOpenings : [];
   if (!syntax.tools?.unmarked) return without(languages, [...markers, ...openings]);
   const opening = languages.or(openings.map((text) => languages.text(text)));
   const beginsCall = languages.sequence([builtIn(String.raw`\s*`), opening, languages.all]);
   return languages.and([without(languages, markers), languages.not(beginsCall)]);
-}
-
-function lineBreaks(languages: Languages): Language {
-  return languages.repeat(languages.text('\n'), 0, 2);
 }

@@ -43,7 +43,7 @@ export function createBpe(path: string, pipeline: Pipeline): Bpe {
   const spellings = byToken(vocabulary);
 
   function* tokensOf(word: string): Work<Token[]> {
-    const tokens = yield* mergeWord(splitter.spellsBytes ? Array.from(word) : yield* spellBytes(word));
+    const tokens = yield* mergeWord(splitter.isKnown ? yield* spellBytes(word) : Array.from(word));
     if (cache.size === CACHED_WORDS) cache.clear();
     if (word.length <= CACHED_LENGTH) cache.set(word, tokens);
     return tokens;

@@ -13,10 +13,8 @@ export interface Splitter {
   /** Whether they are those of the families that we know, which are quick and lose nothing of a normalised text. */
   readonly isKnown: boolean;
   normalize(text: string): string;
-  /** The words of a text. */
+  /** The words of a text. Unless `isKnown`, they are already spelled as the vocabulary spells bytes. */
   split(text: string): Iterable<string>;
-  /** Whether those are already spelled as the vocabulary spells bytes. */
-  readonly spellsBytes: boolean;
 }
 
 const KNOWN_PATTERNS = WORD_SPLITS.flatMap(({ patterns }) => patterns);
@@ -46,11 +44,10 @@ export function createSplitter(path: string, pipeline: Parts): Splitter {
   if (all.every(isKnown) && byteLevelAt >= 0 && byteLevelAt === all.length - 1) {
     // The library would cut and spell a whole text at once, so only its translation of the patterns is used.
     const patterns = all.filter((step) => step.get('type') === 'Split').map(patternOf);
-    return { isKnown: true, spellsBytes: false, normalize, split: (text) => wordsOf(normalize(text), patterns) };
+    return { isKnown: true, normalize, split: (text) => wordsOf(normalize(text), patterns) };
   }
   return {
     isKnown: false,
-    spellsBytes: true,
     normalize,
     split(text) {
       const normalized = normalize(text);

@@ -49,8 +49,11 @@ export function createTokenizer(definition: TokenizerDefinition, vocabSize: numb
   /** Throws if a stretch is sure to have more tokens than `room`. */
   function* checkFits(stretch: Stretch, room: number, limit: number): Work {
     const spelled = bpe.spell(stretch);
-    lowerBound ??= spelled === undefined ? undefined : yield* fewestTokens(bpe, vocabSize);
-    const least = lowerBound && spelled !== undefined ? yield* lowerBound(spelled, room) : 0;
+    let least = 0;
+    if (spelled !== undefined) {
+      lowerBound ??= yield* fewestTokens(bpe, vocabSize);
+      least = yield* lowerBound(spelled, room);
+    }
     if (least <= room) return;
     throw new TokenstepError(
       'CONTEXT_OVERFLOW',

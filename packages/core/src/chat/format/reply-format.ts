@@ -21,6 +21,8 @@ export interface ReplySyntax extends Required<ReplyMarkers> {
   readonly thinking: ReplyFormat['thinking'];
   /** How calls are written, if that is known. */
   readonly tools?: Required<ToolSyntax>;
+  /** The starts and the end of an answer, without their white space. None of them is ever part of its text. */
+  readonly answerMarkers: readonly string[];
   /** The words with which calls can begin. */
   readonly callOpenings: readonly string[];
   /** All the literal text. A special token has a part in a reply only if one of these spells it. */
@@ -35,7 +37,8 @@ export function resolveFormat(format: ReplyFormat): ReplySyntax {
   const required = [thinkingStart, thinkingEnd, ...answerStarts];
   if (!required.every(isMarker) || typeof answerEnd !== 'string')
     throw invalidArgument('format.markers', 'a thinkingStart, a thinkingEnd and others that are not blank', markers);
-  const syntax = { thinking, thinkingStart, thinkingEnd, answerStarts, answerEnd };
+  const answerMarkers = [...answerStarts, answerEnd].map((marker) => marker.trim()).filter(Boolean);
+  const syntax = { thinking, thinkingStart, thinkingEnd, answerStarts, answerEnd, answerMarkers };
   if (toolFormat === undefined) return { ...syntax, callOpenings: [], literals: [...required, answerEnd] };
 
   const tools = resolveToolFormat(toolFormat);

@@ -43,7 +43,7 @@ export class ReplyReader {
 
   private *readAnswer(): Reading {
     const { input, out, syntax, calls } = this;
-    const silent = [...syntax.answerStarts, syntax.answerEnd].map((marker) => marker.trim()).filter(Boolean);
+    const silent = syntax.answerMarkers;
     const isUnmarked = syntax.tools?.unmarked ?? false;
     const stops = calls && !isUnmarked ? [...syntax.callOpenings, ...silent] : silent;
     const say = (text: string): void => out.say('text', text);

@@ -1,4 +1,12 @@
-import { bareTool, type ChatOptions, type FunctionTool, type Message, type Tool } from '../../contract/chat';
+import {
+  bareTool,
+  isInstruction,
+  withInstruction,
+  type ChatOptions,
+  type FunctionTool,
+  type Message,
+  type Tool,
+} from '../../contract/chat';
 import type { Tokenizer } from '../../contract/tokenizer';
 import { resolveToolFormat } from '../format/reply-format';
 import { callsAsText, describeTools, resultsAsText } from './tools-as-text';
@@ -47,9 +55,7 @@ function adaptTools(given: Conversation, habits: TemplateHabits, toolFormat: Cha
 
   const isDescribed = tools.length > 0 && (isGeneric || !habits.listsTools);
   if (!isDescribed) return { messages, tools };
-  const description = { role: 'system', content: describeTools(tools, syntax) };
-  const start = messages.findIndex((message) => !isInstruction(message));
-  return { messages: messages.toSpliced(start < 0 ? messages.length : start, 0, description), tools: [] };
+  return { messages: withInstruction(messages, describeTools(tools, syntax)), tools: [] };
 }
 
 /** Many templates fail on a tool that lacks one of these. */
@@ -88,10 +94,6 @@ function adaptRoles(given: readonly Message[], habits: TemplateHabits): readonly
   if (isShown) return [{ ...instructions[0], content }, ...rest];
   if (rest.at(0)?.role !== 'user') return [{ role: 'user', content }, ...rest];
   return rest.with(0, { ...rest[0], content: joinTexts([content, rest[0].content]) });
-}
-
-function isInstruction({ role }: Message): boolean {
-  return role === 'system' || role === 'developer';
 }
 
 function joinTexts(texts: readonly string[]): string {
