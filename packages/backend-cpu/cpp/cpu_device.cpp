@@ -27,37 +27,47 @@ class OperationTimer {
 class CpuProgram : public Program {
  public:
   CpuProgram(const Plan& plan, const Kernels& kernels, ThreadPool& pool)
-      : weights_(plan), pages_(plan), states_(plan), workspace_(plan), context_{plan,     kernels, pool,
-                                                                                weights_, pages_,  workspace_} {}
+      : weights_(plan),
+        pages_(plan.pageGroups.begin(), plan.pageGroups.end()),
+        states_(plan),
+        workspace_(plan),
+        context_{plan, kernels, pool, weights_, pages_, workspace_} {}
 
   uint64_t loadWeight(WeightId weight) override { return weights_.load(weight, context_.pool); }
 
   void run(Batch& batch) override {
+    do runStep(batch);
+    while (batch.finishStep());
+  }
+
+  void freePages(int group, std::span<const int32_t> pages) override { pages_[group].free(pages); }
+
+  void freeStates(std::span<const int32_t> states) override { states_.free(states); }
+
+  size_t pageBytes(int group) const override { return pages_[group].pageBytes(); }
+
+ private:
+  void runStep(Batch& batch) {
     const Entry& entry = *batch.entry;
+    const size_t outputRowsStart = batch.outputRowsStart();
     workspace_.begin(batch, pages_, states_);
     OperationTimer timer(batch.work);
     for (size_t index = 0; index < entry.operations.size(); index++) {
       if (batch.isInterrupted()) throw Error("BUSY", "The batch gave way to another: run it again.");
+      workspace_.takeSnapshots(batch, index);
       const Operation& operation = entry.operations[index];
-      const auto* attention = std::get_if<Attention>(&operation);
-      if (attention) storeKeysAndValues(context_, *attention);
-      if (index + (attention ? 1 : 0) >= entry.statefulCount) workspace_.keepOutputRows();
+      if (const auto* attention = std::get_if<Attention>(&operation)) storeKeysAndValues(context_, *attention);
+      if (index == outputRowsStart) workspace_.keepOutputRows();
       std::visit([&](const auto& op) { execute(context_, op); }, operation);
       timer.finish(index);
     }
+    workspace_.takeSnapshots(batch, entry.operations.size());
     scanRows(context_, entry.output);
     timer.finish(entry.operations.size());
   }
 
-  void freePages(std::span<const int32_t> pages) override { pages_.free(pages); }
-
-  void freeStates(std::span<const int32_t> states) override { states_.free(states); }
-
-  size_t pageBytes() const override { return pages_.pageBytes(); }
-
- private:
   Weights weights_;
-  Pages pages_;
+  std::vector<Pages> pages_;  // for each page group
   States states_;
   Workspace workspace_;
   Context context_;

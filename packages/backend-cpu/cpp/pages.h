@@ -1,4 +1,4 @@
-// A page holds the keys and values of PageTokens positions, as float16, for each head of each attention operation:
+// A page holds the keys and values of PageTokens positions, as float16, for each head of each cache in its group:
 //
 //   one head   | keys: [dimension][position] | values: [position][dimension, padded to whole vectors] |
 //
@@ -24,11 +24,11 @@ struct HeadPlace {
   int size, paddedSize;
 };
 
-// The memory behind the page numbers that core hands out.
+// The memory behind the page numbers that core hands out in one group.
 class Pages {
  public:
-  explicit Pages(const Plan& plan) {
-    for (const CacheShape& cache : plan.caches) {
+  explicit Pages(const PageGroup& group) {
+    for (const CacheShape& cache : group.caches) {
       auto& heads = places_.emplace_back();
       const int padded = roundUp(cache.headSize, Lanes);
       for (int head = 0; head < cache.heads; head++) {
@@ -40,8 +40,23 @@ class Pages {
 
   size_t pageBytes() const { return halves_ * sizeof(Half); }
 
-  std::span<const HeadPlace> heads(int cache) const { return places_[cache]; }
+  std::span<const HeadPlace> heads(int part) const { return places_[part]; }
 
+  // The memory of a chunk's pages from position 0, with null for those that have left the window. It allocates the pages
+  // that are new, and makes the chunk's copy.
+  std::vector<Half*> prepare(const PageList& list, int position) {
+    std::vector<Half*> table(list.end());
+    for (int index = list.firstPage; index < list.end(); index++)
+      table[index] = list.isFilled(index, position) ? find(list.at(index)) : get(list.at(index));
+    if (list.copyFrom) std::memcpy(table[position / PageTokens], find(*list.copyFrom), pageBytes());
+    return table;
+  }
+
+  void free(std::span<const int32_t> pages) {
+    for (int32_t page : pages) pages_.erase(page);
+  }
+
+ private:
   // Allocates a page on first sight.
   Half* get(int32_t page) { return pages_.try_emplace(page, pageBytes()).first->second.as<Half>(); }
 
@@ -51,13 +66,6 @@ class Pages {
     return found->second.as<Half>();
   }
 
-  void copy(int32_t from, int32_t to) { std::memcpy(get(to), find(from), pageBytes()); }
-
-  void free(std::span<const int32_t> pages) {
-    for (int32_t page : pages) pages_.erase(page);
-  }
-
- private:
   std::vector<std::vector<HeadPlace>> places_;
   size_t halves_ = 0;
   std::unordered_map<int32_t, Memory> pages_;

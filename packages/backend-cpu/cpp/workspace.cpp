@@ -7,32 +7,41 @@
 
 namespace tokenstep::cpu {
 
-void Workspace::begin(Batch& batch, Pages& pages, States& states) {
+void Workspace::begin(Batch& batch, std::span<Pages> pages, States& states) {
   quantized.resize(AllFormats::Count);
-  placeRows(batch, pages);
-  if (plan_.stateFloats) placeStates(batch, states);
+  order_.assign(batch);
+  rows = order_.rows;
+  placePages(batch, pages);
+  if (batch.hasStates()) placeStates(batch, states);
   placeBuffers(*batch.entry);
+  copyInputs(batch);
   computeRotations();
 }
 
-void Workspace::placeRows(Batch& batch, Pages& pages) {
-  chunkPages_.clear();
-  for (Chunk& chunk : batch.chunks) {
-    std::vector<Half*>& table = chunkPages_.emplace_back();
-    for (int32_t page : chunk.pages)
-      table.push_back(int(table.size()) < chunk.filledPages() ? pages.find(page) : pages.get(page));
-    if (chunk.copyFrom) pages.copy(*chunk.copyFrom, chunk.pages[chunk.position / PageTokens]);
+void Workspace::takeSnapshots(Batch& batch, size_t operations) const {
+  for (int chunk = 0; chunk < int(batch.chunks.size()); chunk++) {
+    for (Snapshot& snapshot : batch.chunks[chunk].snapshots) {
+      if (snapshot.after != operations) continue;
+      float* next = snapshot.values.data();
+      for (int row : order_.placesOf(chunk, snapshot))
+        next = std::copy_n(buffer(snapshot.buffer)[row], plan_.bufferWidths[snapshot.buffer], next);
+    }
   }
-  order_.assign(batch);
-  rows.clear();
-  for (const BatchRow& row : order_.rows) rows.push_back({row, chunkPages_[row.chunk].data()});
+}
+
+void Workspace::placePages(const Batch& batch, std::span<Pages> pages) {
+  pageTables_.clear();
+  for (const Chunk& chunk : batch.chunks) {
+    for (size_t group = 0; group < chunk.pages.size(); group++)
+      pageTables_.push_back(pages[group].prepare(chunk.pages[group], chunk.position));
+  }
 }
 
 void Workspace::placeStates(const Batch& batch, States& states) {
   chunks.clear();
   states.beginBatch();
   for (int index = 0; index < int(batch.chunks.size()); index++) {
-    const ChunkState& state = batch.chunks[index].state;
+    const ChunkState& state = *batch.chunks[index].state;
     const float* from = state.from ? states.find(*state.from) : nullptr;
     chunks.push_back({from, states.make(state.to), state.replay, state.journal, order_.placesOf(index)});
   }
@@ -52,6 +61,17 @@ void Workspace::placeBuffers(const Entry& entry) {
     buffer.rows.clear();
     for (size_t row = 0, next = 0; row < count; row++) {
       buffer.rows.push_back(callers(row) ? callers(row) : buffer.memory.as<float>() + stride * next++);
+    }
+  }
+}
+
+void Workspace::copyInputs(const Batch& batch) {
+  for (size_t input = 0; input < batch.entry->inputs.size(); input++) {
+    const BufferId id = batch.entry->inputs[input];
+    const size_t width = plan_.bufferWidths[id];
+    for (size_t row = 0; row < rows.size(); row++) {
+      const Chunk& chunk = batch.chunks[rows[row].chunk];
+      std::copy_n(chunk.inputs[input].data() + (rows[row].position - chunk.position) * width, width, buffer(id)[row]);
     }
   }
 }

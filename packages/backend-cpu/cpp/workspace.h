@@ -10,10 +10,6 @@
 
 namespace tokenstep::cpu {
 
-struct Row : BatchRow {
-  Half* const* pages;  // its sequence's, from position 0
-};
-
 // A ChunkState with its memory.
 struct ChunkMemory {
   const float* from;  // or null
@@ -28,8 +24,16 @@ class Workspace {
  public:
   explicit Workspace(const Plan& plan) : plan_(plan), buffers_(plan.bufferWidths.size()) {}
 
-  // Lays out a batch, allocates its pages and states, and makes its page copies.
-  void begin(Batch& batch, Pages& pages, States& states);
+  // Lays out a batch, allocates its pages and states, makes its page copies, and copies its inputs in.
+  void begin(Batch& batch, std::span<Pages> pages, States& states);
+
+  // Fills in the snapshots that are wanted after `operations` operations.
+  void takeSnapshots(Batch& batch, size_t operations) const;
+
+  // The pages of a row's sequence in one group, from position 0.
+  Half* const* pages(const BatchRow& row, int group) const {
+    return pageTables_[row.chunk * plan_.pageGroups.size() + group].data();
+  }
 
   void keepOutputRows() { rows.resize(order_.outputRows); }
 
@@ -41,7 +45,7 @@ class Workspace {
     return rotations_[table].data() + row * 2 * plan_.ropeTables[table].size();
   }
 
-  std::vector<Row> rows;
+  std::vector<BatchRow> rows;
   // One for each chunk, if the plan has states.
   std::vector<ChunkMemory> chunks;
   // Activations quantised for each weight format, by its id.
@@ -55,14 +59,15 @@ class Workspace {
     std::vector<float*> rows;
   };
 
-  void placeRows(Batch& batch, Pages& pages);
+  void placePages(const Batch& batch, std::span<Pages> pages);
   void placeStates(const Batch& batch, States& states);
   void placeBuffers(const Entry& entry);
+  void copyInputs(const Batch& batch);
   void computeRotations();
 
   const Plan& plan_;
   RowOrder order_;
-  std::vector<std::vector<Half*>> chunkPages_;
+  std::vector<std::vector<Half*>> pageTables_;  // [chunk][group]
   std::vector<Buffer> buffers_;
   std::vector<std::vector<float>> rotations_;
 };

@@ -1,13 +1,14 @@
 // Hand-made plans, straight into the addon.
 import { supportedIsas, type Isa } from '@tokenstep/backend-cpu';
 import { scanRow } from '@tokenstep/core/authoring';
-import type { Operation, Plan, Weight, WeightFormat } from '@tokenstep/models';
+import { checkPlan, type Operation, type PlanDraft, type Weight, type WeightFormat } from '@tokenstep/models';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { FORMATS, randomMatrix } from '../../../test/support/random-model';
 import { scratchFile } from '../../../test/support/scratch';
 import { readFixture } from '../../../test/support/sources';
 
+import type { NativeChunk } from '../../native/src/addon';
 import { nativeEngine } from '../../native/src/engine';
 import { loadAddon } from '../src/addon';
 
@@ -18,11 +19,12 @@ const floats = (values: Float32Array, rows: number) =>
   matrix(new Uint8Array(values.buffer), 'f32', rows, values.length / rows);
 const embed = (table: number, output: string): Operation => ({ op: 'embed', table, by: 'token', output });
 const product = (weight: number): Operation => ({ op: 'matmul', input: 'x', products: [{ weight, output: 'out' }] });
-const makePlan = (weights: Weight[], buffers: Record<string, number>, ...operations: Operation[]): Plan => {
-  return { weights, buffers, ropeTables: [], entries: { main: { operations, output: 'out' } } };
+const makePlan = (weights: Weight[], ...operations: Operation[]): PlanDraft => {
+  return { weights, ropeTables: [], entries: { main: { operations, output: 'out' } } };
 };
 
-async function compile(plan: Plan, isa: Isa = 'scalar') {
+async function compile(draft: PlanDraft, isa: Isa = 'scalar') {
+  const plan = checkPlan(draft);
   const program = await loadAddon().createDevice(supportedIsas().indexOf(isa), 2).compile(plan);
   onTestFinished(() => program.dispose());
   for (const index of plan.weights.keys()) await program.loadWeight(index);
@@ -30,17 +32,17 @@ async function compile(plan: Plan, isa: Isa = 'scalar') {
 }
 
 /** The output for each row of the plan's first table. */
-async function evaluate(plan: Plan, isa: Isa, scan?: { topK: number; sums: boolean }) {
-  const engine = nativeEngine(await compile(plan, isa), plan, plan.buffers.out);
+async function evaluate(plan: PlanDraft, isa: Isa, scan?: { topK: number; sums: boolean }) {
+  const engine = nativeEngine(await compile(plan, isa), checkPlan(plan));
   const tokens = Array.from({ length: plan.weights[0].rows }, (_, token) => token);
   const [results] = await engine.run([
-    { tokens, position: 0, pages: [0], outputs: tokens.map(() => ({ logits: true, scan })) },
+    { entry: 'main', tokens, position: 0, pages: [], windows: [], outputs: tokens.map(() => ({ logits: true, scan })) },
   ]);
   return results.map((result) => ({ ...result, logits: result.logits as Float32Array }));
 }
 
 const lookUp = (table: Weight, isa: Isa, scan?: { topK: number; sums: boolean }) =>
-  evaluate(makePlan([table], { out: table.columns }, embed(0, 'out')), isa, scan);
+  evaluate(makePlan([table], embed(0, 'out')), isa, scan);
 
 test.each(FORMATS.filter((format) => format !== 'f32'))('%s decodes as its reference does', async (format) => {
   const { bytes, values } = readFixture('weight-formats.json')[format];
@@ -61,7 +63,7 @@ describe.each(supportedIsas())('on %s', (isa) => {
     const weight = matrix(bytes, format, outputs, columns);
 
     const decoded = await lookUp(weight, isa);
-    const plan = makePlan([floats(inputs, rows), weight], { x: columns, out: outputs }, embed(0, 'x'), product(1));
+    const plan = makePlan([floats(inputs, rows), weight], embed(0, 'x'), product(1));
     const results = await evaluate(plan, isa);
     expect(results).toEqual(await evaluate(plan, 'scalar'));
     for (const [row, { logits }] of results.entries()) {
@@ -78,7 +80,7 @@ describe.each(supportedIsas())('on %s', (isa) => {
       floats(new Float32Array(32).fill(NaN, 9, 10), 1),
       matrix(randomMatrix('q8_0', 32, 1), 'q8_0', 1, 32),
     ];
-    const [{ logits }] = await evaluate(makePlan(weights, { x: 32, out: 1 }, embed(0, 'x'), product(1)), isa);
+    const [{ logits }] = await evaluate(makePlan(weights, embed(0, 'x'), product(1)), isa);
     expect(logits[0]).toBeNaN();
   });
 
@@ -107,16 +109,16 @@ describe('bad input is an error and never a crash', () => {
   const table = () => floats(new Float32Array(64), 2);
 
   test.each<[string, (weight: Weight) => unknown]>([
-    ['no plan', () => undefined],
-    ['a weight that is not there', (w) => makePlan([w], { out: 32 }, embed(1, 'out'))],
-    ['a buffer that is not there', (w) => makePlan([w], { out: 32 }, embed(0, 'y'))],
-    ['a buffer that is too narrow', (w) => makePlan([w], { out: 31 }, embed(0, 'out'))],
-    ['a read before a write', (w) => makePlan([w], { x: 32, out: 2 }, product(0))],
-    ['an unknown format', (w) => makePlan([{ ...w, format: 'q9' as WeightFormat }], { out: 32 }, embed(0, 'out'))],
-    ['part of a block', (w) => makePlan([{ ...w, format: 'q6_k' }], { out: 32 }, embed(0, 'out'))],
-    ['a weight past the end of its file', (w) => makePlan([{ ...w, offset: 4 }], { out: 32 }, embed(0, 'out'))],
+    ['an operation that is not there', (w) => makePlan([w], { ...embed(0, 'out'), op: 'sing' } as never)],
+    ['a weight that is not there', (w) => makePlan([w], embed(1, 'out'))],
+    ['an output that is never written', (w) => makePlan([w], embed(0, 'y'))],
+    ['a buffer of two widths', (w) => makePlan([w], embed(0, 'x'), embed(0, 'out'), product(0))],
+    ['a read before a write', (w) => makePlan([w], product(0))],
+    ['an unknown format', (w) => makePlan([{ ...w, format: 'q9' as WeightFormat }], embed(0, 'out'))],
+    ['part of a block', (w) => makePlan([{ ...w, format: 'q6_k' }], embed(0, 'out'))],
+    ['a weight past the end of its file', (w) => makePlan([{ ...w, offset: 4 }], embed(0, 'out'))],
   ])('%s', async (_, make) => {
-    await expect(compile(make(table()) as Plan)).rejects.toMatchObject({
+    await expect(compile(make(table()) as PlanDraft)).rejects.toMatchObject({
       code: expect.stringMatching(/INVALID|UNSUPPORTED/),
     });
   });
@@ -126,18 +128,18 @@ describe('bad input is an error and never a crash', () => {
   };
   const widened = (copies: number): Operation => ({ op: 'concat', inputs: Array(copies).fill('x'), output: 'wide' });
 
-  test.each<[RegExp, (weight: Weight) => Plan]>([
+  test.each<[RegExp, (weight: Weight) => PlanDraft]>([
     [
       /Could not read w/,
-      (w) => makePlan([w, { ...w, rows: 384, columns: 1 << 24, columnStride: 384 }], { out: 32 }, embed(0, 'out')),
+      (w) => makePlan([w, { ...w, rows: 384, columns: 1 << 24, columnStride: 384 }], embed(0, 'out')),
     ],
-    [/The buffers of a batch would take/, (w) => makePlan([w], { out: 32, unused: 1 << 20 }, embed(0, 'out'))],
+    [/The buffers of a batch would take/, (w) => makePlan([w], embed(0, 'x'), widened(1 << 15), embed(0, 'out'))],
     [
       /A page of the cache would take/,
       (w) => {
         const wide = { ...attend('y'), query: 'wide', key: 'wide', value: 'wide' };
         const operations = [embed(0, 'x'), widened(1000), ...Array(9).fill(wide), embed(0, 'out')];
-        return makePlan([w], { x: 32, wide: 32_000, y: 32_000, out: 32 }, ...operations);
+        return makePlan([w], ...operations);
       },
     ],
     [
@@ -147,7 +149,6 @@ describe('bad input is an error and never a crash', () => {
         const decay: Weight = { ...w, kind: 'vector', rows: 1, columns: 1 };
         return makePlan(
           [w, decay],
-          { x: 32, wide: 32_000, y: 32_000, out: 32 },
           embed(0, 'x'),
           widened(1000),
           square,
@@ -157,12 +158,12 @@ describe('bad input is an error and never a crash', () => {
     ],
     [
       /The weights would take/,
-      () => makePlan(Array(300).fill(floats(new Float32Array(1 << 18), 1 << 13)), { out: 32 }, embed(0, 'out')),
+      () => makePlan(Array(300).fill(floats(new Float32Array(1 << 18), 1 << 13)), embed(0, 'out')),
     ],
     [
       /a cache that main does not fill/,
       (w) => {
-        const plan = makePlan([w], { x: 32, y: 32, out: 32 }, embed(0, 'x'), attend('y'), embed(0, 'out'));
+        const plan = makePlan([w], embed(0, 'x'), attend('y'), embed(0, 'out'));
         return { ...plan, entries: { ...plan.entries, other: structuredClone(plan.entries.main) } };
       },
     ],
@@ -175,12 +176,13 @@ describe('bad input is an error and never a crash', () => {
 
   test('a batch writes nothing twice, reads nothing that it writes or that is not there, and keeps its arrays', async () => {
     const program = await compile(
-      makePlan([table()], { x: 32, y: 32, out: 32 }, embed(0, 'x'), attend('y'), embed(0, 'out')),
+      makePlan([table()], embed(0, 'x'), attend('y'), embed(0, 'out')),
     );
     const logits = new Float32Array(32);
-    const first = { tokens: Int32Array.of(1), position: 0, pages: Int32Array.of(0), outputs: [{ logits }] };
+    const inPages = (pages: number[], rest = {}) => [{ pages: Int32Array.from(pages), ...rest }];
+    const first = { tokens: Int32Array.of(1), position: 0, pages: inPages([0]), outputs: [{ logits }] };
     const runBeside = async (edit: object) =>
-      program.run('main', [first, Object.setPrototypeOf(edit, { ...first, pages: Int32Array.of(1), outputs: [] })]);
+      program.run({ entry: 'main', chunks: [first, Object.setPrototypeOf(edit, { ...first, pages: inPages([1]), outputs: [] })] });
     await runBeside({});
     const detaching = {
       get position() {
@@ -188,11 +190,13 @@ describe('bad input is an error and never a crash', () => {
       },
     };
     for (const edit of [
-      { pages: Int32Array.of(0) },
-      { position: 1, copyFrom: 0 },
-      { position: 32, pages: Int32Array.of(0, 1) },
-      { position: 32, pages: Int32Array.of(7, 1) },
-      { position: 1, copyFrom: 7 },
+      { pages: inPages([0]) },
+      { position: 1, pages: inPages([1], { copyFrom: 0 }) },
+      { position: 32, pages: inPages([0, 1]) },
+      { position: 32, pages: inPages([7, 1]) },
+      { position: 32, pages: inPages([1], { firstPage: 1 }) },
+      { position: 1, pages: inPages([1], { copyFrom: 7 }) },
+      { pages: [] },
       { outputs: [{ logits }] },
       detaching,
     ])
@@ -207,10 +211,11 @@ describe('bad input is an error and never a crash', () => {
     { outputs: [{}, {}] },
     { outputs: [{ logits: new Float32Array(31) }] },
     { outputs: [{ scan: { topK: 33 } }] },
+    { snapshots: [{ buffer: 'out', after: 0, rows: 1 }] },
   ])('a chunk with %j', async (edit) => {
-    const program = await compile(makePlan([table()], { out: 32 }, embed(0, 'out')));
-    const chunk = { tokens: Int32Array.of(1), position: 0, pages: Int32Array.of(0), outputs: [] };
-    await expect(program.run('main', [chunk])).resolves.toMatchObject({ scans: [] });
-    expect(() => program.run('main', [{ ...chunk, ...edit } as typeof chunk])).toThrow(/wrong type or out of range/);
+    const program = await compile(makePlan([table()], embed(0, 'out')));
+    const chunk = { tokens: Int32Array.of(1), position: 0, outputs: [] };
+    await expect(program.run({ entry: 'main', chunks: [chunk] })).resolves.toMatchObject({ scans: [] });
+    expect(() => program.run({ entry: 'main', chunks: [{ ...chunk, ...edit } as NativeChunk] })).toThrow(/wrong type or out of range/);
   });
 });

@@ -128,7 +128,8 @@ void norm(const Kernels& kernels, Trial& trial) {
   for (int size : Widths) {
     for (bool isFull : {false, true}) {
       Row input = trial.row(size), weight = trial.row(size), bias = trial.row(size), output = trial.row(size);
-      kernels.norm({0, 0, {}, {}, isFull, isFull, 1e-5f, size}, input.data(), weight.data(),
+      const Norm op{.kind = isFull ? Norm::Kind::Layer : Norm::Kind::Rms, .epsilon = 1e-5f, .add = isFull, .size = size};
+      kernels.norm(op, input.data(), weight.data(),
                    isFull ? bias.data() : nullptr, output.data());
       trial.add(output);
     }
@@ -137,13 +138,13 @@ void norm(const Kernels& kernels, Trial& trial) {
 
 void rope(const Kernels& kernels, Trial& trial) {
   for (int pairs : Widths) {
-    for (bool adjacentPairs : {false, true}) {
+    for (Rope::Pairs pairing : {Rope::Pairs::Halves, Rope::Pairs::Adjacent}) {
       Row row = trial.row(4 * pairs), rotations(2 * pairs);
       for (int pair = 0; pair < pairs; pair++) {
         const Rotation turn = rotation(trial.below(1 << 24) / 100.0);
         rotations[pair] = turn.cos, rotations[pairs + pair] = turn.sin;
       }
-      kernels.rope({0, 0, 2 * pairs, adjacentPairs, 1.1f}, rotations.data(), pairs, row.data(), 4 * pairs);
+      kernels.rope({.headSize = 2 * pairs, .pairs = pairing, .scale = 1.1f}, rotations.data(), pairs, row.data(), 4 * pairs);
       trial.add(row);
     }
   }
@@ -181,7 +182,7 @@ void mergePartials(const Kernels& kernels, Trial& trial) {
     Row input = trial.row(size), partials(Spans * partialFloats(head)), output(size);
     for (int span = 0; span < Spans; span++) {
       const Query query{input.data(), &partials[span * partialFloats(head)], Positions - 9};
-      kernels.attend(head, pages.data(), {&query, 1}, {0, 0, 0, 0, size, 0.3f, 300, false, ""}, span);
+      kernels.attend(head, pages.data(), {&query, 1}, {.headSize = size, .scale = 0.3f, .window = 300}, span);
     }
     kernels.mergePartials(head, partials.data(), Spans, output.data());
     trial.add(output);
@@ -200,7 +201,7 @@ void attend(const Kernels& kernels, Trial& trial) {
         queries.push_back({&inputs[index * size], &outputs[index * size], first + index});
       }
       for (int window : {INT32_MAX, 150, 3}) {
-        kernels.attend(head, pages.data(), queries, {0, 0, 0, 0, size, 0.3f, window, false, ""}, {});
+        kernels.attend(head, pages.data(), queries, {.headSize = size, .scale = 0.3f, .window = window}, {});
         trial.add(outputs);
       }
     }
@@ -211,7 +212,7 @@ void gate(const Kernels& kernels, Trial& trial) {
   for (Activation activation : Activations) {
     for (bool isShared : {false, true}) {
       Row input = trial.row(87), gates = trial.awkwardRow(87), output = trial.row(87);
-      kernels.gate({0, 0, 0, activation, isShared}, input.data(), &gates[1], isShared, 86, output.data());
+      kernels.gate({.activation = activation, .add = isShared}, input.data(), &gates[1], isShared, 86, output.data());
       trial.add(output);
     }
   }
@@ -219,9 +220,9 @@ void gate(const Kernels& kernels, Trial& trial) {
 
 void hadamard(const Kernels& kernels, Trial& trial) {
   for (int size : {2, 16, 256}) {
-    for (bool signsAfter : {false, true}) {
+    for (Hadamard::Signed when : {Hadamard::Signed::Before, Hadamard::Signed::After}) {
       Row input = trial.row(size), signs = trial.row(size), output(size);
-      kernels.hadamard({0, 0, 0, size, signsAfter}, input.data(), signs.data(), output.data());
+      kernels.hadamard({.size = size, .signed_ = when}, input.data(), signs.data(), output.data());
       trial.add(output);
     }
   }
@@ -232,7 +233,7 @@ void mix(const Kernels& kernels, Trial& trial) {
   for (int width : Widths) {
     Row input = trial.row(3 * width), scores = trial.row(8), choices{5, 0, 2}, weights(3), output = trial.row(width);
     weighChoices(scores.data(), 8, choices.data(), 3, width == 64, weights.data());
-    kernels.mix({0, 0, 0, width == 87}, input.data(), weights, width, output.data());
+    kernels.mix({.add = width == 87}, input.data(), weights, width, output.data());
     trial.add(output);
   }
 }
@@ -242,7 +243,7 @@ void convolve(const Kernels& kernels, Trial& trial) {
     Row taps = trial.row(4 * width), rows = trial.row(5 * width), output(2 * width);
     const float* inputs[] = {&rows[0], &rows[width], &rows[2 * width], &rows[3 * width], &rows[4 * width]};
     float* outputs[] = {&output[0], &output[width]};
-    kernels.convolve({0, 0, 0, Activation::Silu, 4}, taps.data(), inputs, {outputs, 2}, 1, width);
+    kernels.convolve({.activation = Activation::Silu, .tapCount = 4}, taps.data(), inputs, {outputs, 2}, 1, width);
     trial.add(output);
   }
 }
@@ -264,14 +265,14 @@ void recur(Trial& trial, int keySize, int valueSize, const auto& advance) {
 
 void delta(const Kernels& kernels, Trial& trial) {
   for (int size : Widths) {
-    const Delta op{0, 0, 0, 0, 0, 0, 1, size + 2, false, 1e-6f, 1, size};
+    const Delta op{.keyHeads = 1, .keySize = size + 2, .epsilon = 1e-6f, .valueHeads = 1, .valueSize = size};
     recur(trial, op.keySize, size, [&](const RecurrentHead& head) { kernels.delta(op, head, -0.5f, 0.25f); });
   }
 }
 
 void hebbian(const Kernels& kernels, Trial& trial) {
   for (int size : Widths) {
-    const Hebbian op{0, 0, 0, 0, 1, PieceInputs + size, size};
+    const Hebbian op{.heads = 1, .keySize = PieceInputs + size, .valueSize = size};
     recur(trial, op.keySize, size,
           [&](const RecurrentHead& head) { kernels.hebbian(op, head, 0.9f, 0, ceilDiv(size, Lanes)); });
   }

@@ -7,7 +7,9 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { allLogits, bitsOf } from '../../../test/support/logits';
 import { seededRandom } from '../../core/src/testing/random';
 import { buildPlan, type PlanOutline } from '../../models/src/plan/build-plan';
-import { vectorOf, type Operation, type Plan, type WeightSource } from '../../models/src/plan/plan';
+import type { Operation } from '../../models/src/plan/operations';
+import type { Plan } from '../../models/src/plan/plan';
+import { vectorOf, type WeightSource } from '../../models/src/plan/weights';
 import { nativeEngine } from '../../native/src/engine';
 import { loadAddon } from '../src/addon';
 
@@ -53,9 +55,9 @@ async function compile(plan: Plan, isa: Isa = 'scalar', threads = 1) {
 
 /** A model whose token `t` brings row `t` of each given buffer. */
 async function load(outline: PlanOutline, isa?: Isa, threads?: number, quantize?: 'q8_0'): Promise<Model> {
-  const plan = buildPlan(outline, quantize);
+  const plan = buildPlan(outline, { quantize });
   const { info, tokenizer } = await scriptedBackend().load('any');
-  const engine = nativeEngine(await compile(plan, isa, threads), plan, plan.buffers.logits);
+  const engine = nativeEngine(await compile(plan, isa, threads), plan);
   return createModel(engine, { ...info, vocabSize: ROWS }, tokenizer);
 }
 
@@ -171,8 +173,8 @@ test('without attention, a rotation is accurate far beyond position 2^24, and ne
     undefined,
   );
   const [logits, position] = [new Float32Array(2), 2 ** 30 + 1];
-  const chunk = { tokens: Int32Array.of(0), position, pages: Int32Array.of(), outputs: [{ logits }] };
-  await (await compile(plan)).run('main', [chunk]);
+  const chunk = { tokens: Int32Array.of(0), position, outputs: [{ logits }] };
+  await (await compile(plan)).run({ entry: 'main', chunks: [chunk] });
   expect(logits[0]).toBeCloseTo(Math.cos(position * Math.fround(0.7)), 6);
   expect(logits[1]).toBeCloseTo(Math.sin(position * Math.fround(0.7)), 6);
 });
@@ -336,32 +338,32 @@ describe('bad input is an error and never a crash', () => {
   };
   const delay: Step = { op: 'delay', input: 'x', output: 'y' };
   const ones = (length: number) => vectorOf('ones', range(length).fill(1));
-  const planOf = (...steps: Step[]) => buildPlan({ operations: [...inputs, ...steps, copy] }, undefined);
+  const planOf = (...steps: Step[]) => buildPlan({ operations: [...inputs, ...steps, copy] });
 
   test.each<[string, Step[]]>([
     ['not a route', [route, routed(2)]],
     ['not a route', [route, { op: 'gate', input: 'choices', gate: 'two', output: 'choices' }, routed(4)]],
     ['more experts than there are', [{ ...route, count: 5, output: 'y' }]],
-    ['gate does not match', [{ op: 'gate', input: 'x', gate: 'two', output: 'y' }]],
+    ['gate of another width', [{ op: 'gate', input: 'x', gate: 'two', output: 'y' }]],
     ['power of two', [{ op: 'hadamard', input: 'x', output: 'y', size: 8, signs: ones(4), signed: 'after' }]],
-    ['not a vector of 32', [{ op: 'convolve', input: 'x', taps: ones(36), output: 'y' }]],
+    ['1 to 8 taps', [{ op: 'convolve', input: 'x', taps: ones(36), output: 'y' }]],
     ['writes over its input', [delay, { op: 'convolve', input: 'y', taps: ones(8), output: 'y' }]],
     ['not whole heads', [{ op: 'hebbian', key: 'x', value: 'two', decay: ones(3), output: 'y' }]],
-    ['exactly one delay', [delay, delay]],
+    ['the one delay of main', [delay, delay]],
     [
       'equal parts',
       [{ op: 'norm', kind: 'rms', input: 'x', output: 'y', weight: { ...ones(4), parts: [] }, epsilon: 0 }],
     ],
-  ])('a plan: %s', (cause, steps) => expect(compile(planOf(...steps))).rejects.toThrow(cause));
+  ])('a plan: %s', async (cause, steps) => {
+    await expect(async () => compile(planOf(...steps))).rejects.toThrow(cause);
+  });
 
   test.each([undefined, { from: 5 }, { from: 1 }, { replay: 17 }, { from: undefined }, { to: -1 }])(
     'a chunk whose state has %j',
     async (edit) => {
       const program = await compile(planOf(delay));
       const run = async (state?: object) =>
-        program.run('main', [
-          { tokens: Int32Array.of(1), position: 0, pages: Int32Array.of(), outputs: [], state: state as never },
-        ]);
+        program.run({ entry: 'main', chunks: [{ tokens: Int32Array.of(1), position: 0, outputs: [], state: state as never }] });
       const state = { from: 0, replay: 1, to: 1, journal: true };
       await run({ replay: 0, to: 0, journal: true });
       await expect(run(edit && { ...state, ...edit })).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });

@@ -12,7 +12,7 @@ test.for(['gemma3', 'bdh', 'qwen35moe'])('random calls on %s keep the contract',
   const seen = await simulate(async () => {
     const program = await device.compile(plan);
     await Promise.all(plan.weights.map((_, index) => program.loadWeight(index)));
-    return { engine: nativeEngine(program, plan, info.vocabSize), vocabSize: info.vocabSize };
+    return { engine: nativeEngine(program, plan), vocabSize: info.vocabSize };
   }, 8);
   expect(['aborted', 'preemptions', 'OUT_OF_MEMORY'].filter((outcome) => !seen[outcome])).toEqual([]);
 });

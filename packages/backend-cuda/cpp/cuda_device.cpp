@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "operations/operations.h"
+#include "row_copies.h"
 
 namespace tokenstep::cuda {
 namespace {
@@ -38,11 +39,13 @@ class CudaProgram : public Program {
       : plan_(plan),
         gpu_(gpu),
         weights_(plan),
-        layout_(plan),
-        pages_(gpu.stream, layout_.bytes),
         states_(gpu.stream, plan.stateFloats * sizeof(float)),
         workspace_(plan, gpu.stream),
-        transfers_(plan, gpu.stream) {
+        transfers_(plan, gpu.stream),
+        rowCopies_(gpu.stream, workspace_, transfers_.order()) {
+    pages_.reserve(plan.pageGroups.size());
+    for (int group = 0; group < int(plan.pageGroups.size()); group++)
+      pages_.emplace_back(gpu.stream, layouts_.emplace_back(plan, group).bytes);
     for (const auto& [name, entry] : plan.entries) schedules_[&entry] = fuse(plan, entry);
   }
 
@@ -52,89 +55,90 @@ class CudaProgram : public Program {
 
   void run(Batch& batch) override {
     if (batch.chunks.empty()) return;
-    evaluate(batch, 1, {});
-    transfers_.readScans(0);
+    evaluate(batch);
+    int step = 0;
+    do transfers_.readScans(step++);
+    while (batch.finishStep());
   }
 
-  // Every step is queued at once, since each finds its tokens on the device.
-  std::vector<RowScan> runGreedy(Batch& batch, int steps, std::span<const int32_t> stopTokens) override {
-    std::vector<RowScan> scans;
-    if (batch.chunks.empty()) return scans;
-    evaluate(batch, steps, stopTokens);
-    const auto stops = [&](const RowScan& scan) { return std::ranges::count(stopTokens, scan.topK[0].token) > 0; };
-    for (int step = 0; step < steps; step++) {
-      transfers_.readScans(step);
-      takeScans(batch, scans);
-      if (std::ranges::any_of(std::span(scans).last(batch.chunks.size()), stops)) break;
-    }
-    return scans;
-  }
-
-  void freePages(std::span<const int32_t> pages) override { pages_.free(pages); }
+  void freePages(int group, std::span<const int32_t> pages) override { pages_[group].free(pages); }
 
   void freeStates(std::span<const int32_t> states) override { states_.free(states); }
 
-  size_t pageBytes() const override { return layout_.bytes; }
+  size_t pageBytes(int group) const override { return layouts_[group].bytes; }
 
  private:
   // Larger batches take long enough that their launches cost nothing.
   static constexpr int MostGraphRows = 32;
   static constexpr size_t MostGraphs = 128;
 
-  void evaluate(Batch& batch, int steps, std::span<const int32_t> stopTokens) try {
-    const BatchShape shape = transfers_.send(batch, pages_, states_, steps, stopTokens);
-    for (const Chunk& chunk : batch.chunks) copyPage(chunk);
-    for (int step = 0; step < steps; step++) {
+  // Every step is queued at once, since each finds its tokens on the device.
+  void evaluate(Batch& batch) try {
+    const BatchShape shape = transfers_.send(batch, pages_, states_);
+    rowCopies_.begin(batch);
+    for (const Chunk& chunk : batch.chunks) copyPages(chunk);
+    // A shape says nothing of snapshots, so a batch that has any shares no graph.
+    const bool suitsGraph = shape.rows <= MostGraphRows && batch.snapshotPoints().empty();
+    for (int step = 0; step < batch.steps; step++) {
       if (!batch.work.operationMs.empty()) {
-        launchTimed(shape, batch.work);
-      } else if (shape.rows <= MostGraphRows) {
-        gpu_.stream.launch(graphFor(shape));
+        launchTimed(batch, shape);
+      } else if (suitsGraph) {
+        gpu_.stream.launch(graphFor(batch, shape));
       } else {
-        launch(shape, [](size_t) {});
+        launch(batch, shape, [](size_t) {});
       }
     }
     transfers_.receive(batch, workspace_.buffer(batch.entry->output));
+    rowCopies_.finish();
   } catch (...) {
     gpu_.stream.abandon();
     throw;
   }
 
-  void copyPage(const Chunk& chunk) {
-    if (!chunk.copyFrom) return;
-    std::byte *to = pages_.get(chunk.pages[chunk.position / PageTokens]), *from = pages_.find(*chunk.copyFrom);
-    gpu_.stream.copy(to, from, layout_.bytes, cudaMemcpyDeviceToDevice);
+  void copyPages(const Chunk& chunk) {
+    for (size_t group = 0; group < chunk.pages.size(); group++) {
+      const PageList& list = chunk.pages[group];
+      if (!list.copyFrom) continue;
+      std::byte* to = pages_[group].get(list.at(chunk.position / PageTokens));
+      gpu_.stream.copy(to, pages_[group].find(*list.copyFrom), layouts_[group].bytes, cudaMemcpyDeviceToDevice);
+    }
   }
 
   // Queues one step, and calls `queued(index)` after the launches of each operation.
-  void launch(const BatchShape& shape, const std::function<void(size_t)>& queued) {
-    const Entry& entry = *shape.entry;
-    Context context{plan_,      gpu_.stream, gpu_.multiprocessors, weights_, layout_,
+  void launch(Batch& batch, const BatchShape& shape, const std::function<void(size_t)>& queued) {
+    const Entry& entry = *batch.entry;
+    const std::vector<size_t> cuts = batch.snapshotPoints();
+    const std::vector<Fused> schedule = cuts.empty() ? schedules_.at(&entry) : fuse(plan_, entry, cuts);
+    const size_t outputRowsStart = batch.outputRowsStart();
+    Context context{plan_,      gpu_.stream, gpu_.multiprocessors, weights_, layouts_,
                     workspace_, shape,       unsigned(shape.rows)};
     gpu_.stream.separate();  // the step before may be rewriting the rows
+    rowCopies_.queueSnapshots(batch, 0);
     prepareRotations(context);
-    for (const Fused& fused : schedules_.at(&entry)) {
+    for (const Fused& fused : schedule) {
       const Operation& operation = entry.operations[fused.index];
-      const auto* attention = std::get_if<Attention>(&operation);
-      if (attention) storeKeysAndValues(context, *attention, fused);
-      if (fused.index + (attention ? 1 : 0) >= entry.statefulCount) context.rows = shape.outputRows;
+      if (const auto* attention = std::get_if<Attention>(&operation)) storeKeysAndValues(context, *attention, fused);
+      if (fused.index >= outputRowsStart) context.rows = shape.outputRows;
       if (context.rows > 0) std::visit([&](const auto& op) { execute(context, op, fused); }, operation);
+      rowCopies_.queueSnapshots(batch, fused.index + 1);
       queued(fused.index);
     }
     scanRows(context, entry.output);
     queued(entry.operations.size());
   }
 
-  const Graph& graphFor(const BatchShape& shape) {
+  const Graph& graphFor(Batch& batch, const BatchShape& shape) {
     if (const auto found = graphs_.find(shape); found != graphs_.end()) return found->second;
     if (graphs_.size() == MostGraphs) graphs_.clear();
-    return graphs_.emplace(shape, gpu_.stream.capture([&] { launch(shape, [](size_t) {}); })).first->second;
+    return graphs_.emplace(shape, gpu_.stream.capture([&] { launch(batch, shape, [](size_t) {}); })).first->second;
   }
 
-  void launchTimed(const BatchShape& shape, Work& work) {
+  void launchTimed(Batch& batch, const BatchShape& shape) {
+    Work& work = batch.work;
     while (marks_.size() <= work.operationMs.size()) marks_.push_back(makeEvent());
     std::vector<size_t> operations;
     gpu_.stream.record(marks_[0]);
-    launch(shape, [&](size_t index) {
+    launch(batch, shape, [&](size_t index) {
       operations.push_back(index);
       gpu_.stream.record(marks_[operations.size()]);
     });
@@ -147,10 +151,12 @@ class CudaProgram : public Program {
   const Plan& plan_;
   Gpu& gpu_;
   Weights weights_;
-  PageLayout layout_;
-  Slabs pages_, states_;
+  std::vector<PageLayout> layouts_;  // for each page group
+  std::vector<SlotPool> pages_;
+  SlotPool states_;
   Workspace workspace_;
   Transfers transfers_;
+  RowCopies rowCopies_;
   std::map<const Entry*, std::vector<Fused>> schedules_;
   std::map<BatchShape, Graph> graphs_;
   std::vector<Event> marks_;

@@ -23,7 +23,7 @@ struct ScanSums {
 };
 
 struct Row {
-  Half* const* pages;  // its sequence's, from position 0
+  Half* const* pages;  // its sequence's, from position 0, for CachePlace::page
   ScanSums* result;
   int32_t token;
   int position;

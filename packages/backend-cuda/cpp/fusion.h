@@ -1,6 +1,7 @@
 // Which operations of an entry share a launch. None of this changes a bit, and every buffer is still written.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "plan.h"
@@ -20,6 +21,7 @@ struct Fused {
   HeadSteps query, key;             // for attention
 };
 
-std::vector<Fused> fuse(const Plan& plan, const Entry& entry);
+// No launch reaches across one of `cuts`, which are counts of operations, in order.
+std::vector<Fused> fuse(const Plan& plan, const Entry& entry, std::span<const size_t> cuts = {});
 
 }  // namespace tokenstep::cuda

@@ -1,4 +1,4 @@
-// A page holds the keys and values of PageTokens positions, as float16, for each head of each attention operation:
+// A page holds the keys and values of PageTokens positions, as float16, for each head of each cache in its group:
 //
 //   one head   | keys: [dimension / 8][position][8 dimensions] | values: [position / 8][dimension][8 positions] |
 //
@@ -14,11 +14,14 @@
 
 namespace tokenstep::cuda {
 
-// Where one operation's heads lie in every page, counted in Halves.
+// Where one cache's heads lie in every page of its group, counted in Halves.
 struct CachePlace {
   size_t first;
   int heads, size, paddedSize;
+  int group, groups;
 
+  // A sequence's table of pages is [page][group].
+  TS_INLINE Half* page(Half* const* table, int position) const { return table[position / PageTokens * groups + group]; }
   TS_INLINE int headHalves() const { return 2 * paddedSize * PageTokens; }
   TS_INLINE size_t head(int index) const { return first + size_t(index) * headHalves(); }
   // Within a head.
@@ -28,11 +31,13 @@ struct CachePlace {
   }
 };
 
+// The layout of one page group.
 struct PageLayout {
-  explicit PageLayout(const Plan& plan) {
-    for (const CacheShape& cache : plan.caches) {
-      places.push_back({bytes / sizeof(Half), cache.heads, cache.headSize, roundUp(cache.headSize, 8)});
-      bytes = places.back().head(cache.heads) * sizeof(Half);
+  PageLayout(const Plan& plan, int group) {
+    const int groups = int(plan.pageGroups.size());
+    for (const auto [heads, headSize] : plan.pageGroups[group].caches) {
+      places.push_back({bytes / sizeof(Half), heads, headSize, roundUp(headSize, 8), group, groups});
+      bytes = places.back().head(heads) * sizeof(Half);
     }
   }
 

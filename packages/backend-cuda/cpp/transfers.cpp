@@ -19,6 +19,11 @@ size_t widestOutput(const Plan& plan) {
   return widest;
 }
 
+// Every group's list ends with the same page.
+size_t pageTableBytes(const Chunk& chunk) {
+  return chunk.pages.empty() ? 0 : chunk.pages[0].end() * chunk.pages.size() * sizeof(Half*);
+}
+
 }  // namespace
 
 Transfers::Transfers(const Plan& plan, Stream& stream)
@@ -32,7 +37,9 @@ Transfers::Transfers(const Plan& plan, Stream& stream)
       receiving_(makeEvent()),
       received_(makeEvent()) {}
 
-BatchShape Transfers::send(Batch& batch, Slabs& pages, Slabs& states, int steps, std::span<const int32_t> stopTokens) {
+BatchShape Transfers::send(Batch& batch, std::span<SlotPool> pages, SlotPool& states) {
+  const int steps = batch.steps;
+  const std::span<const int32_t> stopTokens = batch.stopTokens;
   order_.assign(batch);
   int topK = 0, lastPosition = 0;
   bool sums = false;
@@ -44,9 +51,9 @@ BatchShape Transfers::send(Batch& batch, Slabs& pages, Slabs& states, int steps,
   resultBytes_ = rowResultBytes_ * order_.outputRows * steps;
   results_.reserve(resultBytes_);
 
-  const int chunks = plan_.stateFloats ? int(batch.chunks.size()) : 0;
+  const int chunks = batch.hasStates() ? int(batch.chunks.size()) : 0;
   size_t next = sizeof(BatchHeader) + order_.rows.size() * sizeof(Row), bytes = next + chunks * sizeof(DeviceChunk);
-  for (const Chunk& chunk : batch.chunks) bytes += chunk.pages.size() * sizeof(Half*);
+  for (const Chunk& chunk : batch.chunks) bytes += pageTableBytes(chunk);
   bytes += stopTokens.size_bytes();
   batch_.reserve(bytes);
   for (int index = 0; index < chunks; index++, next += sizeof(DeviceChunk))
@@ -54,10 +61,7 @@ BatchShape Transfers::send(Batch& batch, Slabs& pages, Slabs& states, int steps,
   std::vector<Half* const*> chunkPages;
   for (const Chunk& chunk : batch.chunks) {
     chunkPages.push_back(batch_.device.at<Half*>(next));
-    for (int index = 0; index < int(chunk.pages.size()); index++, next += sizeof(Half*)) {
-      const int32_t page = chunk.pages[index];
-      *batch_.host.at<std::byte*>(next) = index < chunk.filledPages() ? pages.find(page) : pages.get(page);
-    }
+    next = writePageTable(chunk, pages, next);
   }
   std::ranges::copy(stopTokens, batch_.host.at<int32_t>(next));
   *batch_.host.at<BatchHeader>() = {steps > 1 ? resultBytes_ / steps : 0, batch_.device.at<int32_t>(next),
@@ -71,14 +75,29 @@ BatchShape Transfers::send(Batch& batch, Slabs& pages, Slabs& states, int steps,
   stream_.copy(batch_.device.at(), batch_.host.at(), bytes, cudaMemcpyHostToDevice);
   stream_.record(sent_);
   batch.work.toDevice.bytes += double(bytes);
-  const int spans = plan_.caches.empty() ? 0 : int(std::bit_ceil(unsigned(lastPosition / SpanTokens + 1)));
+  const int spans = plan_.hasAttention() ? int(std::bit_ceil(unsigned(lastPosition / SpanTokens + 1))) : 0;
   return {
       batch.entry, batch_.device.at<BatchHeader>(), int(order_.rows.size()), order_.outputRows, chunks, spans, topK > 0,
       sums};
 }
 
-DeviceChunk Transfers::placeChunk(const Batch& batch, int index, Slabs& states) const {
-  const ChunkState& state = batch.chunks[index].state;
+// Writes [page][group], with null for the pages that have left a window. Returns the offset after it.
+size_t Transfers::writePageTable(const Chunk& chunk, std::span<SlotPool> pages, size_t offset) {
+  std::byte** table = batch_.host.at<std::byte*>(offset);
+  const size_t groups = chunk.pages.size();
+  for (size_t group = 0; group < groups; group++) {
+    const PageList& list = chunk.pages[group];
+    for (int index = 0; index < list.firstPage; index++) table[index * groups + group] = nullptr;
+    for (int index = list.firstPage; index < list.end(); index++) {
+      const bool isFilled = list.isFilled(index, chunk.position);
+      table[index * groups + group] = isFilled ? pages[group].find(list.at(index)) : pages[group].get(list.at(index));
+    }
+  }
+  return offset + pageTableBytes(chunk);
+}
+
+DeviceChunk Transfers::placeChunk(const Batch& batch, int index, SlotPool& states) const {
+  const ChunkState& state = *batch.chunks[index].state;
   const std::span<const int> places = order_.placesOf(index);
   const int rows = int(places.size()), plainRows = rows - int(batch.chunks[index].outputs.size());
   const auto* from = state.from ? reinterpret_cast<const float*>(states.find(*state.from)) : nullptr;

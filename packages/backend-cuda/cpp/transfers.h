@@ -6,7 +6,7 @@
 #include "device_batch.h"
 #include "rows.h"
 #include "system/device_memory.h"
-#include "system/slabs.h"
+#include "system/slot_pool.h"
 
 namespace tokenstep::cuda {
 
@@ -27,8 +27,11 @@ class Transfers {
  public:
   Transfers(const Plan& plan, Stream& stream);
 
-  // Queues the copy of a batch that is to run `steps` times.
-  BatchShape send(Batch& batch, Slabs& pages, Slabs& states, int steps, std::span<const int32_t> stopTokens);
+  // Queues the copy of a batch, for all of its steps.
+  BatchShape send(Batch& batch, std::span<SlotPool> pages, SlotPool& states);
+
+  // That of the batch that was last sent.
+  const RowOrder& order() const { return order_; }
 
   // Waits for the device, and fills in the logits that were asked for. One wait serves unless there are many.
   void receive(Batch& batch, Buffer logits);
@@ -37,8 +40,9 @@ class Transfers {
   void readScans(int step);
 
  private:
+  size_t writePageTable(const Chunk& chunk, std::span<SlotPool> pages, size_t offset);
   void writeRows(const std::vector<Half* const*>& chunkPages);
-  DeviceChunk placeChunk(const Batch& batch, int index, Slabs& states) const;
+  DeviceChunk placeChunk(const Batch& batch, int index, SlotPool& states) const;
 
   const Plan& plan_;
   Stream& stream_;

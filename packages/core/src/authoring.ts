@@ -40,17 +40,23 @@ export { scoreTokens } from './generation/score';
 export { failure } from './generation/telemetry';
 export { checkedBest, scanRow, type RowScan, type ScanRequest } from './numerics/reduce';
 export { checkOptionNames, type OptionNames } from './option-names';
-export { createCacheBudget, type CacheBudget, type MemoryReading } from './runtime/cache-budget';
+export { createCacheBudget, type CacheBudget, type MemoryReading } from './runtime/cache/budget';
 export { createModel } from './runtime/create-model';
 export type {
   Chunk,
   ChunkState,
   DeviceWork,
   Engine,
+  EngineEntry,
   EngineMeter,
   EngineStates,
+  EngineWindow,
+  PagedGroup,
+  PageList,
+  Repeat,
   RowRequest,
   RowResult,
+  WindowPages,
 } from './runtime/engine';
 export { isSliceOver, nextTurn, runAtOnce, runInSlices, type Work } from './slices';
 export { decodeTokens } from './text/text-stream';

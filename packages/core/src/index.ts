@@ -52,7 +52,7 @@ export type { GenerationOutcome, GenerationSetup, Recorder, Telemetry } from './
 export { exp, log } from './numerics/elementary';
 export { greedyToken, reduce } from './numerics/reduce';
 export type { SavedSamplerState, SavedSession } from './session/saved';
-export { createSession, restoreSession, type Session } from './session/session';
+export { createSession, restoreSession, type Session, type SessionTransaction } from './session/session';
 export { decodeText } from './text/decode-text';
 export { createStopMatcher, type StopMatcher } from './text/stop-matcher';
 export { createTextStream, type TextStream } from './text/text-stream';

@@ -9,6 +9,9 @@ describe.each<ScriptedOptions & SchedulerOptions>([
   { memory: 'hybrid', head: () => undefined },
   { memory: 'hybrid', head: () => undefined, batchRows: 7, checkpointBytes: 0 },
   { memory: 'hybrid', head: () => undefined, contextLength: 64, cacheBytes: 256, checkpointBytes: 2048 },
+  { windows: [1, 6, 33] },
+  { windows: [6], batchRows: 7, checkpointBytes: 0 },
+  { windows: [6], contextLength: 64, cacheBytes: 512 },
   { memory: 'recurrent', pageTokens: 2 },
 ])('the scripted backend with %o', ({ cacheBytes, checkpointBytes, ...options }) => {
   for (const { name, run } of conformanceSuite(() =>

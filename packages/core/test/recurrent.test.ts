@@ -123,11 +123,11 @@ test('a state goes when the page that it ends is evicted', async () => {
 
 test("a head's rows are batched with other heads', ahead of the model's, and never reach the prefix cache", async () => {
   const batches: unknown[] = [];
-  const model = await load({ head: () => 5, onBatch: (batch) => void batches.push(batch.map(({ isHead }) => isHead)) });
+  const model = await load({ head: () => 5, onBatch: (batch) => void batches.push(batch.map(({ entry }) => entry)) });
   const sequence = await extend(model.createSequence(), range(10));
   const heads = range(2).map(() => sequence.forkHead?.() as Sequence);
   await Promise.all([sequence.step([1]), ...heads.map((head) => head.step(range(3, 10)))]);
-  expect(batches.slice(1)).toEqual([[true, true], [true, true], [true, true], [false]]);
+  expect(batches.slice(1)).toEqual([['mtp', 'mtp'], ['mtp', 'mtp'], ['mtp', 'mtp'], ['main']]);
   expect(heads[0].logits()[5]).toBe(100);
   const again = await extend(model.createSequence(), range(14));
   expect([again.reusedRows, again.logits()]).toEqual([8, await fresh(range(14))]);

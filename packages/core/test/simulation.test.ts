@@ -13,6 +13,8 @@ const head = (history: readonly number[]) => history.length % 200;
 
 test.for<[string, ScriptedOptions, string[]]>([
   ['pages', {}, ['greedy', 'interruptions']],
+  ['pages and two sliding windows', { windows: [5, 40] }, ['greedy', 'interruptions']],
+  ['a sliding window, states and a prediction head', { memory: 'hybrid', windows: [9], head }, []],
   ['states', { memory: 'recurrent' }, []],
   ['pages, states and a prediction head', { memory: 'hybrid', head }, []],
 ])('random calls on a model with %s keep the contract', async ([, options, further]) => {

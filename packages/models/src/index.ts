@@ -26,7 +26,9 @@ export type { WeightFormat } from './files/tensor';
 export { writeWhole } from './files/write';
 export { openModel, resolveModel, type OpenedModel } from './open-model';
 export type { PlanOutline } from './plan/build-plan';
-export { vectorOf, weightBytes } from './plan/plan';
+export type { CacheGroup, CachePart, KvShape, StateShape } from './plan/cache-groups';
+export { checkPlan } from './plan/check-plan';
+export { buffersOf } from './plan/operation-fields';
 export type {
   Activation,
   Attention,
@@ -35,7 +37,6 @@ export type {
   Delay,
   Delta,
   Embed,
-  Entry,
   Gate,
   Hadamard,
   Hebbian,
@@ -43,12 +44,11 @@ export type {
   Mix,
   Norm,
   Operation,
-  Plan,
   Product,
   Rope,
   Route,
-  Weight,
-  WeightSource,
-} from './plan/plan';
+} from './plan/operations';
+export type { Entry, EntryDraft, Plan, PlanDraft, Snapshot } from './plan/plan';
+export { vectorOf, weightBytes, type Weight, type WeightSource } from './plan/weights';
 export type { PredictionHead } from './plan/prediction-head';
 export { quantizeModel, type QuantizeOptions } from './quantize/quantize-model';

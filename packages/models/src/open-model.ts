@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { LoadOptions, ModelInfo, Tokenizer } from '@tokenstep/core';
@@ -11,10 +10,14 @@ import { expandPath } from './files/paths';
 import { readCheckpoint } from './files/read-checkpoint';
 import { isText } from './files/settings';
 import { FileStamps } from './files/stamps';
+import { fingerprintOf } from './fingerprint/fingerprint';
+import { formerFingerprintsOf } from './fingerprint/former-fingerprints';
 import { fetchModel } from './hub/fetch-model';
 import { parseReference } from './hub/reference';
 import { buildPlan } from './plan/build-plan';
-import { stepBytes, weightBytes, type Plan } from './plan/plan';
+import { buffersOf } from './plan/operation-fields';
+import { stepBytes, type Plan } from './plan/plan';
+import { weightBytes } from './plan/weights';
 import { readSampling } from './sampling';
 import { tokenizerOfBytes } from './tokenizer/bytes';
 import type { TokenizerDefinition } from './tokenizer/definition';
@@ -31,9 +34,11 @@ export interface OpenedModel {
   /** The Jinja source of the tokenizer's chat template, if it has one. */
   readonly chatTemplate?: string;
   /** All that is known without reading the weights. */
-  readonly info: Omit<ModelInfo, 'fingerprint'>;
+  readonly info: Omit<ModelInfo, 'fingerprint' | 'formerFingerprints'>;
   /** {@link ModelInfo.fingerprint}, given the checksum of each of the plan's weights as a backend loaded it. */
   fingerprint(checksums: readonly bigint[]): string;
+  /** {@link ModelInfo.formerFingerprints}, given the same checksums. */
+  formerFingerprints(checksums: readonly bigint[]): string[];
   /**
    * Rejects with `INVALID_MODEL` if one of the model's files has been replaced, rewritten or removed since it was
    * opened. A backend calls it once it has read the weights, which might otherwise come from two models.
@@ -74,11 +79,10 @@ async function readModel(path: string, options: LoadOptions, stamps: FileStamps)
   const checkpoint = await readCheckpoint(path, stamps);
   const blueprint = await drawBlueprint(checkpoint, { contextLength, mtp });
   if (contextLength !== undefined) checkInteger('contextLength', contextLength, 1, blueprint.contextLength);
-  const plan = buildPlan(blueprint, quantize);
-  const vocabSize = plan.buffers.logits;
-  if (!(vocabSize > 0))
+  if (!blueprint.operations.some((operation) => buffersOf(operation).written.includes('logits')))
     throw invalidArgument('architecture', "one that writes the buffer 'logits'", checkpoint.architecture);
-  const hashed = blueprint.mtp || blueprint.isWindowAssumed ? buildPlan(hashedPart(blueprint), quantize) : plan;
+  const plan = buildPlan(blueprint, { quantize, contextLength: contextLength ?? blueprint.contextLength });
+  const vocabSize = plan.buffers.logits;
 
   const definition = await readTokenizer(checkpoint, blueprint, vocabSize);
   const chatTemplates = chatTemplate === undefined ? definition.chatTemplates : { default: chatTemplate };
@@ -94,7 +98,9 @@ async function readModel(path: string, options: LoadOptions, stamps: FileStamps)
       sampling: await readSampling(checkpoint),
       ...measure(plan),
     },
-    fingerprint: (checksums) => fingerprint(hashed, definition, checksums),
+    fingerprint: (checksums) => fingerprintOf({ blueprint, plan, tokenizer: definition, checksums }),
+    formerFingerprints: (checksums) =>
+      formerFingerprintsOf({ blueprint, plan, tokenizer: definition, checksums }, checkpoint.architecture),
     checkUnchanged: () => stamps.checkUnchanged(),
   };
 }
@@ -115,31 +121,4 @@ function measure(plan: Plan): Pick<ModelInfo, 'parameters' | 'weightBytes' | 'st
     weightBytes: plan.weights.reduce((total, weight) => total + weightBytes(weight), 0),
     stepBytes: stepBytes(plan),
   };
-}
-
-/**
- * What the fingerprint covers. A prediction head changes no logit. An assumed window follows from sizes that are hashed
- * already, and saved sessions hold fingerprints that lack it.
- */
-function hashedPart({ operations, isWindowAssumed, ...rest }: Blueprint): Blueprint {
-  const stated = operations.map((each) =>
-    isWindowAssumed && each.op === 'attention' ? { ...each, window: undefined } : each,
-  );
-  return { ...rest, operations: stated, mtp: undefined };
-}
-
-/** Leaves out what does not change a logit or a token: where the files are, and how the model is prompted. */
-function fingerprint(
-  plan: Plan,
-  { pipeline, addedTokens, bos }: TokenizerDefinition,
-  checksums: readonly bigint[],
-): string {
-  const weights = plan.weights.map(({ format, loadAs, rows, columns }, index) => [
-    loadAs ?? format,
-    rows,
-    columns,
-    String(checksums[index]),
-  ]);
-  const described = JSON.stringify([weights, plan.entries, plan.ropeTables, pipeline, addedTokens, bos]);
-  return createHash('sha256').update(described).digest('hex').slice(0, 32);
 }

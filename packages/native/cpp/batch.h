@@ -45,16 +45,37 @@ struct ChunkState {
   bool journal = false;
 };
 
+// A chunk's pages in one group.
+struct PageList {
+  int firstPage = 0;  // how many earlier pages have left the window
+  std::vector<int32_t> pages;
+  std::optional<int32_t> copyFrom;
+
+  int end() const { return firstPage + int(pages.size()); }
+  // `index` counts from position 0.
+  int32_t at(int index) const { return pages[index - firstPage]; }
+  // Whether a page holds positions before `position`, and so must exist already.
+  bool isFilled(int index, int position) const {
+    return index < position / PageTokens || (index * PageTokens < position && !copyFrom);
+  }
+};
+
+// A copy of the last `rows` rows of a chunk in one buffer, made after `after` operations.
+struct Snapshot {
+  BufferId buffer;
+  size_t after;
+  int rows;
+  std::vector<float> values;  // the rows end to end, which the program fills in
+};
+
 struct Chunk {
   std::vector<int32_t> tokens;
   int position;
-  std::vector<int32_t> pages;  // empty if the plan has no caches
-  std::optional<int32_t> copyFrom;
-  std::vector<RowOutput> outputs;  // for the last rows
-  ChunkState state;                // if the plan has states
-
-  // How many of its first pages hold earlier positions, and so must exist already.
-  int filledPages() const { return (position + (copyFrom ? 0 : PageTokens - 1)) / PageTokens; }
+  std::vector<std::vector<float>> inputs;  // for each of the entry's inputs, the rows end to end
+  std::vector<PageList> pages;             // one for each page group, if the entry uses the cache
+  std::optional<ChunkState> state;         // if the plan has states and the entry uses the cache
+  std::vector<RowOutput> outputs;          // for the last rows
+  std::vector<Snapshot> snapshots;
 };
 
 // It mirrors DeviceWork in @tokenstep/core. A program adds to it.
@@ -71,11 +92,29 @@ struct Work {
 struct Batch {
   const Entry* entry;
   std::vector<Chunk> chunks;
+  // Above 1, each chunk is one scanned row, which runs again on its own arg-max until any chooses a stop token.
+  int steps = 1;
+  std::vector<int32_t> stopTokens;
+  std::vector<RowScan> scans;  // those of the first step, then those of the second, and so on
   Work work;
   // Another thread sets this to ask that the run fail early. A program may ignore it.
   const std::atomic<bool>* interruption = nullptr;
 
   bool isInterrupted() const { return interruption && interruption->load(std::memory_order_relaxed); }
+
+  bool hasStates() const { return !chunks.empty() && chunks[0].state; }
+
+  // The points at which snapshots are taken, as counts of operations, in order.
+  std::vector<size_t> snapshotPoints() const;
+
+  // The first operation that only the rows with an output need. An attention there still stores every row's keys.
+  size_t outputRowsStart() const;
+
+  // Collects the scans of the step that has just run. If another step follows, it moves the chunks on and returns true.
+  bool finishStep();
+
+ private:
+  int stepsDone_ = 0;
 };
 
 }  // namespace tokenstep

@@ -17,18 +17,14 @@ class Program {
   virtual ~Program() = default;
   // Returns the sum of readRows' checksums. Every weight is loaded before the first run.
   virtual uint64_t loadWeight(WeightId weight) = 0;
+  // Runs one step after another for as long as `Batch::finishStep` says so.
   virtual void run(Batch& batch) = 0;
-  // Runs chunks of one scanned row up to `steps` times, each on its own arg-max, until any chooses a stop token.
-  // Returns the scans of the first step, then those of the second, and so on. By default it calls `run` for each.
-  virtual std::vector<RowScan> runGreedy(Batch& batch, int steps, std::span<const int32_t> stopTokens);
-  virtual void freePages(std::span<const int32_t> pages) = 0;
+  // Each page group numbers its own pages. A page is allocated when a chunk first writes it.
+  virtual void freePages(int group, std::span<const int32_t> pages) = 0;
   // A state is allocated when it is first a chunk's `to`. Every step frees one, so their memory is worth recycling.
   virtual void freeStates(std::span<const int32_t> states) = 0;
-  virtual size_t pageBytes() const = 0;
+  virtual size_t pageBytes(int group) const = 0;
 };
-
-// Moves the scans of a batch that has run to the end of `scans`, in order.
-void takeScans(Batch& batch, std::vector<RowScan>& scans);
 
 // What the models of one backend share. It outlives its programs.
 class Device {

@@ -63,7 +63,9 @@ void checkFootprint(const Plan& plan) {
   for (const Weight& weight : plan.weights) weightBytes += double(storedBytes(weight));
   for (int width : plan.bufferWidths) rowFloats += roundUp(width, Lanes);
   for (const std::vector<float>& table : plan.ropeTables) rowFloats += 2 * double(table.size());
-  for (const CacheShape& cache : plan.caches) positionHalves += 2. * cache.heads * roundUp(cache.headSize, Lanes);
+  for (const PageGroup& group : plan.pageGroups) {
+    for (const CacheShape& cache : group.caches) positionHalves += 2. * cache.heads * roundUp(cache.headSize, Lanes);
+  }
 
   checkBytes("The weights", weightBytes, FreeBytes + 4 * sources);
   checkBytes("The buffers of a batch", rowFloats * BatchRows * sizeof(float),

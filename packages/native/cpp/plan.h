@@ -1,26 +1,17 @@
-// A model as a backend sees it. It mirrors plan.ts in @tokenstep/models, which documents each field.
+// A model as a backend sees it. It mirrors Plan in @tokenstep/models, which documents each field. `checkPlan` there has
+// made sure that every shape fits, so kernels check nothing.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "format.h"
-#include "recipe/math.h"
+#include "operation_table.h"
 
 namespace tokenstep {
-
-constexpr int MaxHeadSize = 512, MaxKeySize = 256, MaxTaps = 8, MaxChoices = 64, MaxHadamardSize = 8192;
-
-// The most rows whose inputs a state's journal holds.
-constexpr int JournalRows = 16;
-
-// Places in the plan's lists.
-using WeightId = int;
-using BufferId = int;
 
 enum class Transform { None, PlusOne, MinusExp };
 
@@ -44,165 +35,52 @@ struct Weight {
   int slabRows() const { return slabs ? rows / slabs : rows; }
 };
 
-struct Embed {
-  WeightId table;
-  BufferId output;
-  bool byPosition, add;
-  float scale;
-};
+// Throws unless a weight's formats and parts allow it to be loaded.
+void checkWeight(const Weight& weight);
 
-struct Norm {
-  BufferId input, output;
-  std::optional<WeightId> weight, bias;
-  bool subtractMean, add;
-  float epsilon;
-  int size;  // the elements that are normalised together
-};
-
-struct Product {
-  WeightId weight;
-  std::optional<WeightId> bias, gate;
-  Activation activation;
-  BufferId output;
-  bool add;
-};
-
-struct Matmul {
-  BufferId input;
-  std::vector<Product> products;
-  int slabs;
-  std::optional<BufferId> choices;  // it holds whole numbers below `slabs`, as floats
-  int segments = 1;                 // of each output
-  bool sharesInput = true;          // or the input has as many segments
-};
-
-struct Rope {
-  BufferId buffer;
-  int table, headSize;
-  bool adjacentPairs;
-  float scale;
-};
-
-struct Attention {
-  BufferId query, key, value, output;
-  int headSize;
-  float scale;
-  int window;  // INT32_MAX for none
-  bool storeOnly;
-  std::string cacheName;  // empty for a cache of its own
-  int cache = 0;          // its place in Plan::caches
-};
-
-struct Gate {
-  BufferId input, gate, output;
-  Activation activation;
-  bool add;
-};
-
-struct Concat {
-  std::vector<BufferId> inputs;
-  BufferId output;
-};
-
-struct Hadamard {
-  BufferId input, output;
-  WeightId signs;
-  int size;
-  bool signsAfter;
-};
-
-struct Route {
-  BufferId input, choices, output;
-  int count;
-  bool overAll;
-};
-
-struct Mix {
-  BufferId input, weights, output;
-  bool add;
-};
-
-// One operation's part of every state, counted in floats. The layout inside the memory is a backend's own business.
-//
-//   offset -> | memory | journal: JournalRows rows, each the operation's inputs end to end |
-struct StatePlace {
-  size_t offset, memory, journalRow;
-
-  size_t journal(int row) const { return offset + memory + row * journalRow; }
-};
-
-// Its memory is the last `tapCount - 1` input rows, oldest first, which the journal simply continues.
-struct Convolve {
-  BufferId input, output;
-  WeightId taps;
-  Activation activation;
-  int tapCount = 0;
-  StatePlace state = {};
-};
-
-// Its memory has room for each head's matrix with `valueSize` rounded up to whole vectors.
-struct Delta {
-  BufferId input, alpha, beta, output;
-  WeightId rate, bias;
-  int keyHeads, keySize;
-  bool tiled;
-  float epsilon;
-  int valueHeads = 0, valueSize = 0;
-  StatePlace state = {};
-
-  constexpr int keyHeadOf(int head) const { return tiled ? head % keyHeads : head / (valueHeads / keyHeads); }
-};
-
-// Its memory is as a Delta's.
-struct Hebbian {
-  BufferId key, value, output;
-  WeightId decay;
-  int heads = 0, keySize = 0, valueSize = 0;
-  StatePlace state = {};
-};
-
-// Its memory is the last input row, as a Convolve's. One without an input leaves the new state alone.
-struct Delay {
-  std::optional<BufferId> input, output;
-  StatePlace state = {};
-};
-
-using Operation = std::variant<Embed, Norm, Matmul, Rope, Attention, Gate, Concat, Hadamard, Route, Mix, Convolve,
-                               Delta, Hebbian, Delay>;
+// The key head that a value head of the delta rule uses.
+constexpr int keyHeadOf(const Delta& op, int head) {
+  return op.sharing == Delta::Sharing::Tiled ? head % op.keyHeads : head / (op.valueHeads / op.keyHeads);
+}
 
 struct Entry {
+  std::vector<BufferId> inputs;
   std::vector<Operation> operations;
   BufferId output;
-  // The operations up to the last that keeps anything, which every row needs. The output is written after them.
-  size_t statefulCount = 0;
-  // Whether a chunk may have only one row, since a delay is cut in two.
-  bool isSingleRow = false;
+  size_t statefulCount, outputStart;
+  int maxRows;
+
+  // An entry that keeps nothing takes chunks without pages or states.
+  bool usesCache() const { return statefulCount > 0; }
 };
 
 // What one attention operation keeps for each position.
 struct CacheShape {
   int heads, headSize;
+};
 
-  bool operator==(const CacheShape&) const = default;
+// A cache group of the kind `full` or `window`. Each of its pages holds some positions of all of its caches.
+struct PageGroup {
+  int window;  // INT32_MAX for `full`
+  std::vector<CacheShape> caches;
 };
 
 struct Plan {
   std::vector<Weight> weights;
+  std::map<std::string, BufferId> bufferIds;
   std::vector<int> bufferWidths;
   std::vector<std::vector<float>> ropeTables;
-  std::vector<CacheShape> caches;
-  size_t stateFloats = 0;  // the size of a state, or 0 if the plan has no recurrence
+  std::vector<PageGroup> pageGroups;
+  size_t stateFloats = 0;  // the size of a state, or 0 if the plan has no `state` group
   std::map<std::string, Entry> entries;
-  // Every table has a row for a token, or a position, below these.
-  int tokenLimit = 1 << 24, positionLimit = INT32_MAX;
+  int tokenLimit, positionLimit;
+
+  bool hasAttention() const { return !pageGroups.empty(); }
 
   // The angle of a pair at a position, for `rotation`.
   double angle(int position, float frequency) const {
-    return caches.empty() ? double(position) * frequency : float(position) * frequency;
+    return hasAttention() ? float(position) * frequency : double(position) * frequency;
   }
 };
-
-// Throws unless every shape in the plan fits, so that kernels need check nothing. Fills in what follows from them.
-void checkPlan(Plan& plan);
 
 }  // namespace tokenstep

@@ -30,6 +30,11 @@ struct RowOrder {
     return {places.data() + starts[chunk], places.data() + starts[chunk + 1]};
   }
 
+  // Where the rows of a snapshot are.
+  std::span<const int> placesOf(int chunk, const Snapshot& snapshot) const {
+    return placesOf(chunk).last(snapshot.rows);
+  }
+
   void assign(Batch& batch) {
     rows.clear();
     starts.assign(1, 0);

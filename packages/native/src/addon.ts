@@ -1,9 +1,10 @@
 import { TokenstepError, type ErrorCode } from '@tokenstep/core';
 import type { ChunkState, ScanRequest } from '@tokenstep/core/authoring';
-import type { Plan } from '@tokenstep/models';
+import type { Plan, Snapshot } from '@tokenstep/models';
 
 /** What `bindDevice` in cpp/binding/bind_device.cpp makes. */
 export interface NativeDevice {
+  /** The addon relies on the shapes that `checkPlan` has checked, and only that function makes a `Plan`. */
   compile(plan: Plan): Promise<NativeProgram>;
   /** What a device with memory of its own can still allocate. Undefined while it has no program. */
   freeBytes(): Promise<number | undefined> | undefined;
@@ -12,44 +13,56 @@ export interface NativeDevice {
 /** Calls take effect in the order in which they were made. */
 export interface NativeProgram {
   readonly pageTokens: number;
-  readonly pageBytes: number;
+  /** For each of the plan's cache groups that lives in pages. */
+  readonly pageBytes: readonly number[];
   /** 0 for a plan without recurrent state. */
   readonly stateBytes: number;
   readonly journalRows: number;
   readonly batchRows: number;
   /** Resolves to a checksum of the weight as it was loaded. */
   loadWeight(weight: number): Promise<bigint>;
-  run(entry: string, chunks: readonly NativeChunk[], timesOperations?: boolean): Promise<NativeResult>;
-  /** As `Engine.runGreedy`. The scans are those of the first step, then those of the second, and so on. */
-  runGreedy(
-    entry: string,
-    chunks: readonly NativeChunk[],
-    steps: number,
-    stopTokens: Int32Array,
-    timesOperations?: boolean,
-  ): Promise<NativeResult>;
+  run(batch: NativeBatch): Promise<NativeResult>;
   /** As `Engine.interrupt`. Only the CPU heeds it. */
   interrupt(): void;
-  freePages(pages: Int32Array): void;
+  freePages(group: number, pages: Int32Array): void;
   freeStates(states: Int32Array): void;
   dispose(): Promise<void>;
 }
 
-export interface NativeResult {
-  /** The scans that were asked for, in order: mass, moment, then each candidate's token and logit. */
-  readonly scans: Float64Array[];
-  /** Host syncs; bytes and milliseconds to the device, then from it; and if asked for, each operation's time. */
-  readonly work: Float64Array;
+export interface NativeBatch {
+  readonly entry: string;
+  readonly chunks: readonly NativeChunk[];
+  readonly repeat?: { readonly steps: number; readonly stopTokens: Int32Array };
+  readonly timesOperations?: boolean;
 }
 
 export interface NativeChunk {
   readonly tokens: Int32Array;
   readonly position: number;
+  /** For each of the entry's inputs, in order. */
+  readonly inputs?: readonly (Float32Array | undefined)[];
+  /** For each of the plan's cache groups that lives in pages. */
+  readonly pages?: readonly NativePages[];
+  readonly state?: ChunkState;
+  /** For the last rows. The addon fills `logits` from its own threads, so nothing else may hold them until it ends. */
+  readonly outputs: readonly { readonly logits?: Float32Array; readonly scan?: ScanRequest }[];
+  /** Each is of the chunk's last `rows` rows. */
+  readonly snapshots?: readonly (Snapshot & { readonly rows: number })[];
+}
+
+export interface NativePages {
+  readonly firstPage?: number;
   readonly pages: Int32Array;
   readonly copyFrom?: number;
-  readonly state?: ChunkState;
-  /** The addon fills `logits` from its own threads, so nothing else may hold them until the run ends. */
-  readonly outputs: readonly { readonly logits?: Float32Array; readonly scan?: ScanRequest }[];
+}
+
+export interface NativeResult {
+  /** The scans that were asked for, step by step: mass, moment, then each candidate's token and logit. */
+  readonly scans: Float64Array[];
+  /** The snapshots that were asked for, each with its rows end to end. */
+  readonly snapshots: Float32Array[];
+  /** Host syncs; bytes and milliseconds to the device, then from it; and if asked for, each operation's time. */
+  readonly work: Float64Array;
 }
 
 /** An addon's errors are plain ones with a `code`. */

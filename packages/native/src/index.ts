@@ -1,3 +1,3 @@
-export { typedError, type NativeChunk, type NativeDevice, type NativeProgram } from './addon';
+export { typedError, type NativeBatch, type NativeChunk, type NativeDevice, type NativeProgram } from './addon';
 export { loadModel } from './load-model';
 export { requireAddon } from './require-addon';

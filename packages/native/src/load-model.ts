@@ -15,9 +15,9 @@ export async function loadModel(
   const program = await compile(device, opened.plan, source);
   try {
     const checksums = await loadWeights(program, opened, source, options);
-    const info = { ...opened.info, fingerprint: opened.fingerprint(checksums) };
+    const info = { ...opened.info, fingerprint: opened.fingerprint(checksums), formerFingerprints: opened.formerFingerprints(checksums) };
     await budget.refresh();
-    const engine = nativeEngine(program, opened.plan, info.vocabSize);
+    const engine = nativeEngine(program, opened.plan);
     return createModel(engine, info, opened.tokenizer, options.scheduler, budget);
   } catch (error) {
     await program.dispose();

@@ -1,5 +1,5 @@
 import type { DeviceWork } from '@tokenstep/core/authoring';
-import type { Operation, Plan } from '@tokenstep/models';
+import { buffersOf, type Operation, type Plan } from '@tokenstep/models';
 
 /** `NativeResult.work` for a run of `entry`. */
 export function readWork(values: Float64Array, plan: Plan, entry: string): DeviceWork {
@@ -15,6 +15,5 @@ export function readWork(values: Float64Array, plan: Plan, entry: string): Devic
 }
 
 function describe(operation: Operation): string {
-  if (operation.op === 'matmul') return `matmul ${operation.products.map(({ output }) => output).join(', ')}`;
-  return `${operation.op} ${'buffer' in operation ? operation.buffer : (operation.output ?? 'state')}`;
+  return `${operation.op} ${buffersOf(operation).written.join(', ') || 'cache'}`;
 }

@@ -48,12 +48,13 @@ __attribute__((flatten)) void hadamard(const Hadamard& op, const float* input, c
       }
     }
   };
-  for (int index = 0; index < size; index++) output[index] = op.signsAfter ? input[index] : input[index] * signs[index];
+  const bool signsAfter = op.signed_ == Hadamard::Signed::After;
+  for (int index = 0; index < size; index++) output[index] = signsAfter ? input[index] : input[index] * signs[index];
   TS_UNROLL for (int apart = 1; apart < Lanes; apart *= 2) butterflies(apart);
   for (int apart = Lanes; apart < size; apart *= 2) butterflies(apart);
   const float factor = 1 / std::sqrt(float(size));
   for (int index = 0; index < size; index++)
-    output[index] = op.signsAfter ? output[index] * factor * signs[index] : output[index] * factor;
+    output[index] = signsAfter ? output[index] * factor * signs[index] : output[index] * factor;
 }
 
 }  // namespace tokenstep::cpu

@@ -13,7 +13,7 @@ __attribute__((flatten)) void norm(const Norm& op, const float* input, const flo
   using F = typename V::F;
   const int size = op.size;
   float mean = 0;
-  if (op.subtractMean) {
+  if (op.kind == Norm::Kind::Layer) {
     F sum(0);
     forEachSlice<F>(size, [&](Slice<F> slice) { sum = sum + slice.load(input); });
     mean = sumLanes(sum) / float(size);

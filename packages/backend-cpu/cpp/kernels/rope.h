@@ -17,7 +17,7 @@ __attribute__((flatten)) void rope(const Rope& op, const float* rotations, int p
         part.put(firsts, x * cos - y * sin);
         part.put(seconds, x * sin + y * cos);
       };
-      if (!op.adjacentPairs) return rotate(slice, head, head + pairs);
+      if (op.pairs == Rope::Pairs::Halves) return rotate(slice, head, head + pairs);
       float firsts[Lanes], seconds[Lanes], *mixed = head + 2 * slice.first;
       for (int lane = 0; lane < slice.count; lane++)
         firsts[lane] = mixed[2 * lane], seconds[lane] = mixed[2 * lane + 1];

@@ -8,12 +8,12 @@ struct RowRun {
 };
 
 // Cuts the rows into short runs, each of consecutive positions of one sequence.
-std::vector<RowRun> findRuns(const std::vector<Row>& rows) {
+std::vector<RowRun> findRuns(const std::vector<BatchRow>& rows) {
   constexpr int MaxRunRows = 12;
   std::vector<RowRun> runs;
   for (int row = 0; row < int(rows.size()); row++) {
     const bool follows =
-        row > 0 && rows[row].pages == rows[row - 1].pages && rows[row].position == rows[row - 1].position + 1;
+        row > 0 && rows[row].chunk == rows[row - 1].chunk && rows[row].position == rows[row - 1].position + 1;
     if (!follows || runs.back().count == MaxRunRows) runs.push_back({row, 0});
     runs.back().count++;
   }
@@ -25,7 +25,7 @@ class Attender {
   Attender(const Context& context, const Attention& op)
       : context_(context),
         op_(op),
-        heads_(context.pages.heads(op.cache)),
+        heads_(context.pages[op.cache.group].heads(op.cache.part)),
         rows_(context.workspace.rows),
         runs_(findRuns(rows_)),
         queryHeads_(context.width(op.query) / op.headSize) {
@@ -81,7 +81,8 @@ class Attender {
         if (float* output = outputOf(row, query)) queries.push_back({values, output, rows_[row].position});
       }
     }
-    context_.kernels.attend(heads_[head], rows_[run.first].pages, queries, op_, span);
+    Half* const* pages = context_.workspace.pages(rows_[run.first], op_.cache.group);
+    context_.kernels.attend(heads_[head], pages, queries, op_, span);
   }
 
   int firstSpan(int row) const { return firstInSight(rows_[row].position, op_) / SpanTokens; }
@@ -89,7 +90,7 @@ class Attender {
   int spanCount(int row) const { return lastSpan(row) + 1 - firstSpan(row); }
   size_t partialBytes() const { return partials_.back() * partialFloats(heads_[0]) * sizeof(float); }
 
-  float* output(int row, int query) const { return context_.workspace.buffer(op_.output)[row] + query * op_.headSize; }
+  float* output(int row, int query) const { return context_.workspace.buffer(*op_.output)[row] + query * op_.headSize; }
 
   float* partial(int row, int query, int span) const {
     const size_t index = partials_[row] + size_t(query) * spanCount(row) + (span - firstSpan(row));
@@ -99,7 +100,7 @@ class Attender {
   const Context& context_;
   const Attention& op_;
   const std::span<const HeadPlace> heads_;
-  const std::vector<Row>& rows_;
+  const std::vector<BatchRow>& rows_;
   const std::vector<RowRun> runs_;
   const int queryHeads_;
   std::vector<size_t> partials_{0};  // how many the rows before each have
@@ -108,20 +109,21 @@ class Attender {
 }  // namespace
 
 void storeKeysAndValues(const Context& context, const Attention& op) {
-  const std::span<const HeadPlace> heads = context.pages.heads(op.cache);
+  const std::span<const HeadPlace> heads = context.pages[op.cache.group].heads(op.cache.part);
   float *const *keys = context.workspace.buffer(op.key), *const *values = context.workspace.buffer(op.value);
   // By head and not by row, since the keys of neighbouring rows share cache lines.
   context.pool.forEach(int(heads.size()), [&](int head) {
     for (int index = 0; index < context.rows(); index++) {
-      const Row& row = context.workspace.rows[index];
+      const BatchRow& row = context.workspace.rows[index];
+      Half* page = context.workspace.pages(row, op.cache.group)[row.position / PageTokens];
       context.kernels.storeHead(heads[head], keys[index] + head * op.headSize, values[index] + head * op.headSize,
-                                row.pages[row.position / PageTokens], row.position % PageTokens);
+                                page, row.position % PageTokens);
     }
   });
 }
 
 void execute(const Context& context, const Attention& op) {
-  if (op.storeOnly) return;
+  if (!op.output) return;
   const Attender attender(context, op);
   attender.suitsSpans() ? attender.bySpans() : attender.byHeads();
 }

@@ -15,7 +15,7 @@ struct Context {
   const Kernels& kernels;
   ThreadPool& pool;
   const Weights& weights;
-  const Pages& pages;
+  const std::vector<Pages>& pages;  // for each page group
   Workspace& workspace;
 
   int rows() const { return int(workspace.rows.size()); }
@@ -30,25 +30,13 @@ struct Context {
   }
 };
 
-void execute(const Context& context, const Embed& op);
-void execute(const Context& context, const Norm& op);
-void execute(const Context& context, const Rope& op);
-void execute(const Context& context, const Gate& op);
-void execute(const Context& context, const Concat& op);
-void execute(const Context& context, const Hadamard& op);
-void execute(const Context& context, const Route& op);
-void execute(const Context& context, const Mix& op);
-void execute(const Context& context, const Matmul& op);
+// The kernel of each operation in the table. Those that keep a state follow ChunkState in batch.h.
+#define TS_DECLARE(Struct, Name) void execute(const Context& context, const Struct& op);
+TS_OPERATIONS(TS_DECLARE)
+#undef TS_DECLARE
 
-// These follow ChunkState in batch.h.
-void execute(const Context& context, const Convolve& op);
-void execute(const Context& context, const Delay& op);
-void execute(const Context& context, const Delta& op);
-void execute(const Context& context, const Hebbian& op);
-
-// Attention is two halves: every row's keys and values are stored before any row reads them.
+// The first half of an attention: every row's keys and values are stored before any row reads them.
 void storeKeysAndValues(const Context& context, const Attention& op);
-void execute(const Context& context, const Attention& op);
 
 // Fills in the scan of each row that asked for one.
 void scanRows(const Context& context, BufferId logits);

@@ -111,7 +111,7 @@ void execute(const Context& context, const Delta& op) {
     const ChunkMemory& chunk = context.workspace.chunks[task / op.valueHeads];
     const int head = task % op.valueHeads;
     const auto rows = recurrence.rowsOf(chunk, head, [&](const auto& inputs, float* output) {
-      const float *query = inputs[0] + op.keyHeadOf(head) * op.keySize,
+      const float *query = inputs[0] + keyHeadOf(op, head) * op.keySize,
                   *value = inputs[0] + 2 * keys + head * op.valueSize;
       return RecurrentRow{query, query + keys, value, inputs[1][head], inputs[2][head], output};
     });

@@ -4,11 +4,11 @@ namespace tokenstep::cpu {
 
 void execute(const Context& context, const Embed& op) {
   context.forEachRow([&](int row) {
-    const Row& source = context.workspace.rows[row];
+    const BatchRow& source = context.workspace.rows[row];
     float* output = context.workspace.buffer(op.output)[row];
     std::vector<float> addend(op.add ? context.width(op.output) : 0);
     float* values = op.add ? addend.data() : output;
-    context.weights.decodeRow(op.table, op.byPosition ? source.position : source.token, values);
+    context.weights.decodeRow(op.table, op.by == Embed::By::Position ? source.position : source.token, values);
     if (op.scale != 1) {
       for (int column = 0; column < context.width(op.output); column++) values[column] *= op.scale;
     }

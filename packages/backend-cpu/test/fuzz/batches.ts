@@ -35,6 +35,15 @@ export class BatchMaker {
     return this.lines.slice(-2).map((line) => this.chunk(line, 1, 'mtp')[0]);
   }
 
+  private snapshots(entry: string, rows: number, outputRows: number): NativeChunk['snapshots'] {
+    const { snapshots, outputStart } = this.plan.entries[entry];
+    const all = Object.values(snapshots);
+    if (all.length === 0 || !this.dice.oneIn(3)) return [];
+    const snapshot = this.dice.pick(all);
+    const most = snapshot.after > outputStart ? outputRows : rows;
+    return most > 0 ? [{ ...snapshot, rows: 1 + this.dice.below(most) }] : [];
+  }
+
   private chunk(
     { position, from, replay, ...line }: Line,
     rows: number,
@@ -53,6 +62,12 @@ export class BatchMaker {
       journal: entry === 'main' && rows <= journalRows && !dice.oneIn(3),
     };
     const width = plan.buffers[plan.entries[entry].output];
+    // Every group uses the same numbers, and a window lists no more than it must.
+    const lists = plan.cacheGroups.flatMap((group) => {
+      if (group.kind === 'state') return [];
+      const firstPage = group.kind === 'window' ? Math.floor(Math.max(0, position + 1 - group.window) / pageTokens) : 0;
+      return { firstPage, pages: Int32Array.from(pages.slice(firstPage)), copyFrom };
+    });
     const outputs = Array.from({ length: steps ? 1 : dice.pick([0, 1, 1, rows, dice.below(rows + 1)]) }, () => ({
       logits: steps || dice.oneIn(4) ? undefined : new Float32Array(width),
       scan: steps || dice.oneIn(3) ? { topK: Math.min(width, dice.pick([1, 3, 40])), sums: dice.oneIn(2) } : undefined,
@@ -61,7 +76,7 @@ export class BatchMaker {
     const kept = state.journal ? 1 + dice.below(rows) : rows;
     const end = position + kept;
     return [
-      { tokens, position, pages: Int32Array.from(pages), copyFrom, state, outputs },
+      { tokens, position, pages: lists, state, outputs, snapshots: steps ? [] : this.snapshots(entry, rows, outputs.length) },
       {
         position: end,
         pages: pages.slice(0, Math.ceil(end / pageTokens)),

@@ -1,5 +1,5 @@
 // Real plans, and mutations that know enough of them that many still fit together.
-import { openModel, type Operation, type Plan } from '@tokenstep/models';
+import { openModel, type Operation, type Plan, type PlanDraft } from '@tokenstep/models';
 import type { Dice } from '../../../../test/support/dice';
 import { FORMATS } from '../../../../test/support/random-model';
 import { fixture } from '../../../../test/support/sources';
@@ -18,7 +18,6 @@ const OPTIONS: Record<string, unknown[]> = {
   sharing: ['grouped', 'tiled'],
   signed: ['before', 'after'],
   window: [undefined, 1, 2, 31, 33, 129],
-  storeOnly: [true, false],
   cache: [undefined, 'mtp', 'other'],
 };
 const WEIGHT_KEYS = ['table', 'weight', 'bias', 'gate', 'signs', 'taps', 'rate', 'decay'];
@@ -32,16 +31,23 @@ export async function realPlans(): Promise<Plan[]> {
 
 export const operationsOf = (plan: Plan) => Object.values(plan.entries).flatMap(({ operations }) => operations);
 
-export function mutant(dice: Dice, original: Plan): Plan {
+/** What checking added to the original is left out, and is worked out again. */
+export function mutant(dice: Dice, original: Plan): PlanDraft {
   const plan = structuredClone(original);
   const mutations = [resize, resize, resize, rewire, rewire, reweigh, setOption, reorder, reformat, nudge, inflate];
   for (let count = dice.pick([1, 1, 1, 2, 3]); count > 0; count--) dice.pick(mutations)(dice, plan);
-  if (dice.oneIn(8)) spoil(dice, plan);
-  return plan;
+  const entries = Object.entries(plan.entries).map(([name, { operations, output }]) => [name, { operations, output }]);
+  const draft: PlanDraft = { weights: plan.weights, ropeTables: plan.ropeTables, entries: Object.fromEntries(entries) };
+  if (dice.oneIn(8)) spoil(dice, anyPartOf(dice, draft));
+  return draft;
 }
 
+/** One of the parts of a plan that an architecture makes. */
+export const anyPartOf = (dice: Dice, { weights, ropeTables, entries }: PlanDraft): unknown =>
+  dice.pick([weights, ropeTables, entries.main, entries.main]);
+
 const placesOfSizes = (plan: Plan) =>
-  placesIn(plan).filter(({ holder, key }) => holder === plan.buffers || SIZE_KEYS.includes(key));
+  placesIn(plan).filter(({ key }) => SIZE_KEYS.includes(key));
 
 /** Changes a size everywhere, with or without its multiples. */
 function resize(dice: Dice, plan: Plan) {
@@ -80,7 +86,7 @@ function reweigh(dice: Dice, { weights, entries }: Plan) {
 function setOption(dice: Dice, plan: Plan) {
   const operation = dice.pick(operationsOf(plan));
   const target = (operation.op === 'matmul' ? dice.pick(operation.products) : operation) as unknown as Tree;
-  const absent = operation.op === 'attention' ? ['window', 'storeOnly', 'cache'] : ['add', 'activation'];
+  const absent = operation.op === 'attention' ? ['window', 'cache'] : ['add', 'activation'];
   const key = dice.pick([...absent, ...Object.keys(OPTIONS).filter((option) => option in target)]);
   target[key] = dice.pick(OPTIONS[key]);
 }

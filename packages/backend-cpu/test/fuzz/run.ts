@@ -2,13 +2,13 @@
 // crash or a hang can be repeated, and at the end a tally as JSON.
 import assert from 'node:assert/strict';
 import { writeSync } from 'node:fs';
-import type { Plan } from '@tokenstep/models';
+import { checkPlan, type Plan } from '@tokenstep/models';
 import type { NativeDevice, NativeProgram } from '@tokenstep/native';
 import { caseSeeds, Dice } from '../../../../test/support/dice';
 import { loadAddon } from '../../src/addon';
 import { BatchMaker } from './batches';
 import { attempt, placesIn, sabotage, spoil, trap, valueAt } from './hostile';
-import { mutant, operationsOf, realPlans } from './plans';
+import { anyPartOf, mutant, operationsOf, realPlans } from './plans';
 
 /** A case may add this much to the process's peak memory.  */
 const MOST_KILOBYTES = 1 << 20;
@@ -42,8 +42,8 @@ function resultsOf(device: NativeDevice, plan: Plan, seed: number) {
     for (const lengths of [[1, 5, 37], [1, 3, 16], seed % 8 ? [1] : [85], 'head'] as const) {
       if (lengths === 'head' && !('mtp' in plan.entries)) break;
       const chunks = lengths === 'head' ? maker.head() : maker.main(lengths);
-      const { scans } = await program.run(lengths === 'head' ? 'mtp' : 'main', chunks);
-      results.push(...scans, ...chunks.flatMap(({ outputs }) => outputs.map(({ logits }) => logits)));
+      const { scans, snapshots } = await program.run({ entry: lengths === 'head' ? 'mtp' : 'main', chunks });
+      results.push(...scans, ...snapshots, ...chunks.flatMap(({ outputs }) => outputs.map(({ logits }) => logits)));
     }
     return results;
   });
@@ -51,14 +51,15 @@ function resultsOf(device: NativeDevice, plan: Plan, seed: number) {
 
 /** A mutant is refused, or gives what the scalar build gives on one thread: so it reads nothing that is not written. */
 async function fuzzPlan(dice: Dice, seed: number) {
-  const plan = mutant(dice, dice.pick(plans));
+  const draft = mutant(dice, dice.pick(plans));
   const device = await openDevice(dice);
   if (dice.oneIn(10)) {
-    trap(dice, plan);
-    return attempt(async () => (await device.compile(plan)).dispose());
+    trap(dice, anyPartOf(dice, draft));
+    return attempt(async () => (await device.compile(checkPlan(draft))).dispose());
   }
-  const results = await attempt(() => resultsOf(device, plan, seed));
-  if (!results) return void tally.refused++;
+  const plan = await attempt(() => checkPlan(draft));
+  const results = plan && (await attempt(() => resultsOf(device, plan, seed)));
+  if (!plan || !results) return void tally.refused++;
   tally.ran++;
 
   for (const { op } of operationsOf(plan)) tally.operations.add(op);
@@ -78,7 +79,7 @@ async function fuzzCalls(dice: Dice) {
   await withProgram(await openDevice(dice), plan, async (program) => {
     const maker = new BatchMaker(dice, plan, program);
     const numbers = () => Int32Array.from({ length: dice.below(4) }, () => dice.below(40));
-    const meddle = () => void attempt(() => (dice.oneIn(4) ? program.dispose() : program.freePages(numbers())));
+    const meddle = () => void attempt(() => (dice.oneIn(4) ? program.dispose() : program.freePages(0, numbers())));
     const calls: Promise<unknown>[] = [];
     const call = (name: keyof NativeProgram, given: unknown[], isSpoilt: boolean) => {
       const hasTrap = isSpoilt && dice.oneIn(3);
@@ -90,17 +91,18 @@ async function fuzzCalls(dice: Dice) {
       if (hasTrap) trap(dice, given, meddle);
       const outcome = attempt(() => Reflect.apply(program[name] as () => unknown, undefined, given));
       for (const input of inputs) if (dice.oneIn(3)) sabotage(dice, input);
-      calls.push(outcome.then((result) => isSpoilt && name.startsWith('run') && tally[result ? 'ran' : 'refused']++));
+      calls.push(outcome.then((result) => isSpoilt && name === 'run' && tally[result ? 'ran' : 'refused']++));
     };
     for (let turn = 0; turn < 6; turn++) {
       const chunks = maker.main([1, 1, 2, 16, 35]);
       // The sound call comes last, so that its pages and states are there for the next turn.
-      for (let left = 3; left >= 0; left--) call('run', ['main', structuredClone(chunks), dice.oneIn(4)], left > 0);
+      for (let left = 3; left >= 0; left--) call('run', [{ entry: 'main', chunks: structuredClone(chunks), timesOperations: dice.oneIn(4) }], left > 0);
       const steps = 1 + dice.below(5);
       const [name, given] = dice.pick<() => [keyof NativeProgram, unknown[]]>([
-        () => ['runGreedy', ['main', maker.main([], steps), steps, numbers(), dice.oneIn(4)]],
-        () => ['run', 'mtp' in plan.entries ? ['mtp', maker.head()] : ['main', []]],
-        () => [dice.pick(['freePages', 'freeStates']), [numbers()]],
+        () => ['run', [{ entry: 'main', chunks: maker.main([], steps), repeat: { steps, stopTokens: numbers() } }]],
+        () => ['run', ['mtp' in plan.entries ? { entry: 'mtp', chunks: maker.head() } : { entry: 'main', chunks: [] }]],
+        () => ['freePages', [dice.below(2), numbers()]],
+        () => ['freeStates', [numbers()]],
         () => ['loadWeight', [dice.below(plan.weights.length)]],
       ])();
       call(name, given, dice.oneIn(2));

@@ -163,7 +163,7 @@ __global__ __launch_bounds__(SpanTokens,
   // The page of this thread's position in a span. For one that no query sees, the nearest stands in.
   const auto headIn = [&](int span) -> const Half* {
     const int position = greater(lowest, lesser(highest, span * SpanTokens + threadIdx.x));
-    const Half* head = row.pages[position / PageTokens] + place.head(keyHead);
+    const Half* head = place.page(row.pages, position) + place.head(keyHead);
     if (threadIdx.x % Warp == 0) prefetch(head, place.headHalves() * sizeof(Half));
     return head;
   };

@@ -40,7 +40,7 @@ __global__ __launch_bounds__(HeadThreads) void finishHeads(const __grid_constant
   for (; head >= group->heads; group++) head -= group->heads;
   const CachePlace& place = arguments.place;
   const int row = blockIdx.y, position = arguments.rows[row].position, slot = position % PageTokens;
-  Half* kept = group->kept == Kept::No ? nullptr : arguments.rows[row].pages[position / PageTokens] + place.head(head);
+  Half* kept = group->kept == Kept::No ? nullptr : place.page(arguments.rows[row].pages, position) + place.head(head);
   awaitEarlierKernels();
 
   HeadScratch& shared = *sharedMemory<HeadScratch>();

@@ -40,7 +40,7 @@ struct DeltaRule {
   TS_DEVICE void fetch(const StateTile& tile, const float* const (&inputs)[3], FetchedRow& row) const {
     const bool isKey = threadIdx.x % Warp >= Lanes;
     const int keys = op.keyHeads * op.keySize, lane = threadIdx.x % Lanes;
-    const float* from = inputs[0] + (isKey ? keys : 0) + op.keyHeadOf(tile.head) * op.keySize;
+    const float* from = inputs[0] + (isKey ? keys : 0) + keyHeadOf(op, tile.head) * op.keySize;
     const float value = tile.column < op.valueSize ? inputs[0][2 * keys + tile.head * op.valueSize + tile.column] : 0;
     const float alpha = inputs[1][tile.head], beta = inputs[2][tile.head];
     float own[MaxKeySize / Lanes], squares = 0;

@@ -11,7 +11,7 @@ constexpr unsigned MostSplitRows = 32;
 // `op` may be null.
 RopeSettings ropeSettings(const Context& context, const Rope* op) {
   if (!op) return {};
-  return {context.workspace.rotations(op->table), int(context.plan.ropeTables[op->table].size()), op->adjacentPairs,
+  return {context.workspace.rotations(op->table), int(context.plan.ropeTables[op->table].size()), op->pairs == Rope::Pairs::Adjacent,
           op->scale};
 }
 
@@ -33,7 +33,7 @@ void prepareRotations(const Context& context) {
     context.stream.launch(
         computeRotations, {context.rows, RopeThreads},
         {context.deviceRows(), context.workspace.frequencies(table), context.workspace.rotations(table),
-         int(context.plan.ropeTables[table].size()), context.plan.caches.empty()});
+         int(context.plan.ropeTables[table].size()), !context.plan.hasAttention()});
   }
 }
 
@@ -55,7 +55,7 @@ void storeKeysAndValues(const Context& context, const Attention& op, const Fused
   const HeadArguments arguments{{group(op.query, fused.query, Kept::No), group(op.key, fused.key, Kept::AsKeys),
                                  group(op.value, {}, Kept::AsValues)},
                                 context.deviceRows(),
-                                context.pages.places[op.cache]};
+                                context.cache(op.cache)};
   context.stream.launch(finishHeads, {dim3(heads, context.rows), HeadThreads, sizeof(HeadScratch)}, arguments);
 }
 
@@ -63,7 +63,7 @@ void storeKeysAndValues(const Context& context, const Attention& op, const Fused
 size_t scratchBytes(const Plan& plan, const Attention& op) { return 2048 * spanResultBytes(plan, op); }
 
 void execute(const Context& context, const Attention& op, const Fused&) {
-  if (op.storeOnly) return;
+  if (!op.output) return;
   const Buffer queries = context.buffer(op.query);
   const int perHead = queries.width / context.buffer(op.key).width, spans = context.shape.spans;
   const DeviceMemory& scratch = context.workspace.scratch;
@@ -71,8 +71,8 @@ void execute(const Context& context, const Attention& op, const Fused&) {
                        spanResultBytes(context.plan, op) * spans * context.rows <= scratch.size();
   const AttentionArguments arguments{context.deviceRows(),
                                      queries,
-                                     context.buffer(op.output),
-                                     context.pages.places[op.cache],
+                                     context.buffer(*op.output),
+                                     context.cache(op.cache),
                                      perHead,
                                      op.scale,
                                      op.window,

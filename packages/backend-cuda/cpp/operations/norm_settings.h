@@ -9,7 +9,7 @@ namespace tokenstep::cuda {
 inline NormSettings normSettings(const Context& context, const Norm* op) {
   if (!op) return {};
   return {context.weights.vector(op->weight), context.weights.vector(op->bias), op->size, op->epsilon,
-          op->subtractMean};
+          op->kind == Norm::Kind::Layer};
 }
 
 }  // namespace tokenstep::cuda

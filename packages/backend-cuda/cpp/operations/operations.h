@@ -14,7 +14,7 @@ struct Context {
   Stream& stream;
   int multiprocessors;
   const Weights& weights;
-  const PageLayout& pages;
+  const std::vector<PageLayout>& layouts;  // for each page group
   const Workspace& workspace;
   BatchShape shape;
   unsigned rows;  // fewer than the shape's, once those with no output have been dropped
@@ -22,27 +22,16 @@ struct Context {
   Row* deviceRows() const { return reinterpret_cast<Row*>(shape.header + 1); }
   const DeviceChunk* deviceChunks() const { return reinterpret_cast<DeviceChunk*>(deviceRows() + shape.rows); }
   Buffer buffer(BufferId id) const { return workspace.buffer(id); }
+  const CachePlace& cache(CachePart cache) const { return layouts[cache.group].places[cache.part]; }
 };
 
-void execute(const Context& context, const Embed& op, const Fused& fused);
-void execute(const Context& context, const Norm& op, const Fused& fused);
-void execute(const Context& context, const Rope& op, const Fused& fused);
-void execute(const Context& context, const Gate& op, const Fused& fused);
-void execute(const Context& context, const Concat& op, const Fused& fused);
-void execute(const Context& context, const Hadamard& op, const Fused& fused);
-void execute(const Context& context, const Route& op, const Fused& fused);
-void execute(const Context& context, const Mix& op, const Fused& fused);
-void execute(const Context& context, const Matmul& op, const Fused& fused);
+// The launches of each operation in the table. Those that keep a state follow ChunkState in batch.h.
+#define TS_DECLARE(Struct, Name) void execute(const Context& context, const Struct& op, const Fused& fused);
+TS_OPERATIONS(TS_DECLARE)
+#undef TS_DECLARE
 
-// These follow ChunkState in batch.h.
-void execute(const Context& context, const Convolve& op, const Fused& fused);
-void execute(const Context& context, const Delay& op, const Fused& fused);
-void execute(const Context& context, const Delta& op, const Fused& fused);
-void execute(const Context& context, const Hebbian& op, const Fused& fused);
-
-// Attention is two halves: every row's keys and values are stored before any row reads them.
+// The first half of an attention: every row's keys and values are stored before any row reads them.
 void storeKeysAndValues(const Context& context, const Attention& op, const Fused& fused);
-void execute(const Context& context, const Attention& op, const Fused& fused);
 
 // Before the first operation, and after the last.
 void prepareRotations(const Context& context);

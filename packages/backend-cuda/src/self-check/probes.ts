@@ -1,24 +1,18 @@
 // Tiny computations that between them run every kernel. Each reads `x`, and writes `WIDTH` values for each row.
-import { weightBytes, type Operation, type Plan, type Weight, type WeightFormat } from '@tokenstep/models';
+import { checkPlan, weightBytes, type Operation, type Plan, type Weight, type WeightFormat } from '@tokenstep/models';
 
 export const WIDTH = 32;
 export const TOKENS = 16;
 /** Powers of two, so that the angles are the same in a plan with attention and in one without. */
 const FREQUENCIES = [1, 1 / 4, 1 / 64];
 
-/** Gathers the weights and buffers of some probes. Its numbers start afresh for each, so none depends on the others. */
+/** Gathers the weights of some probes. Its numbers start afresh for each, so none depends on the others. */
 class Parts {
   readonly weights: Weight[] = [];
-  readonly buffers: Record<string, number> = {};
   private state = 0;
 
   restart(): void {
     this.state = 1;
-  }
-
-  buffer(name: string, width: number): string {
-    this.buffers[name] = width;
-    return name;
   }
 
   floats(rows: number, columns: number, offset = -1): number {
@@ -33,7 +27,7 @@ class Parts {
   }
 
   lookUp(output: string, width: number, table = this.floats(TOKENS, width)): Operation {
-    return { op: 'embed', table, by: 'token', output: this.buffer(output, width) };
+    return { op: 'embed', table, by: 'token', output };
   }
 
   private add(format: WeightFormat, rows: number, columns: number, fill: (length: number) => Uint8Array): number {
@@ -57,7 +51,7 @@ const matmulOf =
     const products = [{ weight, gate: weight, activation: 'silu', output } as const];
     return [
       parts.lookUp('row', 256, weight),
-      { op: 'norm', kind: 'rms', input: 'row', output: parts.buffer('normed', 256), epsilon: 1e-6 },
+      { op: 'norm', kind: 'rms', input: 'row', output: 'normed', epsilon: 1e-6 },
       { op: 'matmul', input: 'normed', products },
     ];
   };
@@ -92,7 +86,7 @@ const OPERATION_PROBES: Partial<Record<Operation['op'], Probe>> = {
     { op: 'hadamard', input: 'x', output, size: 16, signs: parts.floats(1, WIDTH), signed: 'after' },
   ],
   route: (parts, output) => {
-    const products = [{ weight: parts.matrix('q8_0', 4 * WIDTH, WIDTH), output: parts.buffer('experts', 2 * WIDTH) }];
+    const products = [{ weight: parts.matrix('q8_0', 4 * WIDTH, WIDTH), output: 'experts' }];
     return [
       parts.lookUp('scores', 4),
       {
@@ -100,8 +94,8 @@ const OPERATION_PROBES: Partial<Record<Operation['op'], Probe>> = {
         input: 'scores',
         count: 2,
         over: 'all',
-        choices: parts.buffer('choices', 2),
-        output: parts.buffer('shares', 2),
+        choices: 'choices',
+        output: 'shares',
       },
       { op: 'matmul', input: 'x', slabs: 4, choices: 'choices', products },
       { op: 'mix', input: 'experts', weights: 'shares', output },
@@ -138,10 +132,9 @@ export function probePlan(names: readonly string[]): Plan {
   for (const name of names) {
     const probe = OPERATION_PROBES[name as Operation['op']] ?? matmulOf(name as WeightFormat);
     parts.restart();
-    operations.push(...probe(parts, parts.buffer(name, WIDTH)));
+    operations.push(...probe(parts, name));
   }
-  const output = parts.buffer('output', names.length * WIDTH);
-  operations.push({ op: 'concat', inputs: names, output });
-  const { weights, buffers } = parts;
-  return { weights, buffers, ropeTables: [FREQUENCIES], entries: { main: { operations, output } } };
+  operations.push({ op: 'concat', inputs: names, output: 'output' });
+  const entries = { main: { operations, output: 'output' } };
+  return checkPlan({ weights: parts.weights, ropeTables: [FREQUENCIES], entries });
 }

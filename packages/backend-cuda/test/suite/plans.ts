@@ -127,11 +127,11 @@ export const PLANS: Record<string, Step[]> = {
 };
 
 export async function loadPlan(device: NativeDevice, operations: Step[], vocabSize = TOKENS): Promise<Model> {
-  const plan = buildPlan({ operations, ropeTables: [[1, 0.3, 0.001]] }, undefined);
+  const plan = buildPlan({ operations, ropeTables: [[1, 0.3, 0.001]] });
   const program = await device.compile(plan);
   for (const index of plan.weights.keys()) await program.loadWeight(index);
   const { info, tokenizer } = await scriptedBackend().load('any');
-  return createModel(nativeEngine(program, plan, plan.buffers.logits), { ...info, vocabSize }, tokenizer);
+  return createModel(nativeEngine(program, plan), { ...info, vocabSize }, tokenizer);
 }
 
 /** Rows of logits with ties, both zeros, infinities and NaN, against core's definition of their reductions. */

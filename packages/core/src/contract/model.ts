@@ -40,6 +40,8 @@ export interface ModelInfo {
   readonly sampling: RecommendedSampling;
   /** A hash of the weights, their quantisation and the tokenizer. */
   readonly fingerprint: string;
+  /** The fingerprints that earlier releases gave the same model. Sessions that were saved with one still open. */
+  readonly formerFingerprints?: readonly string[];
   /** The number of weights. */
   readonly parameters: number;
   /** The size of the weights, after any quantisation. */

@@ -18,8 +18,8 @@ export interface SchedulerOptions {
    */
   liveStateBytes?: number;
   /**
-   * The most memory for checkpoints of a recurrent model's state, which `rewind` and prefix reuse go back to.
-   * Default: 512 MiB.
+   * The most memory for checkpoints of recurrent states and of sliding windows, which `rewind` and prefix reuse go back
+   * to. Default: 512 MiB, or four whole windows if that is more.
    */
   checkpointBytes?: number;
   /** The time in milliseconds, for the counters and for sizing batches. Default: `performance.now`. */
@@ -38,12 +38,14 @@ export interface SequenceOptions {
 
 /** A reading of a model's cache. */
 export interface CacheUsage {
-  /** Pages that sequences hold. One that they share counts once. */
+  /** Pages that sequences hold, in all cache groups. One that they share counts once. */
   readonly pages: number;
   /** Their size. */
   readonly bytes: number;
-  /** Pages that only the prefix cache holds. */
+  /** Pages that are kept only in case they are wanted again: cached prefixes, and checkpoints of sliding windows. */
   readonly idlePages: number;
+  /** Their size. */
+  readonly idleBytes: number;
   /** Recurrent states that sequences go on from. */
   readonly states: number;
   /** Recurrent states that are kept to go back to. */

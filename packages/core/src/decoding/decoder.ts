@@ -12,7 +12,7 @@ import { DECODING_OPTIONS, type Choice, type Decoder, type DecoderOptions, type 
 import { fixedLength, type DraftPolicy } from './draft-length';
 import { Reader } from './reader';
 import { Speculator } from './speculator';
-import type { SpeculationStatistics } from './statistics';
+import type { SpeculationStatistics, TokenOrigin } from './statistics';
 
 const DECODER_OPTIONS: OptionNames<DecoderOptions> = {
   ...DECODING_OPTIONS,
@@ -50,8 +50,7 @@ interface Rows {
   readonly timing?: { readonly draftMs: number; readonly stepMs: number };
 }
 
-/** A {@link Decoder} whose options may be a generation's, which have been checked. */
-export class SequenceDecoder<State> implements Decoder<State> {
+class SequenceDecoder<State> implements Decoder<State> {
   private readonly chooser: Chooser;
   private readonly reader: Reader;
   private readonly recorder: PhaseRecorder;
@@ -111,49 +110,46 @@ export class SequenceDecoder<State> implements Decoder<State> {
     this.dispose();
   }
 
+  /** @param rowsAhead - How many rows may follow those of `tokens`. */
   private async evaluate(tokens: readonly Token[], rowsAhead: number, step: DecodeStep<State>): Promise<Rows> {
-    const { sequence, chooser, speculator, stopTokens } = this;
+    const { sequence, chooser, speculator } = this;
     const { banned = [], forced = [], context = {}, signal } = step;
     // Rows ahead need outputs for every row of the step, which a prefill cannot afford.
-    const room = tokens.length === 1 && banned.length === 0 ? rowsAhead : 0;
-    const isFree = forced.length === 0;
+    const isDecode = tokens.length === 1;
+    const room = isDecode && banned.length === 0 ? rowsAhead : 0;
+    const isForced = forced.length > 0;
 
-    const chunk = Math.min(room + 1, this.options.greedyChunk ?? 1);
-    if (chunk > 1 && isFree && chooser.isGreedy && !speculator && sequence.stepGreedy) {
-      const chosen = await sequence.stepGreedy(tokens[0], chunk, {
-        stopTokens,
-        reductions: chooser.needs('all').reductions,
-        signal,
-      });
+    const greedyRows = Math.min(room + 1, this.options.greedyChunk ?? 1);
+    if (greedyRows > 1 && !isForced && chooser.isGreedy && !speculator && sequence.stepGreedy) {
+      const { reductions } = chooser.needs('all');
+      const chosen = await sequence.stepGreedy(tokens[0], greedyRows, { stopTokens: this.stopTokens, reductions, signal });
       return { first: 0, ahead: chosen.slice(0, -1) };
     }
 
     const started = performance.now();
-    const draft = await speculator?.propose(sequence.tokens, tokens[0], {
-      maxTokens: isFree ? room : 0,
-      context,
-      signal,
-    });
+    const request = { maxTokens: isForced ? 0 : room, context, signal };
+    const draft = (await speculator?.propose(sequence.tokens, tokens[0], request)) ?? [];
     const drafted = performance.now();
-    const ahead = isFree ? (draft ?? []) : forced.slice(0, Math.min(room, forced.length - 1));
-    const needs = chooser.needs(ahead.length > 0 ? 'all' : 'last', banned.length + forced.length > 0);
+
+    // The last forced token is only chosen, so it needs no row.
+    const ahead = isForced ? forced.slice(0, Math.min(room, forced.length - 1)) : draft;
+    const needsWholeRows = banned.length > 0 || isForced;
+    const needs = chooser.needs(ahead.length > 0 ? 'all' : 'last', needsWholeRows);
     await sequence.step([...tokens, ...ahead], { ...needs, signal });
-    const timing =
-      speculator && isFree && tokens.length === 1
-        ? { draftMs: drafted - started, stepMs: performance.now() - drafted }
-        : undefined;
-    return { first: tokens.length - 1, ahead, timing };
+
+    const rows = { first: tokens.length - 1, ahead };
+    if (!speculator || isForced || !isDecode) return rows;
+    return { ...rows, timing: { draftMs: drafted - started, stepMs: performance.now() - drafted } };
   }
 
-  private *choices(
-    { first, ahead, timing }: Rows,
-    step: DecodeStep<State>,
-    initial: SampleContext<State>,
-  ): Generator<Choice<State>> {
+  /** Chooses a token after each row, for as long as the choices agree with the rows ahead. */
+  private *choices(rows: Rows, step: DecodeStep<State>, initial: SampleContext<State>): Generator<Choice<State>> {
     const { sequence, chooser, reader, recorder } = this;
+    const { first, ahead, timing } = rows;
     const { banned = [], forced = [] } = step;
     let context = initial;
-    let [depth, accepted] = [0, 0];
+    let depth = 0;
+    let accepted = 0;
     const choose = (row: number): Token =>
       recorder.time('sample', 1, () => {
         const token = forced.at(depth) ?? chooser.choose(row, context, banned);
@@ -163,15 +159,23 @@ export class SequenceDecoder<State> implements Decoder<State> {
       });
     try {
       for (const token of acceptDraft(sequence, ahead, choose, first)) {
-        const origin = !timing || depth === ahead.length ? 'plain' : token === ahead[depth] ? 'draft' : 'correction';
-        accepted += Number(origin === 'draft');
-        yield { token, origin, state: this.state, ...reader.read(first + depth++, token) };
+        const origin = originOf(token, timing && ahead.at(depth));
+        if (origin === 'draft') accepted++;
+        const reading = reader.read(first + depth, token);
+        depth++;
+        yield { token, origin, state: this.state, ...reading };
         if (forced.length === 0 && this.stopTokens.includes(token)) return;
       }
     } finally {
       if (timing) this.speculator?.observe({ drafted: ahead.length, accepted, ...timing });
     }
   }
+}
+
+/** @param drafted - What a drafter guessed in the token's place, if anything. */
+function originOf(token: Token, drafted: Token | undefined): TokenOrigin {
+  if (drafted === undefined) return 'plain';
+  return token === drafted ? 'draft' : 'correction';
 }
 
 function draftPolicy(model: Model, length: DecoderOptions['draftLength']): DraftPolicy {

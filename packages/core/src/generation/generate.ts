@@ -1,5 +1,6 @@
 import type { Model } from '../contract/model';
 import type { Session } from '../session/session';
+import { runLoop } from './loop';
 import type { GenerateOptions } from './options';
 import type { GenerateResult, StreamChunk } from './result';
 import { Run } from './run';
@@ -31,9 +32,9 @@ export async function* stream<State = undefined>(
   const fatalSignal = keepPartial ? undefined : signal;
   const abandon = (): void => run.end(failure(signal?.reason, signal));
   try {
-    const completion = await run.begin();
+    const loop = runLoop(await run.begin());
     for (;;) {
-      const chunk = await completion.advance();
+      const chunk = (await loop.next()).value as StreamChunk;
       if (onChunk) await run.recorder.time('caller', 0, () => onChunk(chunk));
       if (chunk.result) {
         run.commit();

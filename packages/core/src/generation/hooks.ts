@@ -1,10 +1,11 @@
+import type { Model } from '../contract/model';
 import type { PhaseRecorder } from '../contract/phases';
-import type { Token } from '../contract/token';
+import { checkTokens, type Token } from '../contract/token';
+import type { Choice } from '../decoding/decoder-types';
 import { orAbort } from '../decoding/or-abort';
 import type { TokenSignals } from '../decoding/signals';
 import { invalidArgument, TokenstepError } from '../errors';
 import { checkOptionNames } from '../option-names';
-import type { GenerateOptions } from './options';
 
 /** Acts on a generation while it runs. What it throws fails the generation. */
 export interface Hook {
@@ -57,7 +58,8 @@ export class Hooks {
   private injectionsInARow = 0;
 
   constructor(
-    private readonly options: Pick<GenerateOptions, 'hooks' | 'signal'>,
+    private readonly model: Model,
+    private readonly options: { readonly hooks?: readonly (Hook | (() => Hook))[]; readonly signal?: AbortSignal },
     private readonly about: PromptEvent,
     private readonly recorder: PhaseRecorder,
   ) {
@@ -76,8 +78,9 @@ export class Hooks {
     return (this.opening ??= this.ask('beforePrompt', this.about));
   }
 
-  async onToken(token: Omit<TokenEvent, keyof PromptEvent>): Promise<HookAction | undefined> {
-    const event = { ...this.about, ...token };
+  /** Hooks turn signals on, so the choice has them. */
+  async onToken({ signals }: Choice<unknown>, index: number, text: string): Promise<HookAction | undefined> {
+    const event = { ...this.about, index, signals, text };
     const first = this.hasPrefilled ? undefined : await this.ask('afterPrefill', event);
     this.hasPrefilled = true;
     const action = first ?? (await this.ask('onToken', event));
@@ -87,6 +90,14 @@ export class Hooks {
       'INVALID_ARGUMENT',
       `The hooks replaced ${this.injectionsInARow} tokens in a row: let a token through, or stop the generation.`,
     );
+  }
+
+  /** The tokens that an action injects. */
+  tokensOf(injected: string | ArrayLike<Token>): Token[] {
+    const { tokenizer, info } = this.model;
+    const encode = (): Token[] =>
+      typeof injected === 'string' ? tokenizer.encode(injected, { bos: false }) : checkTokens(injected, info.vocabSize);
+    return this.recorder.time('tokenize', (tokens: Token[]) => tokens.length, encode);
   }
 
   private async ask(moment: keyof Hook, event: PromptEvent): Promise<HookAction | undefined> {

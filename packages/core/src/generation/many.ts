@@ -3,11 +3,12 @@ import type { Sequence } from '../contract/sequence';
 import { checkInteger } from '../errors';
 import { Completion, type Start } from './completion';
 import { Hooks } from './hooks';
+import { runLoop } from './loop';
 import type { GenerateManyOptions, GenerateOptions } from './options';
 import { readRequest, type Request } from './request';
 import type { GenerateResult, StreamChunk } from './result';
 import { failure, startRecording, type GenerationOutcome, type Recorder } from './telemetry';
-import { Tape } from './window';
+import { TokenLog } from './token-log';
 
 const MAX_COMPLETIONS = 1024;
 
@@ -32,9 +33,10 @@ export async function* streamMany<State = undefined>(
   try {
     request = await readRequest(model, { ...options, n: undefined } as GenerateOptions<State>, recorders[0]);
     for (const start of await forkPrompt(request, recorders, owned)) completions.push(new Completion(request, start));
-    for (let running = completions; running.length > 0;) {
+    let running = completions.map((completion) => runLoop(completion));
+    while (running.length > 0) {
       // Every step ends before a failure is passed on, so that none is still running when the pages are given back.
-      const steps = running.map((completion) => completion.advance());
+      const steps = running.map(async (loop) => (await loop.next()).value as StreamChunk);
       await Promise.allSettled(steps);
       const chunks = await Promise.all(steps);
       running = running.filter((_, index) => !chunks[index].result);
@@ -77,24 +79,17 @@ async function forkPrompt<State>(
   const { model, options, prompt, scheduling } = request;
   const root = model.createSequence(scheduling);
   owned.push(root);
-  const hooks = recorders.map((each, completion) => new Hooks(options, { prompt: prompt.tokens, completion }, each));
+  const hooks = recorders.map((each, completion) => new Hooks(model, options, { prompt: prompt.tokens, completion }, each));
   // Each completion asks again, and so meets its own hooks' answer or failure.
   const openings = await Promise.allSettled(hooks.map((each) => each.beforePrompt()));
   const isWanted = openings.some((opening) => opening.status === 'fulfilled' && !opening.value?.stop);
   const waits = recorders.slice(1).map((recorder) => recorder.begin('prefix'));
   const evaluated = isWanted ? await prefill(recorders[0].watch(root), request) : 0;
   for (const endWait of waits) endWait();
-  const starts = recorders.map((recorder, completion) => {
+  const starts = recorders.map((recorder, index) => {
     const sequence = root.fork();
     owned.push(sequence);
-    return {
-      sequence,
-      state: options.sampler?.initialState,
-      completion,
-      evaluated,
-      recorder,
-      hooks: hooks[completion],
-    };
+    return { sequence, state: options.sampler?.initialState, index, evaluated, recorder, hooks: hooks[index] };
   });
   root.dispose();
   return starts;
@@ -102,7 +97,7 @@ async function forkPrompt<State>(
 
 /** Commits all but the last token of the prompt, whose row each completion wants. Gives how many it had to evaluate. */
 async function prefill<State>(root: Sequence, { window, prompt, limit, options }: Request<State>): Promise<number> {
-  const shared = new Tape(window, prompt.tokens).visible().slice(0, -1);
+  const shared = new TokenLog(prompt.tokens, window, limit, undefined).visible().slice(0, -1);
   if (shared.length === 0 || limit === 0) return 0;
   try {
     await root.step(shared, { logits: 'none', signal: options.signal });

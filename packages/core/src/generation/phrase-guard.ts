@@ -1,26 +1,26 @@
 import type { Token } from '../contract/token';
 import type { Tokenizer } from '../contract/tokenizer';
-import type { Choice } from '../decoding/decoder-types';
 import { findPhrase, longest } from '../text/stop-matcher';
-
-interface Held<State> {
-  readonly choice: Choice<State>;
-  readonly bytes: string;
-  /** What was banned when it was chosen. */
-  readonly banned: readonly Token[];
-}
+import type { TokenLog } from './token-log';
 
 /** One character for each byte. Matching bytes leaves no half-decoded character to take back. */
 const spell = (bytes: Uint8Array): string => Array.from(bytes, (byte) => String.fromCharCode(byte)).join('');
 
-/** Holds back the tokens that may begin a banned phrase, and takes them back if they do. */
-export class PhraseGuard<State> {
-  /** The tokens that may not come next. */
-  banned: readonly Token[] = [];
+/** What the guard makes of a log's pending tokens. */
+export interface Verdict {
+  /** How many of them come before the token in which a banned phrase begins, or may begin. */
+  readonly clearTokens: number;
+  /** Whether the last of them has completed a phrase. */
+  readonly isBanned: boolean;
+}
+
+/** Looks for banned phrases, and remembers which tokens led to one. */
+export class PhraseGuard {
   private readonly phrases: string[];
-  private readonly held: Held<State>[] = [];
-  /** The end of what has been released. A phrase may start there when a generation was resumed in the middle of one. */
-  private before = '';
+  /** The tokens that began a phrase, by their index among the generated ones. */
+  private readonly bans = new Map<number, readonly Token[]>();
+  /** The end of the final text. A phrase may start there when a generation was resumed in the middle of one. */
+  private finalEnd = '';
 
   constructor(
     private readonly tokenizer: Tokenizer,
@@ -29,48 +29,39 @@ export class PhraseGuard<State> {
     this.phrases = phrases.map((phrase) => spell(new TextEncoder().encode(phrase)));
   }
 
-  get heldCount(): number {
-    return this.held.length;
+  /** The tokens that may not be the generated one at `index`. */
+  bannedAt(index: number): readonly Token[] {
+    return this.bans.get(index) ?? [];
   }
 
-  get lastHeld(): Choice<State> | undefined {
-    return this.held.at(-1)?.choice;
+  /** Called when a token has been appended. If it completes a phrase, the token in which that began is banned. */
+  judge({ pending, finalGenerated }: TokenLog<unknown>): Verdict {
+    if (this.phrases.length === 0) return { clearTokens: pending.length, isBanned: false };
+    const pieces = pending.map(({ token }) => this.bytesOf(token));
+    const text = this.finalEnd + pieces.join('');
+    const { start, phrase } = findPhrase(text, this.phrases, text.length - pieces[pieces.length - 1].length);
+
+    let clearTokens = 0;
+    let clearEnd = this.finalEnd.length;
+    for (const piece of pieces) {
+      clearEnd += piece.length;
+      if (clearEnd > start) break;
+      clearTokens++;
+    }
+    if (phrase !== undefined) this.ban(pending[clearTokens].token, finalGenerated + clearTokens);
+    return { clearTokens, isBanned: phrase !== undefined };
   }
 
-  /**
-   * Gives the choices that are now final. If this one completes a phrase, it gives undefined, and drops every choice
-   * from the one in which the phrase began, whose token is then banned.
-   */
-  push(choice: Choice<State>): Choice<State>[] | undefined {
-    const earlier = this.before + this.held.map(({ bytes }) => bytes).join('');
-    const bytes = this.hold(choice);
-    const { start, phrase } = findPhrase(earlier + bytes, this.phrases, earlier.length);
-    let clear = 0;
-    for (let end = this.before.length; clear < this.held.length && (end += this.held[clear].bytes.length) <= start;)
-      clear++;
-    if (phrase === undefined) return this.release(clear);
-    const [culprit] = this.held.splice(clear);
-    this.banned = [...culprit.banned, culprit.choice.token];
-    return undefined;
+  noteFinal(token: Token, index: number): void {
+    if (this.phrases.length === 0) return;
+    this.bans.delete(index);
+    this.finalEnd = (this.finalEnd + this.bytesOf(token)).slice(-longest(this.phrases));
   }
 
-  /** Lets a choice through unchecked. */
-  pass(choice: Choice<State>): Choice<State>[] {
-    this.hold(choice);
-    return this.release();
-  }
-
-  release(count = this.held.length): Choice<State>[] {
-    const released = this.held.splice(0, count);
-    this.before = (this.before + released.map(({ bytes }) => bytes).join('')).slice(-longest(this.phrases));
-    return released.map(({ choice }) => choice);
-  }
-
-  private hold(choice: Choice<State>): string {
-    const bytes = this.phrases.length > 0 ? this.bytesOf(choice.token) : '';
-    this.held.push({ choice, bytes, banned: this.banned });
-    this.banned = [];
-    return bytes;
+  private ban(token: Token, index: number): void {
+    // Later bans were for what followed this token.
+    for (const later of this.bans.keys()) if (later > index) this.bans.delete(later);
+    this.bans.set(index, [...this.bannedAt(index), token]);
   }
 
   /** A special token is no part of the text, unless a phrase spells it. */

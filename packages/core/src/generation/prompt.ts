@@ -4,8 +4,8 @@ import { checkTokens, type Token } from '../contract/token';
 import type { EncodeOptions, Tokenizer } from '../contract/tokenizer';
 import { checkInteger, TokenstepError } from '../errors';
 import { checkOptionNames } from '../option-names';
+import { ContextWindow } from './context-window';
 import type { GenerateOptions } from './options';
-import { Window } from './window';
 
 /** The options of a generation that decide its prompt. */
 export type PromptOptions = Pick<
@@ -23,7 +23,7 @@ export interface Prompt {
 
 /** The tokens that a generation continues: at least one, and unless the window slides, no more than it holds. */
 export async function encodePrompt(model: Model, options: PromptOptions): Promise<Prompt> {
-  const window = new Window(model.info.contextLength, options.window);
+  const window = new ContextWindow(model.info.contextLength, options.window);
   const prompt = await promptOf(model, window, options);
   const { length } = prompt.tokens;
   // An empty text counts as empty even where the model would add a BOS to it.
@@ -49,7 +49,7 @@ export async function encodeText(
   return tokenizer.encodeAsync?.(text, options, signal) ?? tokenizer.encode(text, options);
 }
 
-async function promptOf({ tokenizer, info }: Model, window: Window, options: PromptOptions): Promise<Prompt> {
+async function promptOf({ tokenizer, info }: Model, window: ContextWindow, options: PromptOptions): Promise<Prompt> {
   const { prompt, messages, chat, dropTurns, maxTokens = Infinity, signal } = options;
   const limit = window.slides ? Infinity : window.size;
   if (prompt !== undefined && messages === undefined) {

@@ -7,9 +7,9 @@ import { signalSettings, type SignalOptions } from '../decoding/signals';
 import { checkInteger, invalidArgument, TokenstepError } from '../errors';
 import { checkOptionNames } from '../option-names';
 import { checkPhrases } from '../text/stop-matcher';
+import { ContextWindow } from './context-window';
 import { GENERATE_OPTIONS, type GenerateOptions } from './options';
 import { encodePrompt, type Prompt } from './prompt';
-import { Window } from './window';
 
 const SAMPLING_SETTINGS = [
   'temperature',
@@ -25,7 +25,7 @@ const SAMPLING_SETTINGS = [
 export interface Request<State> {
   readonly model: Model;
   readonly options: GenerateOptions<State>;
-  readonly window: Window;
+  readonly window: ContextWindow;
   readonly prompt: Prompt;
   /** The most tokens to generate. */
   readonly limit: number;
@@ -56,7 +56,7 @@ export async function readRequest<State>(
   checkPhrases('stop', stops);
   checkPhrases('bannedPhrases', options.bannedPhrases ?? []);
 
-  const window = new Window(contextLength, options.window);
+  const window = new ContextWindow(contextLength, options.window);
   const prompt = await recorder.time(
     'tokenize',
     ({ tokens }: Prompt) => tokens.length,

@@ -1,5 +1,6 @@
 import type { Model } from '../contract/model';
-import { beginTransaction, isSession, type Session, type Transaction } from '../session/session';
+import type { SequenceOptions } from '../contract/scheduling';
+import type { Session, SessionTransaction } from '../session/session';
 import { Completion } from './completion';
 import type { GenerateOptions } from './options';
 import { readRequest, refuseMisplaced } from './request';
@@ -11,7 +12,7 @@ export class Run<State> {
   private readonly model: Model;
   private readonly session?: Session;
   private readonly sessionSize: number;
-  private transaction?: Transaction<State>;
+  private transaction?: SessionTransaction;
   private completion?: Completion<State>;
   private known: Partial<GenerationOutcome> = {};
   private hasEnded = false;
@@ -20,7 +21,7 @@ export class Run<State> {
     target: Model | Session,
     private readonly options: GenerateOptions<State>,
   ) {
-    [this.model, this.session] = isSession(target) ? [target.model, target] : [target, undefined];
+    [this.model, this.session] = 'begin' in target ? [target.model, target] : [target, undefined];
     this.sessionSize = this.session?.tokens.length ?? 0;
     this.recorder = startRecording(this.model, options);
   }
@@ -31,11 +32,13 @@ export class Run<State> {
     const goesOn = session && options.prompt === undefined && options.messages === undefined;
     const request = await readRequest(model, goesOn ? { ...options, prompt: session.tokens } : options, recorder);
     this.known = { prompt: request.prompt.tokens, seed: request.seed };
-    const transaction = (this.transaction = this.onSession('fork', () =>
-      beginTransaction(session ?? model, request.scheduling, options.sampler),
-    ));
-    const { sequence, state, scheduling } = transaction;
-    return (this.completion = new Completion({ ...request, scheduling }, { sequence, state, recorder }));
+    const initialState = options.sampler?.initialState;
+    this.transaction = this.onSession('fork', () =>
+      session ? session.begin(request.scheduling, initialState) : withoutSession(model, request.scheduling, initialState),
+    );
+    const { sequence, samplerState, options: scheduling } = this.transaction;
+    this.completion = new Completion({ ...request, scheduling }, { sequence, state: samplerState as State, recorder });
+    return this.completion;
   }
 
   commit(): void {
@@ -60,4 +63,10 @@ export class Run<State> {
   private onSession<T>(phase: 'fork' | 'commit' | 'rollback', work: () => T): T {
     return this.session ? this.recorder.time(phase, 0, work) : work();
   }
+}
+
+/** A transaction on a new sequence, which keeps nothing. */
+function withoutSession(model: Model, options: SequenceOptions, samplerState: unknown): SessionTransaction {
+  const sequence = model.createSequence(options);
+  return { sequence, options, samplerState, commit: () => undefined, end: () => sequence.dispose() };
 }

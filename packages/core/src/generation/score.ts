@@ -7,7 +7,7 @@ import { TokenstepError } from '../errors';
 import { exp } from '../numerics/elementary';
 import { checkOptionNames } from '../option-names';
 import { SEQUENCE_OPTIONS } from '../runtime/settings';
-import { REPLAY_ROWS } from './completion';
+import { REPLAY_ROWS } from './resumption';
 import { encodePrompt } from './prompt';
 
 /** How to score a text. */

@@ -5,7 +5,6 @@ import type { Token } from '../contract/token';
 import type { Choice, DecodingOptions } from '../decoding/decoder-types';
 import type { SpeculationStatistics } from '../decoding/statistics';
 import { invalidArgument } from '../errors';
-import type { GenerateOptions } from './options';
 import type { FinishReason } from './result';
 
 /** Where generations are reported. `createTelemetry` in `@tokenstep/telemetry` makes one. */
@@ -69,7 +68,10 @@ const UNRECORDED: Recorder = {
   finish: () => undefined,
 };
 
-export function startRecording<State>(model: Model, options: GenerateOptions<State>, completion = 0): Recorder {
+/** The options of a generation that its record begins with. */
+type RecordedOptions = Omit<GenerationSetup, 'isChat' | 'completion'> & { telemetry?: Telemetry; messages?: unknown };
+
+export function startRecording(model: Model, options: RecordedOptions, completion = 0): Recorder {
   const { telemetry, messages, maxTokens, drafter, draftLength, greedyChunk } = options;
   if (!telemetry) return UNRECORDED;
   if (typeof telemetry.start !== 'function') throw invalidArgument('telemetry', 'made by createTelemetry', telemetry);

@@ -1,82 +1,87 @@
-import { rowsOf, type Chunk } from './engine';
+import type { SharedBudget } from './cache/budget';
+import type { ModelCache } from './cache/model-cache';
+import { MAIN_ENTRY, rowsOf, type Chunk, type Repeat } from './engine';
 import type { Pace } from './pace';
-import type { PagePool } from './page-pool';
-import { bySeniority, Preemption } from './preemption';
+import { Preemption, type Headroom } from './preemption';
+import { byRank } from './rank';
 import type { StepJob } from './step-job';
 
-/** A step with no more rows than this is a stream's, a decode or a draft. Any other is a prompt's. */
-const SHORT_STEP_ROWS = 16;
-/** A step that this many batches left out, for want of rows or in favour of its juniors, goes ahead of everything. */
+/** A step with no more rows than this is a decode, perhaps with a draft. Any other is a prefill. */
+const MOST_DECODE_ROWS = 16;
+/** A step that this many batches left out, for want of rows or in favour of lower ranks, goes ahead of everything. */
 const STARVED_BATCHES = 8;
-/** A batch that finishes a prompt has at most this many times that prompt's work. */
+/** A batch that finishes a prefill has at most this many times that prefill's work. */
 const FINISHING_SLOWDOWN = 2;
-/** A batch is interrupted only for a step with this many times fewer rows left, and only if it has more than 32. */
-const [INTERRUPTING_RATIO, FEWEST_INTERRUPTED_ROWS] = [8, 32];
+/** A batch is interrupted only for a step with this many times fewer rows left. */
+const INTERRUPTING_RATIO = 8;
+/** A batch with no more rows than this is never interrupted. */
+const FEWEST_INTERRUPTED_ROWS = 32;
 
 export interface PlannedBatch {
   readonly jobs: StepJob[];
   readonly chunks: Chunk[];
-  /** Those of the chunks that are streams'. */
-  readonly streams: Chunk[];
-  /** Above 1 for a batch of greedy chunks. */
-  readonly steps: number;
+  /** Those of the chunks that are decodes. */
+  readonly decodes: Chunk[];
+  /** Set for a batch of greedy chunks. */
+  repeat?: Repeat;
   /** Steps that no memory could ever hold. */
   readonly tooLarge: StepJob[];
 }
 
-const isShort = (job: StepJob): boolean => job.rowsLeft <= SHORT_STEP_ROWS && !job.hasRunAsPrompt;
+const isDecode = (job: StepJob): boolean => job.rowsLeft <= MOST_DECODE_ROWS && !job.hasRunAsPrefill;
 
 /** Decides which rows run next. */
 export class BatchPlanner {
-  /** The rows of the streams that shared the last batch with a prompt. One may be a moment late for the next. */
-  private lastStreamRows = 0;
+  /** The rows of the decodes that shared the last batch with a prefill. One may be a moment late for the next. */
+  private lastDecodeRows = 0;
 
   constructor(
-    private readonly pool: PagePool,
-    private readonly batchRows: number,
+    private readonly cache: ModelCache,
+    private readonly budget: SharedBudget,
     private readonly pace: Pace,
   ) {}
 
   /**
-   * The next batch, with its pages reserved. No batch is in flight. It is empty if the pages are all with senior
-   * sequences that are between steps; after a few empty ones, those count as idle.
+   * The next batch, with its memory reserved. No batch is in flight. It is empty if the memory is all with sequences of
+   * a higher rank that are between steps; after a few empty ones, those count as idle.
    */
   plan(queue: readonly StepJob[]): PlannedBatch {
-    const { budget } = this.pool;
+    const { cache, budget } = this;
     budget.beginBatch();
     for (const job of queue) job.reusePrefix();
-    const steps = queue.reduce((least, job) => Math.min(least, job.greedySteps), this.batchRows);
-    const batch: PlannedBatch = { jobs: [], chunks: [], streams: [], steps, tooLarge: [] };
-    const preemption = new Preemption(this.pool, new Set(queue.map((job) => job.table)));
+    // A batch repeats only as often as every step in the queue can.
+    const steps = queue.reduce((least, job) => Math.min(least, job.repeatsLeft), this.batchRows);
+    const batch: PlannedBatch = { jobs: [], chunks: [], decodes: [], tooLarge: [] };
+    const preemption = new Preemption(cache, budget, new Set(queue.map((job) => job.cache)));
+    const prefills = queue.filter((job) => !isDecode(job));
     const pagesInMaking = new Set<string>();
-    const prompts = queue.filter((job) => !isShort(job));
-    const begunPrompts = prompts.filter((job) => job.hasRunAsPrompt);
     let freeRows = this.batchRows;
-    let [promptWork, mostPromptWork] = [0, this.allowanceBeside(queue)];
+    let prefillWork = 0;
+    let mostPrefillWork = this.allowanceBeside(queue);
 
     for (const job of queue.toSorted(byUrgency)) {
-      const { table, rowsLeft } = job;
-      const isStream = isShort(job);
-      const rowWork = this.pace.workOf(table.length, 1);
-      // The first prompt always gets a row, unless the streams are being timed alone.
-      const round = promptWork === 0 ? Math.ceil : Math.floor;
+      const { rowsLeft, rank } = job;
+      const decodes = isDecode(job);
+      const rowWork = this.pace.workOf(job.cache.length, 1);
+      // The first prefill always gets a row, unless the decodes are being timed alone.
+      const round = prefillWork === 0 ? Math.ceil : Math.floor;
       const longestChunk = Math.max(FEWEST_INTERRUPTED_ROWS, this.batchRows >> job.interruptions);
-      const promptRows = Math.min(round((mostPromptWork - promptWork) / rowWork), longestChunk);
-      const room = isStream ? freeRows : Math.min(freeRows, promptRows);
+      const prefillRows = Math.min(round((mostPrefillWork - prefillWork) / rowWork), longestChunk);
+      const room = decodes ? freeRows : Math.min(freeRows, prefillRows);
 
-      // Waiting for the pages of senior sequences is not starving.
-      const seniors = batch.jobs.filter((other) => bySeniority(other.table, table) < 0).length;
-      const isShutOut = room <= 0 || job.isHead !== (batch.chunks.at(0)?.isHead ?? job.isHead);
-      const isOvertaken = isShutOut || seniors < batch.jobs.length;
+      // Waiting for the memory of higher ranks is not starving.
+      const higherRanks = batch.jobs.filter((other) => other.rank.outranks(rank)).length;
+      const isShutOut = room <= 0 || job.entry !== (batch.chunks.at(0)?.entry ?? job.entry);
+      const isOvertaken = isShutOut || higherRanks < batch.jobs.length;
       job.passedOver = isOvertaken ? job.passedOver + 1 : 0;
-      // A batch of greedy chunks has no place for a step that was preempted while the batch was being filled.
-      if (isShutOut || job.greedySteps < steps) continue;
+      // A batch that repeats has no place for a step that was preempted while the batch was being filled.
+      if (isShutOut || job.repeatsLeft < steps) continue;
       // Steps that begin alike wait for the first of them, and then reuse its pages.
       const key = job.nextKey;
       if (key !== undefined && pagesInMaking.has(key)) continue;
-      // A preempted sequence comes back only with a page to spare for each senior, or it would soon be preempted again.
-      const spare = job.isRecomputing ? seniors + pagesPromised(job, prompts) : pagesPromised(job, begunPrompts);
-      const fit = preemption.makeRoom(job, steps, spare);
+
+      const demand = { cache: job.cache, rows: rowsLeft + steps - 1 };
+      const fit = preemption.makeRoom(demand, headroomFor(job, prefills, higherRanks));
       job.lacksMemory = fit === 'wait';
       if (fit === 'never') batch.tooLarge.push(job);
       if (fit !== 'now') continue;
@@ -85,30 +90,32 @@ export class BatchPlanner {
       const chunk = job.nextChunk(room, steps);
       const rows = chunk.tokens.length;
       freeRows -= rows;
-      if (isStream) batch.streams.push(chunk);
-      else promptWork += rows * rowWork;
-      if (!isStream && rows === rowsLeft) mostPromptWork = Math.min(mostPromptWork, FINISHING_SLOWDOWN * promptWork);
+      if (decodes) batch.decodes.push(chunk);
+      else prefillWork += rows * rowWork;
+      if (!decodes && rows === rowsLeft) mostPrefillWork = Math.min(mostPrefillWork, FINISHING_SLOWDOWN * prefillWork);
       job.passedOver = 0;
-      job.hasRunAsPrompt = !isStream;
-      table.lastBatch = budget.batches;
+      job.hasRunAsPrefill = !decodes;
+      rank.lastBatch = budget.batches;
       batch.jobs.push(job);
       batch.chunks.push(chunk);
     }
-    this.lastStreamRows = promptWork > 0 ? rowsOf(batch.streams) : 0;
+    if (steps > 1) batch.repeat = { steps, stopTokens: [...new Set(batch.jobs.flatMap((job) => job.stopTokens))] };
+    this.lastDecodeRows = prefillWork > 0 ? rowsOf(batch.decodes) : 0;
+    cache.evictToFit();
     budget.evictToFit();
     return batch;
   }
 
   /** Learns from the time that a batch took. */
-  record({ chunks, streams, steps }: PlannedBatch, ms: number): void {
-    if (streams.length === 0 || steps > 1 || chunks[0].isHead) return;
-    const prompts = chunks.filter((chunk) => !streams.includes(chunk));
-    this.pace.record(streams, prompts, ms);
+  record({ chunks, decodes, repeat }: PlannedBatch, ms: number): void {
+    if (decodes.length === 0 || repeat || chunks[0].entry !== MAIN_ENTRY) return;
+    const prefills = chunks.filter((chunk) => !decodes.includes(chunk));
+    this.pace.record(decodes, prefills, ms);
   }
 
   /** Whether a step that has just come should not have to wait for the batch in flight, whose work is then lost. */
-  shouldInterrupt({ jobs, chunks, streams }: PlannedBatch, newcomer: StepJob): boolean {
-    if (streams.length > 0 || rowsOf(chunks) <= FEWEST_INTERRUPTED_ROWS) return false;
+  shouldInterrupt({ jobs, chunks, decodes }: PlannedBatch, newcomer: StepJob): boolean {
+    if (decodes.length > 0 || rowsOf(chunks) <= FEWEST_INTERRUPTED_ROWS) return false;
     newcomer.reusePrefix();
     const goesAhead = (job: StepJob): boolean =>
       job.rowsLeft > Math.max(this.batchRows, INTERRUPTING_RATIO * newcomer.rowsLeft) && byUrgency(newcomer, job) < 0;
@@ -117,40 +124,55 @@ export class BatchPlanner {
 
   /** Makes room after an allocation failed for a batch. False if no other sequence had any memory to give. */
   recoverMemory({ jobs }: PlannedBatch): boolean {
-    const { budget } = this.pool;
-    const { serial } = jobs[0].table;
-    const hasAny = ({ tables, idleBytes }: PagePool): boolean =>
-      idleBytes > 0 || [...tables].some((table) => table.serial !== serial);
-    if (jobs.length === 1 && !budget.pools.some(hasAny)) return false;
-    budget.shrinkAfterFailure();
+    const { arrival } = jobs[0].rank;
+    const hasAny = ({ sequences, idleBytes }: ModelCache): boolean =>
+      idleBytes > 0 || [...sequences].some(({ rank }) => rank.arrival !== arrival);
+    if (jobs.length === 1 && !this.budget.caches.some(hasAny)) return false;
+    this.budget.shrinkAfterFailure();
     return true;
   }
 
-  /** The work that prompts may add to the streams of a queue. A stream that waits for memory holds nobody up. */
+  /** The most that a step's sequence will hold. */
+  bytesFor(job: StepJob): number {
+    return this.cache.bytesFor(job.end);
+  }
+
+  private get batchRows(): number {
+    return this.cache.limits.batchRows;
+  }
+
+  /** The work that prefills may add to the decodes of a queue. A decode that waits for memory holds nobody up. */
   private allowanceBeside(queue: readonly StepJob[]): number {
-    const streams = queue.filter((job) => isShort(job) && !job.isHead && !job.lacksMemory);
-    const rows = streams.reduce((sum, job) => sum + job.rowsLeft, 0);
+    const decodes = queue.filter((job) => isDecode(job) && job.entry === MAIN_ENTRY && !job.lacksMemory);
+    const rows = decodes.reduce((sum, job) => sum + job.rowsLeft, 0);
     if (rows > 0) return this.pace.allowance(rows);
-    return (this.lastStreamRows > 0 && this.pace.allowance(this.lastStreamRows)) || Infinity;
+    const forLateDecodes = this.lastDecodeRows > 0 ? this.pace.allowance(this.lastDecodeRows) : 0;
+    return forLateDecodes > 0 ? forLateDecodes : Infinity;
   }
 }
 
-/** The pages that prompts have yet to fill, and that a step must leave to them because they are senior to it. */
-function pagesPromised({ table }: StepJob, prompts: readonly StepJob[]): number {
-  const seniors = prompts.filter((other) => bySeniority(other.table, table) < 0);
-  return seniors.reduce((pages, other) => pages + other.table.pagesNeeded(other.rowsLeft), 0);
+/**
+ * A step leaves room for the rest of every prefill that outranks it and has begun. A preempted sequence comes back only
+ * with room for the waiting ones too, and a page for each higher rank in the batch, or it would soon be preempted again.
+ */
+function headroomFor(job: StepJob, prefills: readonly StepJob[], higherRanks: number): Headroom {
+  const ahead = prefills.filter((other) => other.rank.outranks(job.rank) && (other.hasRunAsPrefill || job.isRecomputing));
+  return {
+    prefills: ahead.map(({ cache, rowsLeft }) => ({ cache, rows: rowsLeft })),
+    pages: job.isRecomputing ? higherRanks : 0,
+  };
 }
 
 function byUrgency(a: StepJob, b: StepJob): number {
   const starvation = (job: StepJob): number => (job.passedOver >= STARVED_BATCHES ? job.passedOver : 0);
-  const promptRows = (job: StepJob): number => (isShort(job) ? 0 : job.rowsLeft);
-  // Drafts go first, so that the steps that verify them meet in one batch.
+  const prefillRows = (job: StepJob): number => (isDecode(job) ? 0 : job.rowsLeft);
+  // Other entries draft for the main one. They go first, so that the steps that verify their drafts meet in one batch.
   return (
     starvation(b) - starvation(a) ||
-    Number(b.isHead) - Number(a.isHead) ||
-    Number(isShort(b)) - Number(isShort(a)) ||
-    b.table.priority - a.table.priority ||
-    promptRows(a) - promptRows(b) ||
-    bySeniority(a.table, b.table)
+    Number(a.entry === MAIN_ENTRY) - Number(b.entry === MAIN_ENTRY) ||
+    Number(isDecode(b)) - Number(isDecode(a)) ||
+    b.rank.priority - a.rank.priority ||
+    prefillRows(a) - prefillRows(b) ||
+    byRank(a.rank, b.rank)
   );
 }

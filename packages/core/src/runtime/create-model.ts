@@ -3,16 +3,16 @@ import type { SchedulerOptions } from '../contract/scheduling';
 import type { Tokenizer } from '../contract/tokenizer';
 import { TokenstepError } from '../errors';
 import { BatchPlanner } from './batch-planner';
-import { booksOf, SharedBudget, type CacheBudget } from './cache-budget';
+import { asSharedBudget, SharedBudget, type CacheBudget } from './cache/budget';
+import { ModelCache } from './cache/model-cache';
+import { SequenceCache } from './cache/sequence-cache';
 import type { Engine } from './engine';
 import { Meter } from './meter';
 import { Pace } from './pace';
-import { PagePool } from './page-pool';
-import { PageTable } from './page-table';
-import { PagedSequence, type SequenceHost } from './paged-sequence';
+import { PagedSequence, partitionOf, type SequenceHost } from './paged-sequence';
+import { Rank } from './rank';
 import { Scheduler } from './scheduler';
 import { schedulerLimits, sequenceOptions } from './settings';
-import { StatePool } from './state-pool';
 
 /**
  * For authors of backends: a model that keeps the whole contract, on top of an engine that only computes.
@@ -27,50 +27,42 @@ export function createModel(
   sharedBudget?: CacheBudget,
 ): Model {
   const limits = schedulerLimits(engine, options);
-  // Any one sequence must fit in the cache by itself, or it could never run.
-  const info = Object.freeze({
-    sampling: {},
-    ...facts,
-    contextLength: Math.min(facts.contextLength, limits.pages * engine.pageTokens),
-  });
-  let disposal: Promise<void> | undefined;
-  // The steps that a disposal waits for still free and reuse numbers, so the engine must hear of it until they end.
-  let liveEngine: Engine | undefined = engine;
-  const freeStates = (ids: number[]): void => liveEngine?.states?.free(ids);
-  const freePages = (pages: number[]): void => liveEngine?.freePages(pages);
-  const { pageTokens, pageBytes, states: engineStates } = engine;
-  const statePool = engineStates && new StatePool(engineStates.bytes, engineStates.journalRows, limits, freeStates);
   const meter = new Meter(limits.clock);
-  let preemptions = 0;
-  const onPreempt = (): void => {
-    preemptions++;
-    meter.countPreemption();
-  };
-  const budget = options.cacheBytes === undefined && sharedBudget ? booksOf(sharedBudget) : new SharedBudget();
-  const pool = new PagePool({ pageTokens, pageBytes, limits, budget, states: statePool, onFree: freePages, onPreempt });
-  budget.join(pool, info.weightBytes);
-  const planner = new BatchPlanner(pool, limits.batchRows, new Pace(doublingDepth(engine, info)));
+  const cache = new ModelCache(engine, limits, () => meter.countPreemption());
+  // Any one sequence must fit in the cache by itself, or it could never run.
+  const contextLength = Math.min(facts.contextLength, cache.longestSequence);
+  const info = Object.freeze({ sampling: {}, ...facts, contextLength });
+  const budget = options.cacheBytes === undefined && sharedBudget ? asSharedBudget(sharedBudget) : new SharedBudget();
+  budget.join(cache, info.weightBytes);
+  const planner = new BatchPlanner(cache, budget, new Pace(doublingDepth(cache, info)));
   const scheduler = new Scheduler(engine, planner, meter, limits.maxQueue);
+
+  let disposal: Promise<void> | undefined;
   const host: SequenceHost = {
     info,
     scheduler,
-    hasGreedyChunks: engine.runGreedy !== undefined && !engine.states,
-    hasHead: engine.states?.hasHead ?? false,
-    dropped: new FinalizationRegistry((table) => table.truncate(0)),
-    recycle: (logits) => liveEngine?.recycle?.(logits),
+    entries: engine.entries ?? {},
+    canRepeat: engine.canRepeat === true && !engine.states,
+    dropped: new FinalizationRegistry((dropped) => dropped.truncate(0)),
+    newRank: (priority) => new Rank(priority, budget.sequences++),
+    recycle: (logits) => (disposal ? undefined : engine.recycle?.(logits)),
     checkLive() {
       if (disposal) throw new TokenstepError('DISPOSED', 'The model was disposed: load it again.');
     },
   };
+  // The steps that a disposal waits for still free and reuse numbers, so the cache stays open until they end.
   const dispose = (): Promise<void> =>
     (disposal ??= scheduler.idle().then(() => {
-      liveEngine = undefined;
-      budget.leave(pool);
+      cache.close();
+      budget.leave(cache);
       return engine.dispose();
     }));
 
-  const pagesIn = (bytes: number): number =>
-    engine.pageBytes > 0 ? Math.max(0, Math.floor(bytes / engine.pageBytes)) : Infinity;
+  function freeTokens(): number {
+    if (cache.pageBytes === 0) return Infinity;
+    const freeBytes = Math.min(limits.cacheBytes - cache.heldBytes('cacheBytes'), budget.freeBytes);
+    return Math.max(0, Math.floor(freeBytes / cache.pageBytes)) * cache.pageTokens;
+  }
 
   return {
     info,
@@ -78,20 +70,12 @@ export function createModel(
     createSequence(given) {
       host.checkLive();
       const settings = sequenceOptions(given);
-      return new PagedSequence(host, new PageTable(pool, settings), settings);
+      const empty = SequenceCache.open(cache, host.newRank(settings.priority), partitionOf(settings));
+      return new PagedSequence(host, empty, settings);
     },
-    cacheUsage() {
-      const [pages, idlePages] = disposal ? [0, 0] : [pool.heldPages, pool.idlePages];
-      const [states, checkpoints] = disposal || !statePool ? [0, 0] : [statePool.pinnedStates, statePool.checkpoints];
-      const stateBytes = (states + checkpoints) * (engine.states?.bytes ?? 0);
-      return { pages, bytes: pages * engine.pageBytes, idlePages, states, checkpoints, stateBytes, preemptions };
-    },
-    capacity: () => ({
-      queued: scheduler.queued,
-      freeSlots: scheduler.freeSlots,
-      freeTokens: Math.min(pool.freePages, pagesIn(budget.freeBytes)) * engine.pageTokens,
-    }),
-    counters: () => meter.snapshot(disposal ? 0 : pool.heldPages),
+    cacheUsage: () => cache.usage,
+    capacity: () => ({ queued: scheduler.queued, freeSlots: scheduler.freeSlots, freeTokens: freeTokens() }),
+    counters: () => meter.snapshot(cache.usage.pages),
     resetCounters: () => meter.reset(),
     profileOperations(enabled) {
       meter.timesOperations = enabled;
@@ -102,6 +86,6 @@ export function createModel(
 }
 
 /** A byte of the KV cache serves several heads and is multiplied as a float, so it costs about four bytes of weights. */
-function doublingDepth({ pageTokens, pageBytes }: Engine, { stepBytes }: ModelInfo): number {
+function doublingDepth({ pageTokens, pageBytes }: ModelCache, { stepBytes }: ModelInfo): number {
   return stepBytes > 0 ? Math.max(256, (stepBytes * pageTokens) / (4 * pageBytes)) : Infinity;
 }

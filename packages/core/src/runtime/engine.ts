@@ -2,43 +2,71 @@ import type { Counters } from '../contract/counters';
 import type { Token } from '../contract/token';
 import type { RowScan, ScanRequest } from '../numerics/reduce';
 
+/** The entry that is the model itself. */
+export const MAIN_ENTRY = 'main';
+
 /**
- * The part of a backend that computes. {@link createModel} adds the sequences, the batching and the accounting of
- * pages, so an engine knows nothing but rows and page numbers.
+ * The part of a backend that computes. {@link createModel} adds the sequences, the batching and the accounting of the
+ * cache, so an engine knows nothing but rows and the numbers of pages and states.
+ *
+ * An engine has a cache group for each rule by which its layers keep things. Its own `pageBytes` and `freePages` are
+ * those of the `full` group, whose layers attend to every position. `windows` and `states` are the others.
  */
-export interface Engine {
-  /** The tokens whose attention state one page holds. */
+export interface Engine extends PagedGroup {
+  /** The tokens whose keys and values one page holds, in every group. */
   readonly pageTokens: number;
-  /** The size of one page. 0 says that the model has no attention, and a chunk's pages are then to be ignored. */
-  readonly pageBytes: number;
   /** The most rows in one batch. */
   readonly batchRows: number;
-  /** Set for a model with recurrent state. Its chunks have a `state`, and `runGreedy` is not used. */
+  /** The groups of sliding layers, one for each size of window. Its chunks have as many `windows`. Default: none. */
+  readonly windows?: readonly EngineWindow[];
+  /** Set for a model with recurrent state. Its chunks have a `state`, and its batches never repeat. */
   readonly states?: EngineStates;
+  /** The entries that it can run, by name, if there are more than `main`. `mtp` is a prediction head. */
+  readonly entries?: Readonly<Partial<Record<string, EngineEntry>>>;
+  /** Whether `run` takes a `repeat`, which gives its sequences `stepGreedy`. Default: false. */
+  readonly canRepeat?: boolean;
   /**
-   * Evaluates a batch, and gives for each chunk one result for each of its `outputs`. It allocates a page when it
-   * first sees its number. It is not called again until it has settled.
+   * Evaluates a batch, and gives for each chunk one result for each of its `outputs`, in each of its steps. It allocates
+   * a page when it first sees its number. It is not called again until it has settled.
    */
-  run(batch: readonly Chunk[], meter?: EngineMeter): Promise<RowResult[][]>;
-  /**
-   * Optional: runs a batch of one-row chunks up to `steps` times, each row's arg-max being its chunk's next token, and
-   * gives for each chunk one result for each time. All end once any chooses one of `stopTokens`. The chunks have pages
-   * for every step.
-   */
-  runGreedy?(
-    batch: readonly Chunk[],
-    steps: number,
-    stopTokens: readonly Token[],
-    meter?: EngineMeter,
-  ): Promise<RowResult[][]>;
+  run(batch: readonly Chunk[], meter?: EngineMeter, repeat?: Repeat): Promise<RowResult[][]>;
   /** Optional: asks that the `run` in flight reject as soon as it can, so that a more urgent step need not wait for it. */
   interrupt?(): void;
-  /** Says that nothing holds these pages. It takes effect after the batch in flight, and before the next. */
-  freePages(pages: readonly number[]): void;
   /** Optional: takes back a row's array of logits that nothing reads any more, to fill it again in a later batch. */
   recycle?(logits: Float32Array): void;
   /** Frees everything. No batch is in flight, and no call follows. */
   dispose(): Promise<void>;
+}
+
+/** A cache group that lives in pages. Each group numbers its own. */
+export interface PagedGroup {
+  /** The size of one page. 0 says that the group has no layers, and a chunk then lists no pages for it. */
+  readonly pageBytes: number;
+  /** Says that nothing holds these pages. It takes effect after the batch in flight, and before the next. */
+  freePages(pages: readonly number[]): void;
+}
+
+/** The cache group of the layers that attend to a sliding window. */
+export interface EngineWindow extends PagedGroup {
+  /** How many positions a row sees, its own included. */
+  readonly window: number;
+}
+
+/** One way to run a model. */
+export interface EngineEntry {
+  /** The most rows in one of its chunks. Default: a whole batch. */
+  readonly maxRows?: number;
+}
+
+/**
+ * Makes a batch run again, each row's arg-max being its chunk's next token. Every chunk is one scanned row, and has
+ * pages for all of the steps.
+ */
+export interface Repeat {
+  /** The most times to run. */
+  readonly steps: number;
+  /** Every chunk ends once any of them chooses one of these. */
+  readonly stopTokens: readonly Token[];
 }
 
 /** What an engine says of its recurrent states. It allocates one when its number is first a chunk's `to`. */
@@ -47,8 +75,6 @@ export interface EngineStates {
   readonly bytes: number;
   /** The most rows in a state's journal. */
   readonly journalRows: number;
-  /** Whether it has a multi-token prediction head, and so takes chunks with `isHead`. */
-  readonly hasHead: boolean;
   /** Says that nothing holds these states. It takes effect after the batch in flight, and before the next. */
   free(states: readonly number[]): void;
 }
@@ -64,22 +90,36 @@ export interface EngineMeter {
 /** The work of one batch. */
 export type DeviceWork = Pick<Counters, 'hostSyncs' | 'toDevice' | 'fromDevice' | 'operations'>;
 
-/** Consecutive rows of one sequence: a whole step, or a part of a long one. */
-export interface Chunk {
+/** Consecutive rows of one sequence: a whole step, or a part of a long one. Its own pages are the `full` group's. */
+export interface Chunk extends PageList {
+  /** The entry to run, which is the same for all the chunks of a batch. */
+  readonly entry: string;
   /** One token for each row. */
   readonly tokens: readonly Token[];
-  /** The position of the first row. The pages hold every earlier position. */
+  /** For each input that the entry has, by name: a row of floats for each row, end to end. */
+  readonly inputs?: Readonly<Record<string, Float32Array>>;
+  /** The position of the first row. The caches hold all that it sees of earlier positions. */
   readonly position: number;
-  /** The pages from position 0 to the last row. Those that the rows fall in belong to this chunk alone. */
+  /** Its pages in each of the engine's `windows`. */
+  readonly windows: readonly WindowPages[];
+  /** Its recurrent states, if the model has any. */
+  readonly state?: ChunkState;
+  /** What to compute for each of the last `outputs.length` rows. */
+  readonly outputs: readonly RowRequest[];
+}
+
+/** A chunk's pages in one group. */
+export interface PageList {
+  /** The pages up to the last row. Those that the rows fall in belong to this chunk alone. */
   readonly pages: readonly number[];
   /** A page to copy into the one that the first row falls in. No chunk of the batch writes it. */
   readonly copyFrom?: number;
-  /** What to compute for each of the last `outputs.length` rows. */
-  readonly outputs: readonly RowRequest[];
-  /** Its recurrent states, if the model has any. */
-  readonly state?: ChunkState;
-  /** Whether it is one row of the prediction head, and not of the model. A batch's chunks are alike in this. */
-  readonly isHead?: boolean;
+}
+
+/** A chunk's pages in a group of sliding layers. */
+export interface WindowPages extends PageList {
+  /** How many pages from position 0 have left the window, and so are not listed. */
+  readonly firstPage: number;
 }
 
 /**
@@ -106,6 +146,8 @@ export interface RowRequest {
   readonly logits: boolean;
   /** The scan that its reductions need, if any. */
   readonly scan?: ScanRequest;
+  /** The further outputs that are wanted: the names of the entry's buffers or snapshots. */
+  readonly buffers?: readonly string[];
 }
 
 /** What was computed for one row. */
@@ -114,6 +156,8 @@ export interface RowResult {
   readonly logits?: Float32Array;
   /** Its scan. */
   readonly scan?: RowScan;
+  /** Its further outputs, by name. */
+  readonly buffers?: Readonly<Record<string, Float32Array>>;
 }
 
 export function rowsOf(chunks: readonly Chunk[]): number {

@@ -5,20 +5,24 @@ import type { GreedyOptions, Sequence, StepOptions } from '../contract/sequence'
 import { checkTokens, type Token } from '../contract/token';
 import { checkInteger, invalidArgument, TokenstepError } from '../errors';
 import { checkOptionNames, type OptionNames } from '../option-names';
-import type { PageTable } from './page-table';
+import type { SequenceCache } from './cache/sequence-cache';
+import type { Engine } from './engine';
+import { Rank } from './rank';
 import type { Scheduler } from './scheduler';
 import { sequenceOptions } from './settings';
-import { StepJob, type StepRequest } from './step-job';
+import { StepJob, type EntrySwitch, type StepRequest } from './step-job';
 import { collectRows, exchangeRows, requestRows, type Row } from './step-rows';
 
 /** What a sequence needs of its model. */
 export interface SequenceHost {
   readonly info: ModelInfo;
   readonly scheduler: Scheduler;
-  readonly hasGreedyChunks: boolean;
-  readonly hasHead: boolean;
+  readonly entries: NonNullable<Engine['entries']>;
+  readonly canRepeat: boolean;
   /** Frees the cache of a sequence that is collected without `dispose`. */
-  readonly dropped: FinalizationRegistry<PageTable>;
+  readonly dropped: FinalizationRegistry<SequenceCache>;
+  /** The rank of a sequence that arrives now. */
+  readonly newRank: (priority: number) => Rank;
   readonly recycle: (logits: Float32Array) => void;
   checkLive(): void;
 }
@@ -34,25 +38,24 @@ interface LastStep {
   committed?: number;
 }
 
-/** The contract's rules, kept as books over a page table. Only `step` reaches the engine. */
+/** A list of tokens with a cache, which keeps the contract's rules. Only a step reaches the engine. */
 export class PagedSequence implements Sequence {
   private last?: LastStep;
   /** The last committed row, which a fork inherits. */
-  private tip: Row = {};
+  private lastCommitted: Row = {};
   private job?: StepJob;
   private disposed = false;
-  /** The position from which its rows are the prediction head's. */
-  private headFrom = Infinity;
+  private entrySwitch?: EntrySwitch;
 
   /** @param isAdmitted - Whether it has been let into the queue, after which it is never refused. */
   constructor(
     private readonly host: SequenceHost,
-    private readonly table: PageTable,
-    private readonly options: SequenceOptions,
+    private readonly cache: SequenceCache,
+    private readonly options: Required<SequenceOptions>,
     readonly tokens: Token[] = [],
     private isAdmitted = false,
   ) {
-    host.dropped.register(this, table, this);
+    host.dropped.register(this, cache, this);
   }
 
   get reusedRows(): number {
@@ -60,13 +63,11 @@ export class PagedSequence implements Sequence {
   }
 
   get stepGreedy(): Sequence['stepGreedy'] {
-    return this.host.hasGreedyChunks ? this.greedy.bind(this) : undefined;
+    return this.host.canRepeat ? this.greedy.bind(this) : undefined;
   }
 
   get forkHead(): Sequence['forkHead'] {
-    if (!this.host.hasHead) return undefined;
-    // It works for this sequence, so it is as senior.
-    return () => this.branch(Math.min(this.headFrom, this.tokens.length), undefined, this.table.serial);
+    return this.host.entries.mtp && (() => this.forkInto('mtp'));
   }
 
   async step(input: ArrayLike<Token>, options: StepOptions = {}): Promise<void> {
@@ -82,23 +83,23 @@ export class PagedSequence implements Sequence {
     const { vocabSize } = this.host.info;
     const tokens = this.checkStep([token], count);
     const outputs = requestRows(1, { logits: 'none', reductions: { ...options.reductions } }, vocabSize);
-    const greedy = { rows: count, stopTokens: checkTokens(options.stopTokens ?? [], vocabSize) };
-    const rows = await this.run({ tokens, outputs, greedy }, options);
+    const repeat = { steps: count, stopTokens: checkTokens(options.stopTokens ?? [], vocabSize) };
+    const rows = await this.run({ tokens, outputs, repeat }, options);
     return rows.flatMap(({ reductions }) => reductions?.argMax ?? []);
   }
 
   private async run(
-    request: Omit<StepRequest, 'committed' | 'headFrom'>,
+    request: Omit<StepRequest, 'committed' | 'entrySwitch'>,
     { signal, reductions, onBatch }: StepOptions,
   ): Promise<readonly Row[]> {
     signal?.throwIfAborted();
     if (!this.isAdmitted) this.host.scheduler.admit();
     this.isAdmitted = true;
     const wanted = { ...reductions };
-    const job = new StepJob(this.table, { ...request, committed: this.tokens, headFrom: this.headFrom });
+    const job = new StepJob(this.cache, { ...request, committed: this.tokens, entrySwitch: this.entrySwitch });
     const abort = (): void => this.host.scheduler.cancel(job, signal?.reason);
     signal?.addEventListener('abort', abort);
-    this.table.truncate(this.tokens.length);
+    this.cache.truncate(this.tokens.length);
     this.job = job;
     try {
       await this.host.scheduler.run(job, onBatch);
@@ -106,7 +107,7 @@ export class PagedSequence implements Sequence {
       this.setLast({ tokens: job.tokens, rows, reusedRows: job.reusedRows });
       return rows;
     } catch (error) {
-      this.table.truncate(this.tokens.length);
+      this.cache.truncate(this.tokens.length);
       throw error;
     } finally {
       signal?.removeEventListener('abort', abort);
@@ -137,45 +138,56 @@ export class PagedSequence implements Sequence {
     count ??= last.tokens.length;
     checkInteger('count', count, done, last.tokens.length);
     for (let row = done; row < count; row++) this.tokens.push(last.tokens[row]);
-    if (count > 0) this.setTip(last.rows[count - 1]);
+    if (count > 0) this.setLastCommitted(last.rows[count - 1]);
     last.committed = count;
   }
 
   rewind(length: number): void {
     this.checkIdle();
     checkInteger('length', length, 0, this.tokens.length);
-    if (length < this.tokens.length) this.setTip({});
-    if (this.headFrom !== Infinity) this.headFrom = Math.min(this.headFrom, length);
+    if (length < this.tokens.length) this.setLastCommitted({});
+    if (this.entrySwitch && length < this.entrySwitch.position) this.entrySwitch = { ...this.entrySwitch, position: length };
     this.tokens.length = length;
-    this.table.truncate(length);
+    this.cache.truncate(length);
     this.setLast(undefined);
   }
 
   fork(changes?: SequenceOptions): Sequence {
-    return this.branch(this.headFrom, changes);
+    this.checkLive();
+    const options = sequenceOptions(changes, this.options);
+    // With options of its own it is a new request, which the queue may refuse.
+    return this.copy(options, this.host.newRank(options.priority), this.isAdmitted && !changes);
   }
 
   dispose(): void {
     this.disposed = true;
     this.host.dropped.unregister(this);
     this.setLast(undefined);
-    this.setTip({});
+    this.setLastCommitted({});
     if (this.job) this.host.scheduler.cancel(this.job, disposedError());
-    else this.table.truncate(0);
+    else this.cache.truncate(0);
   }
 
   [Symbol.dispose](): void {
     this.dispose();
   }
 
-  private branch(headFrom: number, changes?: SequenceOptions, serial?: number): Sequence {
+  /** A fork whose further rows run another entry. It works for this sequence, and so has the same rank. */
+  private forkInto(entry: string): Sequence {
     this.checkLive();
-    const options = sequenceOptions(changes, this.options);
-    const table = this.table.share(this.tokens.length, options, serial);
-    const fork = new PagedSequence(this.host, table, options, [...this.tokens], this.isAdmitted && !changes);
-    fork.headFrom = headFrom;
-    fork.setTip(this.tip);
-    if (this.tokens.length > 0) fork.setLast({ tokens: this.tokens.slice(-1), rows: [this.tip], committed: 1 });
+    const { priority, arrival } = this.cache.rank;
+    const fork = this.copy(this.options, new Rank(priority, arrival), this.isAdmitted);
+    fork.entrySwitch ??= { entry, position: this.tokens.length, maxRows: this.host.entries[entry]?.maxRows ?? Infinity };
+    return fork;
+  }
+
+  private copy(options: Required<SequenceOptions>, rank: Rank, isAdmitted: boolean): PagedSequence {
+    const { tokens, lastCommitted } = this;
+    const cache = this.cache.fork(tokens.length, rank, partitionOf(options));
+    const fork = new PagedSequence(this.host, cache, options, [...tokens], isAdmitted);
+    fork.entrySwitch = this.entrySwitch;
+    fork.setLastCommitted(lastCommitted);
+    if (tokens.length > 0) fork.setLast({ tokens: tokens.slice(-1), rows: [lastCommitted], committed: 1 });
     return fork;
   }
 
@@ -184,9 +196,9 @@ export class PagedSequence implements Sequence {
     this.last = last;
   }
 
-  private setTip(tip: Row): void {
-    exchangeRows([tip], [this.tip], this.host.recycle);
-    this.tip = tip;
+  private setLastCommitted(row: Row): void {
+    exchangeRows([row], [this.lastCommitted], this.host.recycle);
+    this.lastCommitted = row;
   }
 
   private read<Part extends keyof Row>(row: number | undefined, part: Part, remedy: string): NonNullable<Row[Part]> {
@@ -233,6 +245,11 @@ export class PagedSequence implements Sequence {
     this.host.checkLive();
     if (this.disposed) throw disposedError();
   }
+}
+
+/** The partition of the prefix cache that a sequence uses, if it uses any. */
+export function partitionOf({ cacheKey, sharePrefix }: Required<SequenceOptions>): string | undefined {
+  return sharePrefix ? cacheKey : undefined;
 }
 
 function disposedError(): TokenstepError {

@@ -1,93 +1,108 @@
-import type { PagePool } from './page-pool';
-import type { PageTable } from './page-table';
-import type { StepJob } from './step-job';
+import type { SharedBudget } from './cache/budget';
+import type { MemoryOption } from './cache/cache-group';
+import type { ModelCache } from './cache/model-cache';
+import type { SequenceCache } from './cache/sequence-cache';
+import { byRank } from './rank';
 
 /** A sequence that had no rows in this many batches is not in the middle of a generation. */
 const IDLE_BATCHES = 8;
 
-/** `'wait'`: senior sequences hold the memory. `'never'`: the sequence is larger than all the memory that there is. */
+/** `'wait'`: sequences of a higher rank hold the memory. `'never'`: there is not that much memory at all. */
 export type Fit = 'now' | 'wait' | 'never';
 
-/** The higher priority first, and then the older. */
-export function bySeniority(a: PageTable, b: PageTable): number {
-  return b.priority - a.priority || a.serial - b.serial;
+/** Rows that a sequence has yet to evaluate. */
+export interface Demand {
+  readonly cache: SequenceCache;
+  readonly rows: number;
+}
+
+/** What a step must leave free for sequences of a higher rank. */
+export interface Headroom {
+  readonly prefills: readonly Demand[];
+  /** A page for each of this many sequences. */
+  readonly pages: number;
+}
+
+/** One bound on the memory that sequences hold. */
+interface Bound {
+  /** The option that sets it, or undefined for the budget that covers every group. */
+  readonly option?: MemoryOption;
+  readonly freeBytes: () => number;
+  /** The sequences that it covers. */
+  readonly sequences: () => SequenceCache[];
+  /** Whether it binds even a sequence to which all others have yielded. */
+  readonly isStrict: boolean;
 }
 
 /** Makes room for the steps of one batch, by taking the cache of other sequences away. */
 export class Preemption {
+  private readonly bounds: readonly Bound[];
+
   /** @param waiting - This model's sequences that the batch is being planned for. */
   constructor(
-    private readonly pool: PagePool,
-    private readonly waiting: ReadonlySet<PageTable>,
-  ) {}
-
-  /**
-   * Frees memory for all that is left of a step, if it can.
-   *
-   * @param spare - Pages to leave free besides.
-   */
-  makeRoom(job: StepJob, steps: number, spare: number): Fit {
-    const { table } = job;
-    const pagesNeeded = (): number => table.pagesNeeded(job.rowsLeft + steps - 1) + spare;
-    if (this.pool.bytesOf(table.pageCount + pagesNeeded() - spare) > this.pool.budget.mostBytes) return 'never';
-    const fits = this.withinPageLimit(table, pagesNeeded) && this.withinStateLimit(table);
-    return fits && this.withinBudget(table, pagesNeeded) ? 'now' : 'wait';
+    private readonly model: ModelCache,
+    private readonly budget: SharedBudget,
+    private readonly waiting: ReadonlySet<SequenceCache>,
+  ) {
+    const ownBound = (option: MemoryOption, isStrict: boolean): Bound => ({
+      option,
+      freeBytes: () => model.limits[option] - model.heldBytes(option),
+      sequences: () => [...model.sequences],
+      isStrict,
+    });
+    const sharedBound: Bound = {
+      freeBytes: () => budget.freeBytes,
+      sequences: () => budget.caches.flatMap(({ sequences }) => [...sequences]),
+      isStrict: false,
+    };
+    this.bounds = [ownBound('cacheBytes', true), ownBound('liveStateBytes', false), sharedBound];
   }
 
-  /** The model's own `cacheBytes`. */
-  private withinPageLimit(table: PageTable, pagesNeeded: () => number): boolean {
-    const shortage = (): number => pagesNeeded() - this.pool.freePages;
+  /** Frees memory for all that is left of a step, if it can. */
+  makeRoom(demand: Demand, headroom: Headroom): Fit {
+    if (this.model.bytesFor(demand.cache.length + demand.rows) > this.budget.mostBytes) return 'never';
+    return this.bounds.every((bound) => this.fitWithin(bound, demand, headroom)) ? 'now' : 'wait';
+  }
+
+  private fitWithin(bound: Bound, demand: Demand, headroom: Headroom): boolean {
+    const { option } = bound;
+    const growth = option === 'liveStateBytes' ? 0 : headroom.pages * this.model.pageBytes;
+    // A preemption may also end the sharing of a page, and so the need to copy it.
+    const shortage = (): number =>
+      [demand, ...headroom.prefills].reduce((bytes, { cache, rows }) => bytes + cache.bytesNeeded(rows, option), 0) +
+      growth -
+      bound.freeBytes();
     if (shortage() <= 0) return true;
-    const victims = this.victimsAmong(this.pool.tables, table);
+
+    const { cache } = demand;
+    const sequences = bound.sequences();
+    const victims = this.victimsAmong(sequences, cache);
+    const rivals = sequences.filter(({ rank }) => rank.arrival !== cache.rank.arrival);
+    const mayExceed = !bound.isStrict && rivals.every((rival) => victims.includes(rival));
     // Nobody loses a cache for a step that would still not fit.
-    if (victims.reduce((pages, victim) => pages + victim.pageCount, 0) < shortage()) return false;
-    return preempt(victims, () => shortage() <= 0);
-  }
-
-  /** The model's own `liveStateBytes`. A sequence that is alone with its heads runs whatever that is. */
-  private withinStateLimit(table: PageTable): boolean {
-    const { states, tables } = this.pool;
-    if (!states?.isFull || preempt(this.victimsAmong(tables, table), () => !states.isFull)) return true;
-    return [...tables].every(({ serial }) => serial === table.serial);
-  }
-
-  /** The memory that it shares with other models. A sequence to which all others yield runs whatever that is. */
-  private withinBudget(table: PageTable, pagesNeeded: () => number): boolean {
-    const { pool } = this;
-    const shortage = (): number => pool.bytesOf(pagesNeeded()) - pool.budget.freeBytes;
-    if (shortage() <= 0) return true;
-    const others = pool.budget.pools
-      .flatMap(({ tables }) => [...tables])
-      .filter(({ serial }) => serial !== table.serial);
-    const victims = this.victimsAmong(others, table);
-    const allYield = victims.length === others.length;
-    const theirBytes = victims.reduce((bytes, victim) => bytes + victim.pool.bytesOf(victim.pageCount), 0);
-    if (!allYield && theirBytes < shortage()) return false;
-    return preempt(victims, () => shortage() <= 0) || allYield;
+    const theirBytes = victims.reduce((bytes, victim) => bytes + victim.heldBytes(option), 0);
+    if (theirBytes < shortage() && !mayExceed) return false;
+    for (const victim of victims) {
+      // A sequence and the fork that drafts for it exceed a bound together, and do not evict each other.
+      if (bound.isStrict || rivals.includes(victim)) victim.preempt();
+      if (shortage() <= 0) return true;
+    }
+    return mayExceed;
   }
 
   /**
-   * Who must yield to a sequence: idle ones, and then the most junior. An active sequence yields only to a more senior
-   * one, so two never take turns to evict each other.
+   * Who must yield to a sequence: idle ones, and then those of the lowest rank. An active sequence yields only to one
+   * that outranks it, so two never take turns to evict each other.
    */
-  private victimsAmong(tables: Iterable<PageTable>, table: PageTable): PageTable[] {
-    const mustYield = (other: PageTable): boolean => this.isIdle(other) || bySeniority(table, other) < 0;
-    return [...tables]
-      .filter((other) => other !== table && !other.isInBatch && mustYield(other))
-      .sort((a, b) => Number(this.isIdle(b)) - Number(this.isIdle(a)) || bySeniority(b, a));
+  private victimsAmong(sequences: readonly SequenceCache[], cache: SequenceCache): SequenceCache[] {
+    const mustYield = (other: SequenceCache): boolean => this.isIdle(other) || cache.rank.outranks(other.rank);
+    return sequences
+      .filter((other) => other !== cache && !other.rank.isInBatch && mustYield(other))
+      .sort((a, b) => Number(this.isIdle(b)) - Number(this.isIdle(a)) || byRank(b.rank, a.rank));
   }
 
-  private isIdle(table: PageTable): boolean {
-    const isWaiting = table.pool === this.pool ? this.waiting.has(table) : table.isQueued;
-    return !isWaiting && this.pool.budget.batches - table.lastBatch > IDLE_BATCHES;
+  private isIdle(cache: SequenceCache): boolean {
+    const isWaiting = cache.owner === this.model ? this.waiting.has(cache) : cache.rank.isQueued;
+    return !isWaiting && this.budget.batches - cache.rank.lastBatch > IDLE_BATCHES;
   }
-}
-
-function preempt(victims: readonly PageTable[], isEnough: () => boolean): boolean {
-  for (const victim of victims) {
-    victim.truncate(0);
-    victim.pool.onPreempt();
-    if (isEnough()) return true;
-  }
-  return false;
 }

@@ -62,14 +62,14 @@ export class Scheduler {
     const failure = await new Promise<Failure | undefined>((resolve) => {
       const settle = (outcome?: Failure): void => {
         this.tickets.delete(job);
-        job.table.isQueued = false;
+        job.rank.isQueued = false;
         const lastWait = outcome ? this.meter.now() - ticket.waitingSince : 0;
         this.meter.countStep(!outcome, ticket.waitMs + lastWait, job.reusedRows);
         resolve(outcome);
       };
       const ticket: Ticket = { settle, onBatch, waitingSince: this.meter.now(), waitMs: 0, memoryRetries: 0 };
       this.tickets.set(job, ticket);
-      job.table.isQueued = true;
+      job.rank.isQueued = true;
       this.interruptFor(job);
       this.draining ??= this.drain();
       this.wake?.();
@@ -105,7 +105,7 @@ export class Scheduler {
       const waiting = [...this.tickets.keys()];
       const suspect = waiting.find((job) => this.tickets.get(job)?.suspect);
       const batch = this.planner.plan(suspect ? [suspect] : waiting);
-      for (const job of batch.tooLarge) this.cancel(job, tooLarge(job));
+      for (const job of batch.tooLarge) this.cancel(job, tooLarge(job.end, this.planner.bytesFor(job)));
       await (batch.jobs.length > 0 ? this.runBatch(batch) : this.pause());
       await nextTurn();
     }
@@ -118,13 +118,8 @@ export class Scheduler {
     clearTimeout(timer);
   }
 
-  private evaluate({ jobs, chunks, steps }: PlannedBatch): Promise<RowResult[][]> {
-    if (steps === 1 || !this.engine.runGreedy) return this.engine.run(chunks, this.meter);
-    return this.engine.runGreedy(chunks, steps, [...new Set(jobs.flatMap((job) => job.stopTokens))], this.meter);
-  }
-
   private async runBatch(batch: PlannedBatch): Promise<void> {
-    const { jobs, chunks } = batch;
+    const { jobs, chunks, repeat } = batch;
     const tickets = jobs.map((job) => Object.assign(this.tickets.get(job) as Ticket, { running: true }));
     const began = this.meter.now();
     const inFlight = { batch, isInterrupted: false };
@@ -132,10 +127,10 @@ export class Scheduler {
     let failure: { readonly reason: TokenstepError } | undefined;
     let results: RowResult[][] = [];
     try {
-      results = await this.evaluate(batch);
+      results = await this.engine.run(chunks, this.meter, repeat);
       jobs.forEach((job, index) => job.chunkDone(chunks[index], results[index]));
     } catch (error) {
-      jobs.forEach((job, index) => job.table.abandon(chunks[index]));
+      for (const job of jobs) job.cache.abandon();
       failure = { reason: typed(error) };
     }
     this.inFlight = undefined;
@@ -159,7 +154,7 @@ export class Scheduler {
   }
 
   /** Counts a batch, and tells its steps of it. One that failed has no results. */
-  private account({ chunks, steps }: PlannedBatch, tickets: Ticket[], began: number, results?: RowResult[][]): void {
+  private account({ chunks, repeat }: PlannedBatch, tickets: Ticket[], began: number, results?: RowResult[][]): void {
     const ended = this.meter.now();
     const holdMs = ended - began;
     const batchRows = rowsOf(chunks);
@@ -173,7 +168,7 @@ export class Scheduler {
       return { succeeded: results !== undefined, position, rows, outputRows, batchRows, waitMs, holdMs };
     });
     const evaluated = results ? reports.reduce((total, { rows }) => total + rows, 0) : 0;
-    this.meter.countBatch(batchRows, evaluated, holdMs, steps > 1);
+    this.meter.countBatch(batchRows, evaluated, holdMs, repeat !== undefined);
     tickets.forEach(({ onBatch }, index) => {
       // A listener must not harm the steps, whether it throws or rejects.
       if (onBatch) new Promise((resolve) => resolve(onBatch(reports[index]))).catch(() => undefined);
@@ -181,9 +176,8 @@ export class Scheduler {
   }
 }
 
-function tooLarge({ table, rowsLeft }: StepJob): TokenstepError {
-  const tokens = table.length + rowsLeft;
-  const megabytes = Math.ceil(table.pool.bytesOf(Math.ceil(tokens / table.pool.pageTokens)) / (1 << 20));
+function tooLarge(tokens: number, bytes: number): TokenstepError {
+  const megabytes = Math.ceil(bytes / (1 << 20));
   const problem = `The cache of ${tokens} tokens takes ${megabytes} MiB, which is more than there is beside the weights`;
   return new TokenstepError('OUT_OF_MEMORY', `${problem}: use fewer tokens, a smaller model or more memory.`);
 }

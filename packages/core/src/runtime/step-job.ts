@@ -1,6 +1,17 @@
 import type { Token } from '../contract/token';
-import type { Chunk, RowRequest, RowResult } from './engine';
-import type { PageTable, TokenRange } from './page-table';
+import type { StepExtent } from './cache/cache-group';
+import type { TokenRange } from './cache/prefix-chain';
+import type { SequenceCache } from './cache/sequence-cache';
+import { MAIN_ENTRY, type Chunk, type Repeat, type RowRequest, type RowResult } from './engine';
+import type { Rank } from './rank';
+
+/** Says that a sequence's rows run another entry than the main one, from some position on. */
+export interface EntrySwitch {
+  readonly entry: string;
+  readonly position: number;
+  /** The most rows that the entry takes in a chunk. */
+  readonly maxRows: number;
+}
 
 /** What a step asks for. */
 export interface StepRequest {
@@ -8,13 +19,12 @@ export interface StepRequest {
   readonly tokens: readonly Token[];
   /** What is wanted of the last `outputs.length` rows. */
   readonly outputs: readonly RowRequest[];
-  /** The position from which rows are the prediction head's, or `Infinity`. */
-  readonly headFrom: number;
-  /** Set for a greedy chunk, which grows by its last row's arg-max until it has `rows` or meets a stop token. */
-  readonly greedy?: { readonly rows: number; readonly stopTokens: readonly Token[] };
+  readonly entrySwitch?: EntrySwitch;
+  /** Set for a step of one row that grows by its last row's arg-max. */
+  readonly repeat?: Repeat;
 }
 
-/** One step on its way through the scheduler. It goes on from wherever its table ends, a chunk at a time. */
+/** One step on its way through the scheduler. It goes on from wherever its cache ends, a chunk at a time. */
 export class StepJob {
   readonly tokens: Token[];
   /** One for each output, once no rows are left. */
@@ -26,21 +36,32 @@ export class StepJob {
   lacksMemory = false;
   /** How many of its batches were interrupted. Each halves its later chunks, so that less work is lost. */
   interruptions = 0;
-  /** Whether it has begun as a long step. It then stays one, however few rows are left. */
-  hasRunAsPrompt = false;
+  /** Whether it has begun as a prefill. It then stays one, however few rows are left. */
+  hasRunAsPrefill = false;
   private readonly outputs: RowRequest[];
+  private readonly extent: StepExtent;
   private hasRun = false;
 
   constructor(
-    readonly table: PageTable,
+    readonly cache: SequenceCache,
     private readonly request: StepRequest,
   ) {
     this.tokens = [...request.tokens];
     this.outputs = [...request.outputs];
+    this.extent = { committed: request.committed.length, rows: request.tokens.length };
+  }
+
+  get rank(): Rank {
+    return this.cache.rank;
+  }
+
+  /** The length of the sequence with all of the step's rows. */
+  get end(): number {
+    return this.extent.committed + this.tokens.length;
   }
 
   get rowsLeft(): number {
-    return this.end - this.table.length;
+    return this.end - this.cache.length;
   }
 
   /** Whether it lacks the cache of some committed tokens, and has not begun to make it again. */
@@ -48,79 +69,92 @@ export class StepJob {
     return !this.hasRun && this.rowsLeft > this.tokens.length;
   }
 
-  /** Whether its next row is the prediction head's. */
-  get isHead(): boolean {
-    return this.table.length >= this.request.headFrom;
+  /** The entry that its next row runs. */
+  get entry(): string {
+    return this.currentSwitch?.entry ?? MAIN_ENTRY;
   }
 
   /** How many steps an engine could take by itself from here. */
-  get greedySteps(): number {
-    const { greedy } = this.request;
-    return greedy && this.rowsLeft === 1 ? greedy.rows - this.results.length : 1;
+  get repeatsLeft(): number {
+    const { repeat } = this.request;
+    return repeat && this.rowsLeft === 1 ? repeat.steps - this.results.length : 1;
   }
 
   get stopTokens(): readonly Token[] {
-    return this.request.greedy?.stopTokens ?? [];
+    return this.request.repeat?.stopTokens ?? [];
   }
 
   /** The key of the page that it would evaluate next, if that page could come from the prefix cache. */
   get nextKey(): string | undefined {
-    return this.table.nextKey(this.range, this.reuseLimit);
+    return this.cache.nextKey(this.range, this.reuseLimit);
   }
 
   reusePrefix(): void {
-    const before = Math.max(this.table.length, this.request.committed.length);
-    this.table.adopt(this.range, this.reuseLimit, this.request.committed.length);
+    const { cache, extent } = this;
+    const before = Math.max(cache.length, extent.committed);
+    cache.reusePrefix(this.range, this.reuseLimit, extent);
     // Once it has run, it may be finding its own pages again after a preemption.
-    if (!this.hasRun && this.table.length > before) this.reusedRows = this.table.length - this.request.committed.length;
+    if (!this.hasRun && cache.length > before) this.reusedRows = cache.length - extent.committed;
   }
 
-  /** A chunk of at most `room` rows. */
+  /** A chunk of at most `room` rows, in a batch that runs `steps` times. */
   nextChunk(room: number, steps: number): Chunk {
-    const { table, isHead } = this;
-    const first = table.length;
-    const rows = isHead
-      ? 1
-      : table.chunkRows(Math.min(room, this.rowsLeft, this.request.headFrom - first), this.end - 1);
+    const { cache, entry, currentSwitch } = this;
+    const position = cache.length;
+    const most = Math.min(room, this.rowsLeft);
+    const rows = currentSwitch
+      ? Math.min(most, currentSwitch.maxRows)
+      : cache.chunkRows(Math.min(most, this.mainEnd - position), this.end - 1);
     this.hasRun = true;
     return {
-      ...table.reserve(rows + steps - 1, isHead),
-      isHead,
-      tokens: this.range(first, first + rows),
-      outputs: this.outputs.slice(this.results.length, Math.max(0, first + rows - this.firstOutput)),
+      entry,
+      position,
+      tokens: this.range(position, position + rows),
+      outputs: this.outputs.slice(this.results.length, Math.max(0, position + rows - this.firstOutput)),
+      ...cache.reserve(rows + steps - 1, entry === MAIN_ENTRY),
     };
   }
 
   chunkDone(chunk: Chunk, results: readonly RowResult[]): void {
-    const { greedy } = this.request;
     for (const result of results) {
       this.results.push(result);
-      const best = result.scan?.topK[0].token;
-      if (!greedy || best === undefined || this.results.length === greedy.rows || greedy.stopTokens.includes(best))
-        continue;
-      this.tokens.push(best);
-      this.outputs.push(this.outputs[0]);
+      this.growAfter(result);
     }
-    const step = { committed: this.request.committed.length, rows: this.tokens.length };
-    this.table.settle(chunk, chunk.tokens.length + results.length - chunk.outputs.length, this.range, step);
+    // A batch that repeats gives more results than its chunks have outputs.
+    const rows = chunk.tokens.length + results.length - chunk.outputs.length;
+    this.cache.settle(rows, this.extent, chunk.entry === MAIN_ENTRY ? this.range : undefined);
   }
 
-  private get end(): number {
-    return this.request.committed.length + this.tokens.length;
+  private growAfter({ scan }: RowResult): void {
+    const { repeat } = this.request;
+    if (!repeat || !scan || this.results.length === repeat.steps) return;
+    const best = scan.topK[0].token;
+    if (repeat.stopTokens.includes(best)) return;
+    this.tokens.push(best);
+    this.outputs.push(this.outputs[0]);
+  }
+
+  /** Where the rows of the main entry end. */
+  private get mainEnd(): number {
+    return this.request.entrySwitch?.position ?? Infinity;
+  }
+
+  private get currentSwitch(): EntrySwitch | undefined {
+    return this.cache.length >= this.mainEnd ? this.request.entrySwitch : undefined;
   }
 
   private get firstOutput(): number {
     return this.end - this.outputs.length;
   }
 
-  /** Reuse stops before the first row whose output is still wanted, or that is the head's, and leaves one row to run. */
+  /** Reuse stops before the first row whose output is still wanted or that runs another entry, and leaves a row to run. */
   private get reuseLimit(): number {
-    return Math.min(this.firstOutput + this.results.length, this.request.headFrom, this.end - 1);
+    return Math.min(this.firstOutput + this.results.length, this.mainEnd, this.end - 1);
   }
 
   private readonly range: TokenRange = (first, end) => {
     const { committed } = this.request;
-    const own = (position: number): number => Math.max(0, position - committed.length);
-    return committed.slice(first, end).concat(this.tokens.slice(own(first), own(end)));
+    const inStep = (position: number): number => Math.max(0, position - committed.length);
+    return committed.slice(first, end).concat(this.tokens.slice(inStep(first), inStep(end)));
   };
 }

@@ -39,7 +39,7 @@ export function readSavedSession(input: unknown, info: ModelInfo): SavedSession 
     throw invalid('is some other JSON: pass what session.save() gave');
   const { version, fingerprint, tokens, sampler } = saved;
   if (version !== 1) throw invalid(`has version ${shown(version)}, and this release reads 1: update tokenstep`);
-  if (fingerprint !== info.fingerprint) {
+  if (![info.fingerprint, ...(info.formerFingerprints ?? [])].some((known) => known === fingerprint)) {
     throw new TokenstepError(
       'MODEL_MISMATCH',
       `The session was saved with other weights, quantisation or tokenizer (${shown(fingerprint)}, not ${shown(info.fingerprint)}): load that model, or start a new session.`,

@@ -1,5 +1,4 @@
 import type { Model } from '../contract/model';
-import type { Sampler } from '../contract/sampler';
 import type { SequenceOptions } from '../contract/scheduling';
 import type { Sequence } from '../contract/sequence';
 import type { Token } from '../contract/token';
@@ -10,6 +9,8 @@ import { emptySession, readSavedSession, type SavedSession } from './saved';
 /**
  * Remembers the last generation, so that the next costs only what differs. Pass it to `generate` or `stream` in place
  * of the model, each time with the whole prompt or conversation. A generation that fails leaves it exactly as it was.
+ *
+ * The ready-made loop uses nothing but this interface, so a session may be one of your own, or wrap another.
  */
 export interface Session extends Disposable {
   /** The model that it belongs to. */
@@ -18,8 +19,29 @@ export interface Session extends Disposable {
   readonly tokens: readonly Token[];
   /** The session as small JSON, for {@link restoreSession}. During a generation, it is the session before it. */
   save(): SavedSession;
+  /**
+   * Lends a sequence to one generation. `generate` and `stream` call this, and so may a loop of your own.
+   *
+   * @param options - How the generation is scheduled. Those left out are the session's.
+   * @param initialState - That of the generation's sampler.
+   */
+  begin(options?: SequenceOptions, initialState?: unknown): SessionTransaction;
   /** Gives its cache back. */
   dispose(): void;
+}
+
+/** One generation's use of a session. Unless it commits, it leaves no trace. */
+export interface SessionTransaction {
+  /** It may hold any tokens. The generation rewinds it to the part that agrees with its prompt. */
+  readonly sequence: Sequence;
+  /** The options that the sequence has. */
+  readonly options: SequenceOptions;
+  /** The state that the sampler goes on from. */
+  readonly samplerState: unknown;
+  /** Makes these the session's tokens and its sampler's state. */
+  commit(outcome: { tokens: readonly Token[]; samplerState?: unknown }): void;
+  /** Ends the transaction, and discards it unless it was committed. It may be called more than once. */
+  end(): void;
 }
 
 /** Starts an empty session. */
@@ -37,37 +59,6 @@ export function restoreSession(
   options?: SequenceOptions,
 ): Session {
   return new ForkingSession(model, readSavedSession(saved, model.info), options);
-}
-
-/** One generation's hold on a sequence. Unless it commits, it leaves no trace. */
-export interface Transaction<State> {
-  readonly sequence: Sequence;
-  readonly scheduling: SequenceOptions;
-  readonly state: State | undefined;
-  commit(outcome: { tokens: readonly Token[]; state: State | undefined }): void;
-  /** May be called more than once. */
-  end(): void;
-}
-
-export function isSession(target: Model | Session): target is Session {
-  return 'save' in target;
-}
-
-export function beginTransaction<State>(
-  target: Model | Session,
-  options: SequenceOptions,
-  sampler?: Sampler<State>,
-): Transaction<State> {
-  if (isSession(target))
-    return (target as Session & Pick<ForkingSession, 'begin'>).begin(options, sampler?.initialState);
-  const sequence = target.createSequence(options);
-  return {
-    sequence,
-    scheduling: options,
-    state: sampler?.initialState,
-    commit: () => undefined,
-    end: () => sequence.dispose(),
-  };
 }
 
 /** A generation works on a fork, which replaces the session's sequence if all goes well. So nothing is ever undone. */
@@ -92,7 +83,7 @@ class ForkingSession implements Session {
     return structuredClone(this.saved);
   }
 
-  begin<State>(options: SequenceOptions, initial: State | undefined): Transaction<State> {
+  begin(options?: SequenceOptions, initial?: unknown): SessionTransaction {
     if (this.isDisposed) throw new TokenstepError('DISPOSED', 'The session was disposed: create a new one.');
     if (this.working) {
       throw new TokenstepError('SESSION_BUSY', 'The session is in a generation: finish it, or use another session.');
@@ -103,14 +94,14 @@ class ForkingSession implements Session {
     const goesOn = sampler !== undefined && JSON.stringify(sampler.initial) === JSON.stringify(initial);
     return {
       sequence,
-      scheduling,
-      state: goesOn ? (sampler.current as State) : initial,
-      commit: ({ tokens, state }) => {
+      options: scheduling,
+      samplerState: goesOn ? sampler.current : initial,
+      commit: ({ tokens, samplerState }) => {
         if (this.working !== sequence) return;
         this.saved = {
           ...emptySession(this.model.info),
-          tokens,
-          ...(initial !== undefined && { sampler: { initial, current: state } }),
+          tokens: [...tokens],
+          ...(initial !== undefined && { sampler: { initial, current: samplerState } }),
         };
         this.sequence.dispose();
         [this.sequence, this.working] = [sequence, undefined];

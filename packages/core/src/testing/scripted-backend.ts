@@ -28,6 +28,8 @@ export interface ScriptedOptions {
   greedyChunks?: boolean;
   /** Where the model keeps a history: in pages, in recurrent states of 1024 bytes, or in both. Default: `'attention'`. */
   memory?: 'attention' | 'recurrent' | 'hybrid';
+  /** Gives the model a group of sliding layers too, for each of these sizes of window. Default: none. */
+  windows?: readonly number[];
   /** Gives the model a prediction head that says this, to be loaded with `mtp`. The model then has recurrent states. */
   head?: Script;
   /** Awaited before each batch is evaluated. Use it to watch batches, to hold one up, or to fail one by throwing. */

@@ -1,6 +1,6 @@
 import type { Token } from '../contract/token';
 import { scanRow } from '../numerics/reduce';
-import type { Chunk, ChunkState, Engine, RowResult } from '../runtime/engine';
+import type { Chunk, ChunkState, Engine, PageList, Repeat, RowResult, WindowPages } from '../runtime/engine';
 import { STOP_TOKEN, VOCAB_SIZE } from './byte-tokenizer';
 import { seededRandom } from './random';
 import type { Script, ScriptedOptions } from './scripted-backend';
@@ -17,24 +17,31 @@ interface ScriptedState {
  * wrong logits. The head stores `~token`, which the model cannot read.
  */
 export function scriptedEngine(options: ScriptedOptions): Engine {
-  const { script, head, memory = 'attention', pageTokens = 4, batchRows = 64, greedyChunks = true, onBatch } = options;
-  const stored = new Map<number, Token[]>();
+  const { script, head, memory = 'attention', windows = [], onBatch } = options;
+  const { pageTokens = 4, batchRows = 64, greedyChunks = true } = options;
+  const fullPages = new Map<number, Token[]>();
+  const windowPages = windows.map(() => new Map<number, Token[]>());
   const states = new Map<number, ScriptedState>();
   const frees: (() => void)[] = [];
   const freeLater = (from: Map<number, unknown>, keys: readonly number[]): void =>
     void frees.push(() => keys.forEach((key) => from.delete(key)));
 
-  function pageAt({ pages }: Chunk, position: number): Token[] {
-    const page = pages[Math.floor(position / pageTokens)];
-    if (!stored.has(page)) stored.set(page, new Array<Token>(pageTokens).fill(NaN));
-    return stored.get(page) as Token[];
-  }
-
-  function throughPages(chunk: Chunk, tokens: readonly Token[]): Token[] {
-    const { position, copyFrom } = chunk;
-    if (copyFrom !== undefined) pageAt(chunk, position).splice(0, pageTokens, ...(stored.get(copyFrom) ?? []));
-    tokens.forEach((token, row) => (pageAt(chunk, position + row)[(position + row) % pageTokens] = token));
-    return Array.from({ length: position + tokens.length }, (_, at) => pageAt(chunk, at)[at % pageTokens]);
+  /** Writes a chunk's tokens into one group, and reads back those from `first` to its last row. */
+  function throughPages(
+    stored: Map<number, Token[]>,
+    { pages, copyFrom, firstPage = 0 }: PageList & Partial<WindowPages>,
+    { position, tokens }: Pick<Chunk, 'position' | 'tokens'>,
+    first = 0,
+  ): Token[] {
+    function pageAt(at: number): Token[] {
+      const page = pages[Math.floor(at / pageTokens) - firstPage];
+      if (!stored.has(page)) stored.set(page, new Array<Token>(pageTokens).fill(NaN));
+      return stored.get(page) as Token[];
+    }
+    if (copyFrom !== undefined) pageAt(position).splice(0, pageTokens, ...(stored.get(copyFrom) ?? []));
+    tokens.forEach((token, row) => (pageAt(position + row)[(position + row) % pageTokens] = token));
+    const length = position + tokens.length - first;
+    return Array.from({ length }, (_, index) => pageAt(first + index)[(first + index) % pageTokens]);
   }
 
   function throughStates({ from = -1, replay, to, journal }: ChunkState, tokens: readonly Token[]): Token[] {
@@ -46,17 +53,29 @@ export function scriptedEngine(options: ScriptedOptions): Engine {
     return after;
   }
 
-  function evaluate(chunk: Chunk): RowResult[] {
-    const { position, state, isHead, outputs } = chunk;
-    const tokens = isHead ? chunk.tokens.map((token) => ~token) : chunk.tokens;
+  /** All the tokens up to a chunk's last row. Every group must agree on those that it holds. */
+  function readHistory(chunk: Chunk, tokens: readonly Token[]): Token[] {
+    const { position, state } = chunk;
+    const rows = { position, tokens };
     const recalled = state && throughStates(state, tokens);
-    const read = memory === 'recurrent' && recalled ? recalled : throughPages(chunk, tokens);
-    if (
-      recalled &&
-      (recalled.length !== position + tokens.length || recalled.some((token, at) => token !== read[at]))
-    ) {
-      throw new Error(`the state at position ${position} is out of step`);
+    const history = memory === 'recurrent' && recalled ? recalled : throughPages(fullPages, chunk, rows);
+    function check(group: string, read: readonly Token[], first: number): void {
+      const agrees = read.every((token, index) => token === history[first + index]);
+      if (!agrees || first + read.length !== position + tokens.length)
+        throw new Error(`the ${group} at position ${position} is out of step`);
     }
+    if (recalled) check('state', recalled, 0);
+    windows.forEach((window, group) => {
+      const first = Math.max(0, position + 1 - window);
+      check('window', throughPages(windowPages[group], chunk.windows[group], rows, first), first);
+    });
+    return history;
+  }
+
+  function evaluate(chunk: Chunk): RowResult[] {
+    const { outputs } = chunk;
+    const isHead = chunk.entry === 'mtp';
+    const read = readHistory(chunk, isHead ? chunk.tokens.map((token) => ~token) : chunk.tokens);
     const history = isHead ? read.map((token) => (token < 0 ? ~token : token)) : read;
     return outputs.map((request, index) => {
       const logits = scriptedRow(history.slice(0, history.length - outputs.length + index + 1), isHead ? head : script);
@@ -64,40 +83,44 @@ export function scriptedEngine(options: ScriptedOptions): Engine {
     });
   }
 
-  async function run(batch: readonly Chunk[], steps = 1, stopTokens: readonly Token[] = []): Promise<RowResult[][]> {
+  async function run(batch: readonly Chunk[], repeat: Repeat = { steps: 1, stopTokens: [] }): Promise<RowResult[][]> {
     for (const free of frees.splice(0)) free();
     await onBatch?.(batch);
     const results = batch.map(evaluate);
-    for (let step = 1; step < steps; step++) {
+    for (let step = 1; step < repeat.steps; step++) {
       const chosen = results.map((rows) => rows[step - 1].scan?.topK[0].token ?? 0);
-      if (chosen.some((token) => stopTokens.includes(token))) break;
-      batch.forEach(({ position, pages, outputs }, index) => {
-        results[index].push(...evaluate({ tokens: [chosen[index]], position: position + step, pages, outputs }));
+      if (chosen.some((token) => repeat.stopTokens.includes(token))) break;
+      batch.forEach((chunk, index) => {
+        const next = { ...withoutCopy(chunk), windows: chunk.windows.map(withoutCopy) };
+        results[index].push(...evaluate({ ...next, tokens: [chosen[index]], position: chunk.position + step }));
       });
     }
     return results;
   }
 
+  const hasStates = memory !== 'attention' || head !== undefined;
   return {
     pageTokens,
     batchRows,
     pageBytes: memory === 'recurrent' ? 0 : 4 * pageTokens,
-    states:
-      memory === 'attention' && !head
-        ? undefined
-        : {
-            bytes: 1024,
-            journalRows: JOURNAL_ROWS,
-            hasHead: head !== undefined,
-            free: (ids) => freeLater(states, ids),
-          },
-    run: (batch) => run(batch),
-    runGreedy: greedyChunks ? run : undefined,
-    freePages: (pages) => freeLater(stored, pages),
+    freePages: (pages) => freeLater(fullPages, pages),
+    windows: windows.map((window, group) => ({
+      window,
+      pageBytes: 4 * pageTokens,
+      freePages: (pages) => freeLater(windowPages[group], pages),
+    })),
+    states: hasStates ? { bytes: 1024, journalRows: JOURNAL_ROWS, free: (ids) => freeLater(states, ids) } : undefined,
+    entries: head && { mtp: { maxRows: 1 } },
+    canRepeat: greedyChunks,
+    run: (batch, _, repeat) => run(batch, repeat),
     // So that reading a recycled row gives wrong logits too.
     recycle: (logits) => void logits.fill(NaN),
     dispose: () => Promise.resolve(),
   };
+}
+
+function withoutCopy<List extends PageList>(list: List): List {
+  return { ...list, copyFrom: undefined };
 }
 
 function scriptedRow(history: readonly Token[], script?: Script): Float32Array {

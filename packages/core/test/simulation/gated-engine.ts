@@ -1,5 +1,5 @@
 import { TokenstepError } from '@tokenstep/core';
-import type { Chunk, Engine, RowResult } from '@tokenstep/core/authoring';
+import type { Chunk, Engine, PagedGroup, RowResult } from '@tokenstep/core/authoring';
 import type { Dice } from '../../../../test/support/dice';
 
 export const NO_MEMORY = new TokenstepError('OUT_OF_MEMORY', 'An allocation was made to fail.');
@@ -10,7 +10,8 @@ export const NO_MEMORY = new TokenstepError('OUT_OF_MEMORY', 'An allocation was 
  */
 export class GatedEngine {
   readonly engine: Engine;
-  readonly pages = new Set<number>();
+  /** Each as its group and its number. */
+  readonly pages = new Set<string>();
   readonly states = new Set<number>();
   /** What core did that an engine may assume it never does. */
   readonly breaches: string[] = [];
@@ -27,13 +28,16 @@ export class GatedEngine {
     private readonly dice: Dice,
     private readonly failureOdds: number,
   ) {
-    const { runGreedy, states } = inner;
+    const { windows = [], states } = inner;
+    const watched = <Group extends PagedGroup>(group: Group, index: number): Group => ({
+      ...group,
+      freePages: (pages) => (this.forget(this.pages, pages.map((page) => `${index} ${page}`)), group.freePages(pages)),
+    });
     this.engine = {
-      ...inner,
-      run: (batch) => this.hold(batch, () => inner.run(batch)),
-      runGreedy: runGreedy && ((batch, ...rest) => this.hold(batch, () => runGreedy(batch, ...rest))),
+      ...watched(inner, 0),
+      windows: windows.map((group, index) => watched(group, index + 1)),
+      run: (batch, _, repeat) => this.hold(batch, () => inner.run(batch, undefined, repeat)),
       interrupt: () => (this.interruptions++, (this.isInterrupted = true)),
-      freePages: (pages) => (this.forget(this.pages, pages), inner.freePages(pages)),
       states: states && { ...states, free: (ids) => (this.forget(this.states, ids), states.free(ids)) },
       recycle: (logits) => inner.recycle?.(logits.fill(NaN)),
       dispose: () => (this.checkFree(), (this.isDisposed = true), inner.dispose()),
@@ -61,17 +65,24 @@ export class GatedEngine {
   }
 
   private note(batch: readonly Chunk[]) {
-    const listed = batch.flatMap(({ pages, copyFrom }) => [...pages, copyFrom]);
-    for (const { pages, position, state } of batch) {
-      for (const page of pages.slice(Math.floor(position / this.engine.pageTokens))) {
+    const lists = batch.flatMap(({ pages, copyFrom, windows, position }) =>
+      [{ pages, copyFrom, firstPage: 0 }, ...windows].map((list, group) => ({
+        names: list.pages.map((page) => `${group} ${page}`),
+        source: `${group} ${list.copyFrom}`,
+        firstWritten: Math.floor(position / this.engine.pageTokens) - list.firstPage,
+      })),
+    );
+    const listed = lists.flatMap(({ names, source }) => [...names, source]);
+    for (const { names, firstWritten } of lists) {
+      for (const page of names.slice(firstWritten)) {
         if (listed.indexOf(page) !== listed.lastIndexOf(page)) this.breaches.push(`page ${page} is shared and written`);
       }
-      for (const page of pages) this.pages.add(page);
-      if (state) this.states.add(state.to);
+      for (const page of names) this.pages.add(page);
     }
+    for (const { state } of batch) if (state) this.states.add(state.to);
   }
 
-  private forget(held: Set<number>, numbers: readonly number[]) {
+  private forget<T>(held: Set<T>, numbers: readonly T[]) {
     if (this.isDisposed) this.breaches.push('something was freed after dispose');
     for (const number of numbers) held.delete(number);
   }

@@ -48,7 +48,9 @@ async function runCase(makeEngine: MakeEngine, seed: number, seen: World['seen']
   await checkClaims(reference, simulation.claims);
 }
 
-function smallBudgets(dice: Dice, { pageBytes, pageTokens, batchRows, states }: Engine): Required<Budgets> {
+function smallBudgets(dice: Dice, engine: Engine): Required<Budgets> {
+  const { pageTokens, batchRows, states, windows = [] } = engine;
+  const pageBytes = [engine, ...windows].reduce((bytes, group) => bytes + group.pageBytes, 0);
   const forTokens = (tokens: number) => (tokens < Infinity ? Math.ceil(tokens / pageTokens) * pageBytes : tokens);
   const forStates = (count: number) => count * (states?.bytes ?? 1);
   return {
@@ -57,7 +59,7 @@ function smallBudgets(dice: Dice, { pageBytes, pageTokens, batchRows, states }: 
     cacheBytes: forTokens(dice.pick([96, 160, 256, Infinity])),
     idleCacheBytes: forTokens(dice.pick([0, 64, 1000])),
     liveStateBytes: forStates(dice.pick([0, 3, 6, Infinity, Infinity])),
-    checkpointBytes: forStates(dice.pick([0, 1, 3, 100])),
+    checkpointBytes: states ? forStates(dice.pick([0, 1, 3, 100])) : forTokens(dice.pick([0, 16, 64, 1000])),
   };
 }
 
@@ -140,15 +142,16 @@ class Simulation implements World {
 
   private checkBooks() {
     const { model, gate, budgets } = this;
-    const { pages, idlePages, states, checkpoints } = model.cacheUsage();
-    const { pageBytes, states: { bytes = 0 } = {} } = gate.engine;
+    const { pages, bytes, idlePages, idleBytes, states, checkpoints } = model.cacheUsage();
+    const stateBytes = gate.engine.states?.bytes ?? 0;
+    const windowCheckpointBytes = gate.engine.windows?.length ? budgets.checkpointBytes : 0;
     assert.deepEqual(gate.breaches, []);
     assert.equal(model.capacity().queued, this.stepping, 'steps in the queue');
     assert(gate.pages.size <= pages + idlePages, 'the engine has pages that core has forgotten');
     assert(gate.states.size <= states + checkpoints, 'the engine has states that core has forgotten');
-    assert((pages + idlePages) * pageBytes <= budgets.cacheBytes, 'the pages are over their budget');
-    assert(idlePages * pageBytes <= budgets.idleCacheBytes, 'the idle pages are over their budget');
-    assert(checkpoints * bytes <= budgets.checkpointBytes, 'the checkpoints are over their budget');
+    assert(bytes + idleBytes <= budgets.cacheBytes, 'the pages are over their budget');
+    assert(idleBytes <= budgets.idleCacheBytes + windowCheckpointBytes, 'the idle pages are over their budget');
+    assert(checkpoints * stateBytes <= budgets.checkpointBytes, 'the checkpoints are over their budget');
   }
 
   /** Takes turns until every step has ended, and any `disposal`, which may have to outwait the scheduler's pause. */

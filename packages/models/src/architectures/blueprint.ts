@@ -1,7 +1,8 @@
 import type { LoadOptions } from '@tokenstep/core';
 import type { Checkpoint } from '../files/checkpoint';
 import type { PlanOutline } from '../plan/build-plan';
-import type { Operation, WeightSource } from '../plan/plan';
+import type { Operation } from '../plan/operations';
+import type { WeightSource } from '../plan/weights';
 
 /** Operations as an architecture writes them, with tensors where a plan has numbers. */
 export type Operations = Operation<WeightSource>[];

@@ -1,6 +1,6 @@
 import type { Checkpoint, Tensor } from '../files/checkpoint';
 import { byteSize } from '../files/tensor';
-import type { Operation, Product } from '../plan/plan';
+import type { Operation, Product } from '../plan/operations';
 import type { Blueprint } from './blueprint';
 import { outputHead } from './parts/transformer';
 import { transposed } from './parts/views';

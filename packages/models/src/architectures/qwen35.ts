@@ -1,5 +1,5 @@
 import type { Checkpoint } from '../files/checkpoint';
-import type { WeightSource } from '../plan/plan';
+import type { WeightSource } from '../plan/weights';
 import type { PredictionHead } from '../plan/prediction-head';
 import type { Architecture, ArchitectureOptions, Blueprint, Operations } from './blueprint';
 import { attention } from './parts/attention';

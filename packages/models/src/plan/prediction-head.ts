@@ -1,5 +1,7 @@
 import { invalidArgument } from '@tokenstep/core/authoring';
-import type { Operation, Plan } from './plan';
+import { buffersOf } from './operation-fields';
+import type { Operation } from './operations';
+import type { PlanDraft } from './plan';
 
 /**
  * A multi-token prediction head. Its row at position `p` has the token at `p` and the hidden state from `p - 1`, or
@@ -21,29 +23,29 @@ export interface PredictionHead<W = number> {
 export function entriesWithHead(
   model: readonly Operation[],
   { hidden, input, operations }: PredictionHead,
-): Plan['entries'] {
-  const afterHidden = (list: readonly Operation[]): number =>
-    list.findLastIndex((operation) => outputsOf(operation).includes(hidden)) + 1;
+): PlanDraft['entries'] {
+  /** How many operations there are up to the last that writes the hidden state. */
+  const hiddenEnd = (list: readonly Operation[]): number =>
+    list.findLastIndex((operation) => buffersOf(operation).written.includes(hidden)) + 1;
   const attention = operations.find((operation) => operation.op === 'attention');
-  const before = operations.slice(0, attention && operations.indexOf(attention));
-  if (!attention || afterHidden(before) > 0 || afterHidden(operations) === 0) {
+  const beforeAttention = operations.slice(0, attention && operations.indexOf(attention));
+  if (!attention || hiddenEnd(beforeAttention) > 0 || hiddenEnd(operations) === 0) {
     throw invalidArgument('mtp.hidden', 'a buffer that the head writes after its attention, and not before', hidden);
   }
-  const cached = { ...attention, cache: 'mtp' };
-  const head = operations.with(before.length, cached);
-  const inStep: Operation[] = [
-    { op: 'delay', input: hidden, output: input },
-    ...before,
-    { ...cached, storeOnly: true },
-  ];
-  const draft = head.toSpliced(afterHidden(head), 0, { op: 'delay', input: hidden });
-  return {
-    main: { operations: model.toSpliced(afterHidden(model), 0, ...inStep), output: 'logits' },
-    mtp: { operations: [{ op: 'delay', output: input }, ...draft], output: 'logits' },
-  };
-}
 
-function outputsOf(operation: Operation): (string | undefined)[] {
-  if (operation.op === 'matmul') return operation.products.map(({ output }) => output);
-  return [operation.op === 'rope' ? operation.buffer : operation.output];
+  const sharedAttention = { ...attention, cache: 'mtp' };
+  const storeHeadKeys: Operation[] = [
+    { op: 'delay', input: hidden, output: input },
+    ...beforeAttention,
+    { ...sharedAttention, output: undefined },
+  ];
+  const head = operations.with(beforeAttention.length, sharedAttention);
+  const draft: Operation[] = [
+    { op: 'delay', output: input },
+    ...head.toSpliced(hiddenEnd(head), 0, { op: 'delay', input: hidden }),
+  ];
+  return {
+    main: { operations: model.toSpliced(hiddenEnd(model), 0, ...storeHeadKeys), output: 'logits' },
+    mtp: { operations: draft, output: 'logits' },
+  };
 }

@@ -17,75 +17,116 @@ ChunkState readState(const Field& source, int rows) {
   return state;
 }
 
-// Whether each page and state that a chunk writes is written once and read by no other, as the kernels assume.
+// The pages must reach from the first position that the chunk's first row sees to the last that it writes.
+PageList readPages(const Field& source, const PageGroup& group, int position, int rows) {
+  PageList list;
+  const int firstInSight = std::max(0, position + 1 - group.window);
+  if (source["firstPage"].isSet()) list.firstPage = source["firstPage"].integer(0, firstInSight / PageTokens);
+  list.pages = source["pages"].indices(INT32_MAX);
+  if (source["copyFrom"].isSet()) list.copyFrom = source["copyFrom"].integer(0, INT32_MAX);
+  const size_t count = ceilDiv(position + rows, PageTokens) - list.firstPage;
+  source.check(list.pages.size() >= count);
+  list.pages.resize(count);
+  return list;
+}
+
+Snapshot readSnapshot(const Field& source, const Plan& plan, const Entry& entry, const Chunk& chunk) {
+  const BufferId buffer = source["buffer"].keyOf(plan.bufferIds);
+  const size_t after = source["after"].integer(0, int(entry.operations.size()));
+  // Only the rows with an output run the last operations.
+  const size_t mostRows = after > entry.outputStart ? chunk.outputs.size() : chunk.tokens.size();
+  const int rows = source["rows"].integer(1, int(mostRows));
+  source.check(buffer != entry.output);
+  return {buffer, after, rows, std::vector<float>(size_t(rows) * plan.bufferWidths[buffer])};
+}
+
+// The numbers of pages, or of states, that a batch uses.
+struct Uses {
+  std::vector<int32_t> written, read;
+
+  // Whether each one that is written is written once and never read, as the kernels assume.
+  bool areApart() {
+    std::ranges::sort(written);
+    const auto isWritten = [&](int32_t number) { return std::ranges::binary_search(written, number); };
+    return std::ranges::adjacent_find(written) == written.end() && std::ranges::none_of(read, isWritten);
+  }
+};
+
 bool writesApart(const Plan& plan, const std::vector<Chunk>& chunks) {
-  std::vector<int32_t> pages, states;
-  const auto firstWritten = [](const Chunk& chunk) { return chunk.pages.begin() + chunk.position / PageTokens; };
+  std::vector<Uses> groups(plan.pageGroups.size());
+  Uses states;
   for (const Chunk& chunk : chunks) {
-    if (!plan.caches.empty()) pages.insert(pages.end(), firstWritten(chunk), chunk.pages.end());
-    if (plan.stateFloats) states.push_back(chunk.state.to);
+    for (size_t group = 0; group < chunk.pages.size(); group++) {
+      const PageList& list = chunk.pages[group];
+      const auto firstWritten = list.pages.begin() + (chunk.position / PageTokens - list.firstPage);
+      Uses& uses = groups[group];
+      uses.read.insert(uses.read.end(), list.pages.begin(), firstWritten);
+      uses.written.insert(uses.written.end(), firstWritten, list.pages.end());
+      if (list.copyFrom) uses.read.push_back(*list.copyFrom);
+    }
+    if (!chunk.state) continue;
+    states.written.push_back(chunk.state->to);
+    if (chunk.state->from) states.read.push_back(*chunk.state->from);
   }
-  for (std::vector<int32_t>* written : {&pages, &states}) {
-    std::ranges::sort(*written);
-    if (std::ranges::adjacent_find(*written) != written->end()) return false;
-  }
-  const auto isWritten = [&](int32_t page) { return std::ranges::binary_search(pages, page); };
-  return std::ranges::none_of(chunks, [&](const Chunk& chunk) {
-    if (chunk.state.from && std::ranges::binary_search(states, *chunk.state.from)) return true;
-    if (chunk.copyFrom && isWritten(*chunk.copyFrom)) return true;
-    return !plan.caches.empty() && std::any_of(chunk.pages.begin(), firstWritten(chunk), isWritten);
-  });
+  return states.areApart() && std::ranges::all_of(groups, &Uses::areApart);
 }
 
 }  // namespace
 
-BatchCall::BatchCall(const Plan& plan, const Field& entry, const Field& chunks, int steps) : steps_(steps) {
-  const auto found = plan.entries.find(entry.text());
-  entry.check(found != plan.entries.end());
-  batch_.entry = &found->second;
-  batch_.chunks = chunks.list([&](const Field& chunk) { return readChunk(plan, chunk); }, BatchRows);
+BatchCall::BatchCall(const Plan& plan, const Field& request) {
+  batch_.entry = &request["entry"].keyOf(plan.entries);
+  if (const Field repeat = request["repeat"]; repeat.isSet()) {
+    batch_.steps = repeat["steps"].integer(1, BatchRows);
+    batch_.stopTokens = repeat["stopTokens"].indices(INT32_MAX);
+  }
+  if (request["timesOperations"].flag()) batch_.work.operationMs.resize(batch_.entry->operations.size() + 1);
+
+  const Field chunks = request["chunks"];
   size_t rows = 0;
-  for (const Chunk& chunk : batch_.chunks) rows += chunk.tokens.size();
-  chunks.check(rows <= BatchRows && writesApart(plan, batch_.chunks));
+  batch_.chunks = chunks.list([&](const Field& source) {
+    Chunk chunk = readChunk(plan, source);
+    chunks.check((rows += chunk.tokens.size()) <= BatchRows);
+    return chunk;
+  });
+  chunks.check(writesApart(plan, batch_.chunks));
+  if (batch_.steps > 1) checkRepeatable(plan, chunks);
   checkArrays(plan.bufferWidths[batch_.entry->output]);
 }
 
-BatchCall::BatchCall(const Plan& plan, const Field& entry, const Field& chunks, const Field& steps,
-                     const Field& stopTokens)
-    : BatchCall(plan, entry, chunks, steps.integer(1, BatchRows)) {
-  stopTokens_ = stopTokens.indices(INT32_MAX);
-  entry.check(plan.bufferWidths[batch_.entry->output] <= plan.tokenLimit && !plan.stateFloats);
-  for (const Chunk& chunk : batch_.chunks)
-    chunks.check(chunk.tokens.size() == 1 && chunk.outputs.size() == 1 && chunk.outputs[0].topK > 0);
-}
-
-void BatchCall::timeOperations() { batch_.work.operationMs.resize(batch_.entry->operations.size() + 1); }
-
-void BatchCall::run(Program& program) {
-  if (steps_ > 1) {
-    scans_ = program.runGreedy(batch_, steps_, stopTokens_);
-  } else {
-    program.run(batch_);
-    takeScans(batch_, scans_);
-  }
-}
-
 Chunk BatchCall::readChunk(const Plan& plan, const Field& source) {
+  const Entry& entry = *batch_.entry;
   Chunk chunk;
   chunk.tokens = source["tokens"].indices(plan.tokenLimit);
-  source.check(!chunk.tokens.empty() && chunk.tokens.size() <= (batch_.entry->isSingleRow ? 1 : BatchRows));
-  const int rows = int(chunk.tokens.size()), width = plan.bufferWidths[batch_.entry->output];
-  chunk.position = source["position"].integer(0, plan.positionLimit - (rows + steps_ - 1));
-  if (!plan.caches.empty()) {
-    chunk.pages = source["pages"].indices(INT32_MAX);
-    if (source["copyFrom"].isSet()) chunk.copyFrom = source["copyFrom"].integer(0, INT32_MAX);
-    const size_t pages = ceilDiv(chunk.position + rows + steps_ - 1, PageTokens);
-    source.check(chunk.pages.size() >= pages);
-    chunk.pages.resize(pages);
+  source.check(!chunk.tokens.empty() && chunk.tokens.size() <= size_t(std::min(entry.maxRows, BatchRows)));
+  const int rows = int(chunk.tokens.size()), positions = rows + batch_.steps - 1;
+  chunk.position = source["position"].integer(0, plan.positionLimit - positions);
+
+  for (size_t index = 0; index < entry.inputs.size(); index++) {
+    const size_t length = size_t(rows) * plan.bufferWidths[entry.inputs[index]];
+    const Napi::Float32Array values = source["inputs"].item(index).floats(length);
+    chunk.inputs.emplace_back(values.Data(), values.Data() + length);
   }
-  if (plan.stateFloats) chunk.state = readState(source["state"], rows);
+  if (entry.usesCache()) {
+    for (size_t group = 0; group < plan.pageGroups.size(); group++)
+      chunk.pages.push_back(readPages(source["pages"].item(group), plan.pageGroups[group], chunk.position, positions));
+    if (plan.stateFloats) chunk.state = readState(source["state"], rows);
+  }
+
+  const int width = plan.bufferWidths[entry.output];
   chunk.outputs = source["outputs"].list([&](const Field& output) { return readOutput(width, output); }, rows);
+  if (const Field snapshots = source["snapshots"]; snapshots.isSet())
+    chunk.snapshots = snapshots.list([&](const Field& item) { return readSnapshot(item, plan, entry, chunk); }, 1024);
   return chunk;
+}
+
+// A repeated row needs nothing from the caller, and gives only a scan, whose arg-max must be a token.
+void BatchCall::checkRepeatable(const Plan& plan, const Field& chunks) const {
+  const Entry& entry = *batch_.entry;
+  chunks.check(plan.bufferWidths[entry.output] <= plan.tokenLimit && !plan.stateFloats && entry.inputs.empty());
+  for (const Chunk& chunk : batch_.chunks) {
+    const bool isScanned = chunk.outputs.size() == 1 && chunk.outputs[0].topK > 0;
+    chunks.check(chunk.tokens.size() == 1 && isScanned && chunk.snapshots.empty());
+  }
 }
 
 RowOutput BatchCall::readOutput(int width, const Field& source) {
@@ -114,7 +155,7 @@ void BatchCall::checkArrays(int width) const {
 
 Napi::Value BatchCall::result(Napi::Env env) const {
   auto scans = Napi::Array::New(env);
-  for (const RowScan& scan : scans_) {
+  for (const RowScan& scan : batch_.scans) {
     auto values = Napi::Float64Array::New(env, 2 + 2 * scan.topK.size());
     double* next = values.Data();
     *next++ = scan.mass;
@@ -125,6 +166,14 @@ Napi::Value BatchCall::result(Napi::Env env) const {
     }
     scans.Set(scans.Length(), values);
   }
+  auto snapshots = Napi::Array::New(env);
+  for (const Chunk& chunk : batch_.chunks) {
+    for (const Snapshot& snapshot : chunk.snapshots) {
+      auto values = Napi::Float32Array::New(env, snapshot.values.size());
+      std::ranges::copy(snapshot.values, values.Data());
+      snapshots.Set(snapshots.Length(), values);
+    }
+  }
   const Work& done = batch_.work;
   const double counts[] = {double(done.hostSyncs), done.toDevice.bytes, done.toDevice.ms, done.fromDevice.bytes,
                            done.fromDevice.ms};
@@ -132,6 +181,7 @@ Napi::Value BatchCall::result(Napi::Env env) const {
   std::ranges::copy(done.operationMs, std::ranges::copy(counts, work.Data()).out);
   auto result = Napi::Object::New(env);
   result["scans"] = scans;
+  result["snapshots"] = snapshots;
   result["work"] = work;
   return result;
 }

@@ -47,26 +47,15 @@ Napi::Value loadWeight(const std::shared_ptr<Loaded>& self, Arguments arguments)
   return self->worker().submit(arguments.Env(), work, [=](Napi::Env env) { return Napi::BigInt::New(env, *checksum); });
 }
 
-Napi::Value submit(const std::shared_ptr<Loaded>& self, const std::shared_ptr<BatchCall>& call, Napi::Value isTimed) {
-  if (isTimed.ToBoolean()) call->timeOperations();
+Napi::Value run(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const auto call = std::make_shared<BatchCall>(self->plan, Field(arguments[0], "batch"));
   self->interruption = false;
   call->interruptOn(self->interruption);
   const auto work = [=] {
     if (std::ranges::count(self->hasWeight, false)) throw Error("INVALID_ARGUMENT", "Load every weight before a run.");
     call->run(*self->program);
   };
-  return self->worker().submit(isTimed.Env(), work, [=](Napi::Env env) { return call->result(env); });
-}
-
-Napi::Value run(const std::shared_ptr<Loaded>& self, Arguments arguments) {
-  const Field entry(arguments[0], "entry"), chunks(arguments[1], "chunks");
-  return submit(self, std::make_shared<BatchCall>(self->plan, entry, chunks), arguments[2]);
-}
-
-Napi::Value runGreedy(const std::shared_ptr<Loaded>& self, Arguments arguments) {
-  const Field entry(arguments[0], "entry"), chunks(arguments[1], "chunks");
-  const Field steps(arguments[2], "steps"), stopTokens(arguments[3], "stopTokens");
-  return submit(self, std::make_shared<BatchCall>(self->plan, entry, chunks, steps, stopTokens), arguments[4]);
+  return self->worker().submit(arguments.Env(), work, [=](Napi::Env env) { return call->result(env); });
 }
 
 Napi::Value interrupt(const std::shared_ptr<Loaded>& self, Arguments arguments) {
@@ -75,10 +64,16 @@ Napi::Value interrupt(const std::shared_ptr<Loaded>& self, Arguments arguments) 
 }
 
 // After `dispose` there is nothing left to free.
-template <void (Program::*Free)(std::span<const int32_t>)>
-Napi::Value release(const std::shared_ptr<Loaded>& self, Arguments arguments) {
-  const std::vector<int32_t> numbers = Field(arguments[0], "numbers").indices(INT32_MAX);
-  if (!self->disposed) self->worker().submit(arguments.Env(), [=] { (*self->program.*Free)(numbers); });
+Napi::Value freePages(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const int group = Field(arguments[0], "group").indexInto(self->plan.pageGroups);
+  const std::vector<int32_t> pages = Field(arguments[1], "pages").indices(INT32_MAX);
+  if (!self->disposed) self->worker().submit(arguments.Env(), [=] { self->program->freePages(group, pages); });
+  return arguments.Env().Undefined();
+}
+
+Napi::Value freeStates(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const std::vector<int32_t> states = Field(arguments[0], "states").indices(INT32_MAX);
+  if (!self->disposed) self->worker().submit(arguments.Env(), [=] { self->program->freeStates(states); });
   return arguments.Env().Undefined();
 }
 
@@ -93,20 +88,22 @@ Napi::Value dispose(const std::shared_ptr<Loaded>& self, Arguments arguments) {
 }
 
 // The object that addon.ts calls NativeProgram.
-Napi::Value bindProgram(Napi::Env env, const std::shared_ptr<Loaded>& self, size_t pageBytes) {
+Napi::Value bindProgram(Napi::Env env, const std::shared_ptr<Loaded>& self) {
   auto object = Napi::Object::New(env);
   const auto method = [&](const char* name, auto body) {
     object[name] = jsFunction(env, [=](Arguments arguments) { return body(self, arguments); });
   };
   method("loadWeight", loadWeight);
   method("run", run);
-  method("runGreedy", runGreedy);
   method("interrupt", interrupt);
-  method("freePages", release<&Program::freePages>);
-  method("freeStates", release<&Program::freeStates>);
+  method("freePages", freePages);
+  method("freeStates", freeStates);
   method("dispose", dispose);
   object["pageTokens"] = PageTokens;
-  object["pageBytes"] = double(pageBytes);
+  auto pageBytes = Napi::Array::New(env);
+  for (uint32_t group = 0; group < self->plan.pageGroups.size(); group++)
+    pageBytes.Set(group, double(self->program->pageBytes(group)));
+  object["pageBytes"] = pageBytes;
   object["stateBytes"] = double(self->plan.stateFloats * sizeof(float));
   object["journalRows"] = JournalRows;
   object["batchRows"] = BatchRows;
@@ -137,7 +134,7 @@ Napi::Object bindDevice(Napi::Env env, std::function<std::unique_ptr<Device>()> 
       self->program = self->host->device->compile(self->plan);
     };
     return self->worker().submit(arguments.Env(), work,
-                                 [=](Napi::Env env) { return bindProgram(env, self, self->program->pageBytes()); });
+                                 [=](Napi::Env env) { return bindProgram(env, self); });
   });
   object["freeBytes"] =
       jsFunction(env, [=](Arguments arguments) { return freeBytes(current->lock(), arguments.Env()); });

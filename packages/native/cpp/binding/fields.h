@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdio>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,11 @@ class Field {
   Field operator[](const std::string& key) const {
     check(value_.IsObject());
     return {value_.As<Napi::Object>().Get(key), key};
+  }
+
+  Field item(size_t index) const {
+    check(value_.IsArray());
+    return {value_.As<Napi::Array>().Get(uint32_t(index)), name_};
   }
 
   bool isSet() const { return !value_.IsUndefined(); }
@@ -43,6 +49,14 @@ class Field {
   std::string text() const {
     check(value_.IsString());
     return value_.As<Napi::String>();
+  }
+
+  // What a map has under this name.
+  template <class Value>
+  const Value& keyOf(const std::map<std::string, Value>& map) const {
+    const auto found = map.find(text());
+    check(found != map.end());
+    return found->second;
   }
 
   int choice(std::initializer_list<const char*> choices) const {

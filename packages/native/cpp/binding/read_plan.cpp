@@ -1,6 +1,7 @@
 #include "binding/read_plan.h"
 
-#include <map>
+#include "recipe/order.h"
+#include "system/memory.h"
 
 namespace tokenstep {
 namespace {
@@ -9,16 +10,10 @@ constexpr int MaxSize = 1 << 24;
 
 int optionalSize(const Field& size, int fallback) { return size.isSet() ? size.integer(1, MaxSize) : fallback; }
 
-float optionalScale(const Field& scale) { return scale.isSet() ? float(scale.number(0, 1e6)) : 1; }
-
 // For an enumeration whose first value is None.
 template <class Choice>
 Choice optionalChoice(const Field& name, std::initializer_list<const char*> choices) {
   return name.isSet() ? Choice(1 + name.choice(choices)) : Choice::None;
-}
-
-Activation readActivation(const Field& source) {
-  return optionalChoice<Activation>(source["activation"], {"silu", "gelu", "relu", "sigmoid"});
 }
 
 WeightPart readPart(const Field& source) {
@@ -36,122 +31,144 @@ Weight readWeight(const Field& source) {
           .columnStride = optionalSize(source["columnStride"], 0),
           .isVector = source["kind"].choice({"matrix", "vector"}) == 1,
           .contents = source["contents"].isSet() ? std::optional(source["contents"].bytes()) : std::nullopt,
-          .transform = optionalChoice<Transform>(source["transform"], {"plusOne", "minusExp"})};
+          .transform = optionalChoice<Transform>(source["transform"], {"plusOne", "minusExp"}),
+          .slabs = optionalSize(source["slabs"], 0)};
 }
 
-struct OperationReader {
-  const Plan& plan;
-  const std::map<std::string, BufferId>& buffers;
+// Fills the members of an operation, as the `read` of its struct asks. One that is absent keeps its default.
+class OperationReader {
+ public:
+  OperationReader(const Field& source, const Plan& plan, const std::vector<StatePlace>& states)
+      : source_(source), plan_(plan), states_(states) {}
 
-  BufferId buffer(const Field& name) const {
-    const auto found = buffers.find(name.text());
-    name.check(found != buffers.end());
-    return found->second;
+  void buffer(const char* key, auto& member) const {
+    fill(key, member, [&](const Field& name) { return name.keyOf(plan_.bufferIds); });
   }
 
-  std::optional<BufferId> optionalBuffer(const Field& name) const {
-    return name.isSet() ? std::optional(buffer(name)) : std::nullopt;
+  void weight(const char* key, auto& member) const {
+    fill(key, member, [&](const Field& index) { return index.indexInto(plan_.weights); });
   }
 
-  WeightId weight(const Field& id) const { return id.indexInto(plan.weights); }
+  void ropeTable(const char* key, int& member) const { member = source_[key].indexInto(plan_.ropeTables); }
 
-  std::optional<WeightId> optionalWeight(const Field& id) const {
-    return id.isSet() ? std::optional(weight(id)) : std::nullopt;
+  void integer(const char* key, auto& member) const {
+    fill(key, member, [](const Field& value) { return value.integer(0, MaxSize); });
   }
 
-  Product product(const Field& source) const {
-    return {weight(source["weight"]), optionalWeight(source["bias"]), optionalWeight(source["gate"]),
-            readActivation(source),   buffer(source["output"]),       source["add"].flag()};
+  void number(const char* key, auto& member) const {
+    fill(key, member, [](const Field& value) { return float(value.number(-1e38, 1e38)); });
   }
 
-  Operation operator()(const Field& op) const {
-    const std::string name = op["op"].text();
-    const auto input = [&] { return buffer(op["input"]); };
-    const auto output = [&] { return buffer(op["output"]); };
-    const bool add = op["add"].flag();
-    if (name == "embed") {
-      return Embed{weight(op["table"]), output(), op["by"].choice({"token", "position"}) == 1, add,
-                   optionalScale(op["scale"])};
-    }
-    if (name == "norm") {
-      return Norm{input(),
-                  output(),
-                  optionalWeight(op["weight"]),
-                  optionalWeight(op["bias"]),
-                  op["kind"].choice({"rms", "layer"}) == 1,
-                  add,
-                  float(op["epsilon"].number(0, 1)),
-                  optionalSize(op["size"], 0)};
-    }
-    if (name == "matmul") {
-      return Matmul{input(), op["products"].list([&](const Field& item) { return product(item); }),
-                    optionalSize(op["slabs"], 1), optionalBuffer(op["choices"])};
-    }
-    if (name == "rope") {
-      return Rope{buffer(op["buffer"]), op["table"].indexInto(plan.ropeTables), op["headSize"].integer(2, MaxSize),
-                  op["pairs"].choice({"halves", "adjacent"}) == 1, optionalScale(op["scale"])};
-    }
-    if (name == "attention") {
-      return Attention{buffer(op["query"]),
-                       buffer(op["key"]),
-                       buffer(op["value"]),
-                       output(),
-                       op["headSize"].integer(1, MaxHeadSize),
-                       float(op["scale"].number(0, 1e6)),
-                       optionalSize(op["window"], INT32_MAX),
-                       op["storeOnly"].flag(),
-                       op["cache"].isSet() ? op["cache"].text() : ""};
-    }
-    if (name == "gate") return Gate{input(), buffer(op["gate"]), output(), readActivation(op), add};
-    if (name == "concat") return Concat{op["inputs"].list([&](const Field& item) { return buffer(item); }), output()};
-    if (name == "hadamard") {
-      return Hadamard{input(), output(), weight(op["signs"]), op["size"].integer(1, MaxHadamardSize),
-                      op["signed"].choice({"before", "after"}) == 1};
-    }
-    if (name == "route") {
-      return Route{input(), buffer(op["choices"]), output(), op["count"].integer(1, MaxChoices),
-                   op["over"].choice({"chosen", "all"}) == 1};
-    }
-    if (name == "mix") return Mix{input(), buffer(op["weights"]), output(), add};
-    if (name == "convolve") return Convolve{input(), output(), weight(op["taps"]), readActivation(op)};
-    if (name == "delta") {
-      return Delta{input(),
-                   buffer(op["alpha"]),
-                   buffer(op["beta"]),
-                   output(),
-                   weight(op["rate"]),
-                   weight(op["bias"]),
-                   op["keyHeads"].integer(1, 1 << 16),
-                   op["keySize"].integer(1, MaxKeySize),
-                   op["sharing"].choice({"grouped", "tiled"}) == 1,
-                   float(op["epsilon"].number(0, 1))};
-    }
-    if (name == "hebbian") return Hebbian{buffer(op["key"]), buffer(op["value"]), output(), weight(op["decay"])};
-    op["op"].check(name == "delay");
-    return Delay{optionalBuffer(op["input"]), optionalBuffer(op["output"])};
+  void flag(const char* key, bool& member) const { member = source_[key].flag(); }
+
+  template <class Choice>
+  void choice(const char* key, Choice& member, std::initializer_list<const char*> choices) const {
+    member = Choice(source_[key].choice(choices));
   }
+
+  void activation(const char* key, Activation& member, std::initializer_list<const char*> choices) const {
+    member = optionalChoice<Activation>(source_[key], choices);
+  }
+
+  template <class Record>
+  void record(const char* key, std::vector<Record>& member) const {
+    fill(key, member, [&](const Field& item) { return OperationReader(item, plan_, states_).read<Record>(); });
+  }
+
+  void cache(const char* key, CachePart& member) const {
+    member.group = source_[key]["group"].indexInto(plan_.pageGroups);
+    member.part = source_[key]["part"].indexInto(plan_.pageGroups[member.group].caches);
+  }
+
+  void state(const char* key, StatePlace& member) const { member = states_[source_[key]["part"].indexInto(states_)]; }
+
+  Operation operation() const {
+    const std::string name = source_["op"].text();
+#define TS_READ(Struct, Name) \
+  if (name == Name) return read<Struct>();
+    TS_OPERATIONS(TS_READ)
+#undef TS_READ
+    throw Error("UNSUPPORTED_MODEL", "This backend lacks the operation '" + name + "': update it.");
+  }
+
+ private:
+  template <class Struct>
+  Struct read() const {
+    Struct result;
+    result.read(*this);
+    return result;
+  }
+
+  void fill(const char* key, auto& member, const auto& readValue) const {
+    if (const Field value = source_[key]; value.isSet()) member = readValue(value);
+  }
+
+  template <class Item>
+  void fill(const char* key, std::vector<Item>& member, const auto& readItem) const {
+    member = source_[key].list(readItem);
+  }
+
+  const Field& source_;
+  const Plan& plan_;
+  const std::vector<StatePlace>& states_;
 };
+
+CacheShape readCacheShape(const Field& source) {
+  return {source["heads"].integer(1, MaxSize), source["headSize"].integer(1, MaxHeadSize)};
+}
+
+// Lays a part out after those before it.
+StatePlace placeState(const Field& source, Plan& plan) {
+  const StatePlace place{plan.stateFloats, size_t(source["memory"].number(0, 0x1p53)),
+                         size_t(source["journalRow"].integer(1, INT32_MAX))};
+  plan.stateFloats = roundUp(place.journal(JournalRows), size_t(Lanes));
+  if (plan.stateFloats < size_t(1) << 40) return place;
+  throw Error("INVALID_MODEL", "The model's recurrent state is larger than any memory: check its configuration.");
+}
+
+// Returns where each part of the state lies. The groups of pages come first, so they keep their indices.
+std::vector<StatePlace> readCacheGroups(const Field& source, Plan& plan) {
+  std::vector<StatePlace> states;
+  for (const Field& group : source.list([](const Field& item) { return item; })) {
+    if (group["kind"].text() == "state") {
+      states = group["parts"].list([&](const Field& part) { return placeState(part, plan); });
+    } else {
+      plan.pageGroups.push_back({optionalSize(group["window"], INT32_MAX), group["parts"].list(readCacheShape)});
+    }
+  }
+  return states;
+}
+
+Entry readEntry(const Field& source, const Plan& plan, const std::vector<StatePlace>& states) {
+  Entry entry;
+  for (const std::string& name : source["inputs"].keys()) entry.inputs.push_back(plan.bufferIds.at(name));
+  entry.operations =
+      source["operations"].list([&](const Field& item) { return OperationReader(item, plan, states).operation(); });
+  entry.output = source["output"].keyOf(plan.bufferIds);
+  entry.outputStart = source["outputStart"].indexInto(entry.operations);
+  entry.statefulCount = source["statefulCount"].integer(0, int(entry.outputStart));
+  entry.maxRows = optionalSize(source["maxRows"], INT32_MAX);
+  return entry;
+}
 
 }  // namespace
 
 Plan readPlan(const Field& source) {
   Plan plan;
   plan.weights = source["weights"].list(readWeight);
+  for (const Weight& weight : plan.weights) checkWeight(weight);
   plan.ropeTables = source["ropeTables"].list([](const Field& table) {
     return table.list([](const Field& frequency) { return float(frequency.number(0, 1e3)); });
   });
-  std::map<std::string, BufferId> buffers;
   for (const std::string& name : source["buffers"].keys()) {
-    buffers[name] = BufferId(plan.bufferWidths.size());
+    plan.bufferIds[name] = BufferId(plan.bufferWidths.size());
     plan.bufferWidths.push_back(source["buffers"][name].integer(1, MaxSize));
   }
-
-  const OperationReader reader{plan, buffers};
-  for (const std::string& name : source["entries"].keys()) {
-    const Field entry = source["entries"][name];
-    plan.entries[name] = {entry["operations"].list(reader), reader.buffer(entry["output"])};
-  }
-  checkPlan(plan);
+  plan.tokenLimit = source["tokenLimit"].integer(1, MaxSize);
+  plan.positionLimit = source["positionLimit"].integer(1, INT32_MAX);
+  const std::vector<StatePlace> states = readCacheGroups(source["cacheGroups"], plan);
+  for (const std::string& name : source["entries"].keys())
+    plan.entries[name] = readEntry(source["entries"][name], plan, states);
   return plan;
 }
 

@@ -1,5 +1,6 @@
 import type { Checkpoint } from '../../files/checkpoint';
-import type { Product, Rope, WeightSource } from '../../plan/plan';
+import type { Product, Rope } from '../../plan/operations';
+import type { WeightSource } from '../../plan/weights';
 import type { Operations } from '../blueprint';
 import type { Layer } from './layer';
 import { someRows, unzip } from './views';

@@ -1,6 +1,6 @@
 import { invalidModel } from '../../errors';
 import type { Tensor } from '../../files/checkpoint';
-import type { WeightSource } from '../../plan/plan';
+import type { WeightSource } from '../../plan/weights';
 import type { Operations } from '../blueprint';
 import type { Layer } from './layer';
 import { gather } from './views';

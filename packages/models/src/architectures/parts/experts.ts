@@ -1,6 +1,7 @@
 import { invalidModel } from '../../errors';
 import { isIndex } from '../../files/settings';
-import type { Route, WeightSource } from '../../plan/plan';
+import type { Route } from '../../plan/operations';
+import type { WeightSource } from '../../plan/weights';
 import type { Operations } from '../blueprint';
 import type { Layer } from './layer';
 import { stack, unzip } from './views';

@@ -1,4 +1,5 @@
-import type { Activation, Product, WeightSource } from '../../plan/plan';
+import type { Activation, Product } from '../../plan/operations';
+import type { WeightSource } from '../../plan/weights';
 import type { Operations } from '../blueprint';
 import type { Layer } from './layer';
 import { someRows } from './views';

@@ -1,5 +1,6 @@
 import type { Checkpoint, Tensor } from '../../files/checkpoint';
-import type { Matmul, Norm, Product, WeightSource } from '../../plan/plan';
+import type { Matmul, Norm, Product } from '../../plan/operations';
+import type { WeightSource } from '../../plan/weights';
 import type { Operations } from '../blueprint';
 
 /** What the layers of a transformer have in common. */

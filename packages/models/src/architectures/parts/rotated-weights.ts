@@ -4,7 +4,9 @@ import { invalidModel, unsupportedModel } from '../../errors';
 import type { Checkpoint } from '../../files/checkpoint';
 import { isIndex, isText } from '../../files/settings';
 import { buildPlan } from '../../plan/build-plan';
-import { vectorOf, type Hadamard, type Matmul, type Operation, type Plan, type WeightSource } from '../../plan/plan';
+import type { Hadamard, Matmul, Operation } from '../../plan/operations';
+import type { Plan } from '../../plan/plan';
+import { vectorOf, type WeightSource } from '../../plan/weights';
 import type { Blueprint, Operations } from '../blueprint';
 
 const PREFIX = 'prism.hadamard.';
@@ -27,7 +29,7 @@ export function withRotatedWeights(blueprint: Blueprint, checkpoint: Checkpoint)
   settings.count(`${PREFIX}version`);
   settings.text(`${PREFIX}sign_mode`);
 
-  const rotation = new Rotation(checkpoint, buildPlan(blueprint, undefined));
+  const rotation = new Rotation(checkpoint, buildPlan(blueprint));
   const rotate = (operations: Blueprint['operations']): Operations => operations.flatMap((step) => rotation.of(step));
   const { operations, mtp } = blueprint;
   return { ...blueprint, operations: rotate(operations), mtp: mtp && { ...mtp, operations: rotate(mtp.operations) } };

@@ -1,6 +1,7 @@
 import { invalidModel } from '../../errors';
 import type { Checkpoint, Tensor } from '../../files/checkpoint';
-import type { Norm, WeightSource } from '../../plan/plan';
+import type { Norm } from '../../plan/operations';
+import type { WeightSource } from '../../plan/weights';
 import type { Blueprint, Operations } from '../blueprint';
 import { Layer, type Shape } from './layer';
 import { ropeFrequencies } from './rope';

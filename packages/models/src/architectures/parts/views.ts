@@ -2,7 +2,7 @@
 import { unsupportedModel } from '../../errors';
 import type { Tensor } from '../../files/checkpoint';
 import { byteSize, fitsFormat } from '../../files/tensor';
-import type { WeightSource } from '../../plan/plan';
+import type { WeightSource } from '../../plan/weights';
 
 /** Some neighbouring rows of a matrix. */
 export function someRows(matrix: Tensor, first: number, rows: number): Tensor {

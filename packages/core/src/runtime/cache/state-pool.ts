@@ -1,5 +1,3 @@
-import type { Limits } from './settings';
-
 /** A recurrent state. One chunk writes it, and it never changes. */
 export interface State {
   /** The number by which the engine knows it. */
@@ -16,6 +14,8 @@ export interface Hold {
   last: number;
   /** Without a pinned hold, a state is only a checkpoint, and may be evicted. */
   isPinned: boolean;
+  /** Told when it is dropped, or its state evicted. */
+  onDrop?: () => void;
 }
 
 /** False once a hold has been dropped, or its state evicted. */
@@ -23,69 +23,60 @@ export function isLive(hold?: Hold): hold is Hold {
   return hold?.state.holds.has(hold) ?? false;
 }
 
-/** Hands out state numbers, and keeps the checkpoints within their budget. The engine owns the memory. */
+/** Hands out state numbers, and frees a state when its last hold is dropped. */
 export class StatePool {
   private made = 0;
-  private readonly unused: number[] = [];
+  private readonly unusedIds: number[] = [];
   /** Longest unpinned first. */
   private readonly unpinned = new Set<State>();
 
-  constructor(
-    readonly stateBytes: number,
-    readonly journalRows: number,
-    readonly limits: Pick<Limits, 'liveStates' | 'checkpoints'>,
-    private readonly onFree: (states: number[]) => void,
-  ) {}
+  /** @param onFree - Tells the engine. */
+  constructor(private readonly onFree: (states: number[]) => void) {}
 
   get checkpoints(): number {
     return this.unpinned.size;
   }
 
   get pinnedStates(): number {
-    return this.made - this.unused.length - this.unpinned.size;
-  }
-
-  /** Whether one more pinned state would pass their budget. */
-  get isFull(): boolean {
-    return this.pinnedStates >= this.limits.liveStates;
+    return this.made - this.unusedIds.length - this.unpinned.size;
   }
 
   /** A pinned hold on a new state. */
   allocate(first: number, last: number): Hold {
-    return this.hold({ id: this.unused.pop() ?? this.made++, first, holds: new Set() }, last, true);
+    return this.hold({ id: this.unusedIds.pop() ?? this.made++, first, holds: new Set() }, last, true);
   }
 
   hold(state: State, last: number, isPinned = false): Hold {
     const hold = { state, last, isPinned };
     state.holds.add(hold);
-    this.classify(state);
+    this.review(state);
     return hold;
   }
 
   pin(hold: Hold, isPinned: boolean): void {
     hold.isPinned = isPinned;
-    this.classify(hold.state);
+    this.review(hold.state);
   }
 
   drop(hold?: Hold): void {
-    if (hold?.state.holds.delete(hold)) this.classify(hold.state);
+    if (!hold?.state.holds.delete(hold)) return;
+    this.review(hold.state);
+    hold.onDrop?.();
   }
 
-  /** Evicts checkpoints down to the budget. It is a step of its own, so that pins can be moved first. */
-  trim(most = this.limits.checkpoints): void {
-    for (const state of this.unpinned) {
-      if (this.unpinned.size <= most) return;
-      state.holds.clear();
-      this.classify(state);
+  /** Evicts the checkpoints that have been unpinned for longest. */
+  evict(count: number): void {
+    for (const state of [...this.unpinned].slice(0, count)) {
+      for (const hold of state.holds) this.drop(hold);
     }
   }
 
-  private classify(state: State): void {
+  private review(state: State): void {
     const holds = [...state.holds];
     if (holds.length === 0 || holds.some((hold) => hold.isPinned)) this.unpinned.delete(state);
     else this.unpinned.add(state);
     if (holds.length > 0) return;
-    this.unused.push(state.id);
+    this.unusedIds.push(state.id);
     this.onFree([state.id]);
   }
 }

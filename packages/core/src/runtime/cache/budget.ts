@@ -1,5 +1,5 @@
-import { invalidArgument } from '../errors';
-import type { PagePool } from './page-pool';
+import { invalidArgument } from '../../errors';
+import type { ModelCache } from './model-cache';
 
 /** A reading of the memory in which a backend keeps its caches. */
 export interface MemoryReading {
@@ -23,7 +23,7 @@ export function createCacheBudget(readMemory: () => MemoryReading | Promise<Memo
   return new SharedBudget(readMemory);
 }
 
-export function booksOf(budget: CacheBudget): SharedBudget {
+export function asSharedBudget(budget: CacheBudget): SharedBudget {
   if (budget instanceof SharedBudget) return budget;
   throw invalidArgument('sharedBudget', 'made by createCacheBudget', budget);
 }
@@ -32,10 +32,11 @@ export function booksOf(budget: CacheBudget): SharedBudget {
 const SHARE_OF_ROOM = 0.75;
 /** After an allocation fails, the caches keep to this share of what they held. */
 const SHARE_AFTER_FAILURE = 0.8;
-/** The memory is read again after this many batches, or when the caches have grown by this many bytes. */
-const [REFRESH_BATCHES, REFRESH_GROWTH] = [256, 16 << 20];
+/** The memory is read again after this many batches, or when the caches have grown by `REFRESH_GROWTH` bytes. */
+const REFRESH_BATCHES = 256;
+const REFRESH_GROWTH = 16 << 20;
 
-/** The books behind a {@link CacheBudget}. Sequences of all its models are ranked by its counters. */
+/** What a {@link CacheBudget} really is. Sequences of all its models are ranked by its counters. */
 export class SharedBudget implements CacheBudget {
   /** How many batches its models have planned, and how many sequences they have made. */
   batches = 0;
@@ -45,12 +46,12 @@ export class SharedBudget implements CacheBudget {
   private lastReading = { batches: 0, usedBytes: 0 };
   private afterFailure = { bytes: Infinity, untilBatch: 0 };
   /** Weak, so that a model that is dropped without `dispose` is still collected. */
-  private members: { readonly pool: WeakRef<PagePool>; readonly weightBytes: number }[] = [];
+  private members: { readonly cache: WeakRef<ModelCache>; readonly weightBytes: number }[] = [];
 
   constructor(private readonly readMemory?: () => MemoryReading | Promise<MemoryReading>) {}
 
-  get pools(): PagePool[] {
-    return this.members.flatMap(({ pool }) => pool.deref() ?? []);
+  get caches(): ModelCache[] {
+    return this.members.flatMap(({ cache }) => cache.deref() ?? []);
   }
 
   /** What sequences may still take. It counts as free what is only kept in case it is wanted again. */
@@ -62,17 +63,17 @@ export class SharedBudget implements CacheBudget {
   /** What one sequence could have if nothing else used any memory but the weights. */
   get mostBytes(): number {
     return this.members.reduce(
-      (left, { pool, weightBytes }) => left - (pool.deref() ? weightBytes : 0),
+      (left, { cache, weightBytes }) => left - (cache.deref() ? weightBytes : 0),
       this.totalBytes,
     );
   }
 
-  join(pool: PagePool, weightBytes: number): void {
-    this.members.push({ pool: new WeakRef(pool), weightBytes });
+  join(cache: ModelCache, weightBytes: number): void {
+    this.members.push({ cache: new WeakRef(cache), weightBytes });
   }
 
-  leave(pool: PagePool): void {
-    this.members = this.members.filter((member) => (member.pool.deref() ?? pool) !== pool);
+  leave(cache: ModelCache): void {
+    this.members = this.members.filter((member) => (member.cache.deref() ?? cache) !== cache);
   }
 
   async refresh(): Promise<void> {
@@ -95,7 +96,7 @@ export class SharedBudget implements CacheBudget {
   /** Evicts idle prefixes and checkpoints, of any model, until all that is left fits. */
   evictToFit(): void {
     let excess = this.usedBytes - this.heldBytes - this.freeBytes;
-    for (const pool of this.pools) if (excess > 0) excess -= pool.evictIdle(excess);
+    for (const cache of this.caches) if (excess > 0) excess -= cache.evict(excess);
   }
 
   /** For a while, keeps the caches below what they hold now. */
@@ -105,10 +106,10 @@ export class SharedBudget implements CacheBudget {
   }
 
   private get heldBytes(): number {
-    return this.pools.reduce((bytes, pool) => bytes + pool.heldBytes, 0);
+    return this.caches.reduce((bytes, cache) => bytes + cache.heldBytes(), 0);
   }
 
   private get usedBytes(): number {
-    return this.pools.reduce((bytes, pool) => bytes + pool.heldBytes + pool.idleBytes, 0);
+    return this.caches.reduce((bytes, cache) => bytes + cache.heldBytes() + cache.idleBytes, 0);
   }
 }

@@ -1,0 +1,309 @@
+// Written by `npm run generate` from packages/models/src/plan/operations.ts, which documents each field. Do not edit.
+// clang-format off
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "plan_places.h"
+#include "recipe/math.h"
+
+namespace tokenstep {
+
+constexpr int MaxHeadSize = 512, MaxKeySize = 256, MaxTaps = 8, MaxChoices = 64, MaxHadamardSize = 8192;
+
+struct Embed {
+  WeightId table{};
+  enum class By { Token, Position };
+  By by{};
+  float scale{1};
+  BufferId output{};
+  bool add{};
+
+  void read(const auto& source) {
+    source.weight("table", table);
+    source.choice("by", by, {"token", "position"});
+    source.number("scale", scale);
+    source.buffer("output", output);
+    source.flag("add", add);
+  }
+};
+
+struct Norm {
+  enum class Kind { Rms, Layer };
+  Kind kind{};
+  BufferId input{};
+  BufferId output{};
+  std::optional<WeightId> weight{};
+  std::optional<WeightId> bias{};
+  float epsilon{};
+  bool add{};
+  int size{};
+
+  void read(const auto& source) {
+    source.choice("kind", kind, {"rms", "layer"});
+    source.buffer("input", input);
+    source.buffer("output", output);
+    source.weight("weight", weight);
+    source.weight("bias", bias);
+    source.number("epsilon", epsilon);
+    source.flag("add", add);
+    source.integer("size", size);
+  }
+};
+
+struct Product {
+  WeightId weight{};
+  std::optional<WeightId> bias{};
+  std::optional<WeightId> gate{};
+  Activation activation{};
+  BufferId output{};
+  bool add{};
+
+  void read(const auto& source) {
+    source.weight("weight", weight);
+    source.weight("bias", bias);
+    source.weight("gate", gate);
+    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid"});
+    source.buffer("output", output);
+    source.flag("add", add);
+  }
+};
+
+struct Matmul {
+  BufferId input{};
+  std::vector<Product> products{};
+  int slabs{1};
+  std::optional<BufferId> choices{};
+  int segments{};
+  bool sharesInput{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.record("products", products);
+    source.integer("slabs", slabs);
+    source.buffer("choices", choices);
+    source.integer("segments", segments);
+    source.flag("sharesInput", sharesInput);
+  }
+};
+
+struct Rope {
+  BufferId buffer{};
+  int table{};
+  int headSize{};
+  enum class Pairs { Halves, Adjacent };
+  Pairs pairs{};
+  float scale{1};
+
+  void read(const auto& source) {
+    source.buffer("buffer", buffer);
+    source.ropeTable("table", table);
+    source.integer("headSize", headSize);
+    source.choice("pairs", pairs, {"halves", "adjacent"});
+    source.number("scale", scale);
+  }
+};
+
+struct Attention {
+  BufferId query{};
+  BufferId key{};
+  BufferId value{};
+  std::optional<BufferId> output{};
+  int headSize{};
+  float scale{};
+  int window{2147483647};
+  CachePart cache{};
+
+  void read(const auto& source) {
+    source.buffer("query", query);
+    source.buffer("key", key);
+    source.buffer("value", value);
+    source.buffer("output", output);
+    source.integer("headSize", headSize);
+    source.number("scale", scale);
+    source.integer("window", window);
+    source.cache("kept", cache);
+  }
+};
+
+struct Gate {
+  BufferId input{};
+  BufferId gate{};
+  Activation activation{};
+  BufferId output{};
+  bool add{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.buffer("gate", gate);
+    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid"});
+    source.buffer("output", output);
+    source.flag("add", add);
+  }
+};
+
+struct Concat {
+  std::vector<BufferId> inputs{};
+  BufferId output{};
+
+  void read(const auto& source) {
+    source.buffer("inputs", inputs);
+    source.buffer("output", output);
+  }
+};
+
+struct Hadamard {
+  BufferId input{};
+  BufferId output{};
+  int size{};
+  WeightId signs{};
+  enum class Signed { Before, After };
+  Signed signed_{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.buffer("output", output);
+    source.integer("size", size);
+    source.weight("signs", signs);
+    source.choice("signed", signed_, {"before", "after"});
+  }
+};
+
+struct Route {
+  BufferId input{};
+  int count{};
+  enum class Over { Chosen, All };
+  Over over{};
+  BufferId choices{};
+  BufferId output{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.integer("count", count);
+    source.choice("over", over, {"chosen", "all"});
+    source.buffer("choices", choices);
+    source.buffer("output", output);
+  }
+};
+
+struct Mix {
+  BufferId input{};
+  BufferId weights{};
+  BufferId output{};
+  bool add{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.buffer("weights", weights);
+    source.buffer("output", output);
+    source.flag("add", add);
+  }
+};
+
+struct Convolve {
+  BufferId input{};
+  WeightId taps{};
+  Activation activation{};
+  BufferId output{};
+  int tapCount{};
+  StatePlace state{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.weight("taps", taps);
+    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid"});
+    source.buffer("output", output);
+    source.integer("tapCount", tapCount);
+    source.state("kept", state);
+  }
+};
+
+struct Delta {
+  BufferId input{};
+  BufferId alpha{};
+  BufferId beta{};
+  WeightId rate{};
+  WeightId bias{};
+  int keyHeads{};
+  int keySize{};
+  enum class Sharing { Grouped, Tiled };
+  Sharing sharing{};
+  float epsilon{};
+  BufferId output{};
+  int valueHeads{};
+  int valueSize{};
+  StatePlace state{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.buffer("alpha", alpha);
+    source.buffer("beta", beta);
+    source.weight("rate", rate);
+    source.weight("bias", bias);
+    source.integer("keyHeads", keyHeads);
+    source.integer("keySize", keySize);
+    source.choice("sharing", sharing, {"grouped", "tiled"});
+    source.number("epsilon", epsilon);
+    source.buffer("output", output);
+    source.integer("valueHeads", valueHeads);
+    source.integer("valueSize", valueSize);
+    source.state("kept", state);
+  }
+};
+
+struct Hebbian {
+  BufferId key{};
+  BufferId value{};
+  WeightId decay{};
+  BufferId output{};
+  int heads{};
+  int keySize{};
+  int valueSize{};
+  StatePlace state{};
+
+  void read(const auto& source) {
+    source.buffer("key", key);
+    source.buffer("value", value);
+    source.weight("decay", decay);
+    source.buffer("output", output);
+    source.integer("heads", heads);
+    source.integer("keySize", keySize);
+    source.integer("valueSize", valueSize);
+    source.state("kept", state);
+  }
+};
+
+struct Delay {
+  std::optional<BufferId> input{};
+  std::optional<BufferId> output{};
+  StatePlace state{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.buffer("output", output);
+    source.state("kept", state);
+  }
+};
+
+using Operation = std::variant<Embed, Norm, Matmul, Rope, Attention, Gate, Concat, Hadamard, Route, Mix, Convolve, Delta, Hebbian, Delay>;
+
+// Applies X to the struct and the name of each operation.
+#define TS_OPERATIONS(X) \
+  X(Embed, "embed") \
+  X(Norm, "norm") \
+  X(Matmul, "matmul") \
+  X(Rope, "rope") \
+  X(Attention, "attention") \
+  X(Gate, "gate") \
+  X(Concat, "concat") \
+  X(Hadamard, "hadamard") \
+  X(Route, "route") \
+  X(Mix, "mix") \
+  X(Convolve, "convolve") \
+  X(Delta, "delta") \
+  X(Hebbian, "hebbian") \
+  X(Delay, "delay")
+
+}  // namespace tokenstep

@@ -1,0 +1,106 @@
+import { TokenstepError } from '@tokenstep/core';
+import { invalidArgument, type Chunk, type RowResult, type RowScan } from '@tokenstep/core/authoring';
+import type { Plan } from '@tokenstep/models';
+import type { NativeChunk, NativeResult } from './addon';
+
+/** The most arrays of logits that are kept for reuse. A new one for each row would keep the garbage collector busy. */
+const SPARE_ROWS = 256;
+const SPARE_BYTES = 32 << 20;
+
+/** Turns core's chunks into the addon's, and the addon's results into core's. */
+export class ChunkTranslator {
+  private spares: Float32Array[] = [];
+  private readonly hasFullGroup: boolean;
+
+  constructor(private readonly plan: Plan) {
+    this.hasFullGroup = plan.cacheGroups.some(({ kind }) => kind === 'full');
+  }
+
+  toNative(chunk: Chunk): NativeChunk {
+    const { inputs = {}, output, snapshots } = this.plan.entries[chunk.entry];
+    const { pages, copyFrom, windows, outputs } = chunk;
+    const lists = this.hasFullGroup ? [{ pages, copyFrom }, ...windows] : windows;
+    // A row that wants only buffers need not run the last operations, which cost the most.
+    const firstOutput = outputs.findIndex(({ logits, scan }) => logits || scan);
+    return {
+      tokens: new Int32Array(chunk.tokens),
+      position: chunk.position,
+      inputs: Object.keys(inputs).map((name) => chunk.inputs?.[name]),
+      pages: lists.map((list) => ({ ...list, pages: new Int32Array(list.pages) })),
+      state: chunk.state,
+      outputs: (firstOutput < 0 ? [] : outputs.slice(firstOutput)).map(({ logits, scan }) => ({
+        logits: logits ? this.newLogits(this.plan.buffers[output]) : undefined,
+        scan,
+      })),
+      snapshots: [...wantedBuffers(chunk)].map(([name, rows]) => {
+        if (Object.hasOwn(snapshots, name)) return { ...snapshots[name], rows };
+        throw invalidArgument('buffers', `names of buffers or snapshots of the entry ${chunk.entry}`, name);
+      }),
+    };
+  }
+
+  results(batch: readonly Chunk[], chunks: readonly NativeChunk[], { scans, snapshots }: NativeResult): RowResult[][] {
+    let [nextScan, nextSnapshot] = [0, 0];
+    return batch.map((chunk, index) => {
+      const taken = new Map([...wantedBuffers(chunk)].map(([name, rows]) => [name, { rows, values: snapshots[nextSnapshot++] }]));
+      return chunk.outputs.map(({ scan, buffers }, row): RowResult => {
+        const fromEnd = row - chunk.outputs.length;
+        const rowOf = (name: string): [string, Float32Array] => {
+          const { rows, values } = taken.get(name) as { rows: number; values: Float32Array };
+          const width = values.length / rows;
+          return [name, values.subarray((rows + fromEnd) * width, (rows + fromEnd + 1) * width)];
+        };
+        return {
+          logits: chunks[index].outputs.at(fromEnd)?.logits,
+          scan: scan && readScan(scans[nextScan++]),
+          buffers: buffers && Object.fromEntries(buffers.map(rowOf)),
+        };
+      });
+    });
+  }
+
+  /** Each step of a batch that repeats has one scan for each chunk. */
+  repeatedResults(batch: readonly Chunk[], { scans }: NativeResult): RowResult[][] {
+    const results = batch.map((): RowResult[] => []);
+    scans.forEach((scan, index) => results[index % batch.length].push({ scan: readScan(scan) }));
+    return results;
+  }
+
+  recycle(logits: Float32Array): void {
+    if (this.spares.length < Math.min(SPARE_ROWS, SPARE_BYTES / logits.byteLength)) this.spares.push(logits);
+  }
+
+  dropSpares(): void {
+    this.spares = [];
+  }
+
+  private newLogits(width: number): Float32Array {
+    const spare = this.spares.pop();
+    return spare?.length === width ? spare : allocateLogits(width);
+  }
+}
+
+/** The names of the buffers that a chunk's rows want, each with how many rows there are from the first that does. */
+function wantedBuffers({ outputs }: Chunk): Map<string, number> {
+  const wanted = new Map<string, number>();
+  outputs.forEach(({ buffers = [] }, row) => {
+    for (const name of buffers) if (!wanted.has(name)) wanted.set(name, outputs.length - row);
+  });
+  return wanted;
+}
+
+function allocateLogits(width: number): Float32Array {
+  try {
+    return new Float32Array(width);
+  } catch (cause) {
+    throw new TokenstepError('OUT_OF_MEMORY', 'Out of memory for logits: ask for those of fewer rows.', { cause });
+  }
+}
+
+function readScan(values: Float64Array): RowScan {
+  const topK = Array.from({ length: values.length / 2 - 1 }, (_, rank) => ({
+    token: values[2 + 2 * rank],
+    logit: values[3 + 2 * rank],
+  }));
+  return { mass: values[0], moment: values[1], topK };
+}
