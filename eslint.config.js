@@ -5,6 +5,9 @@ import ts from 'typescript-eslint';
 const inexact = ['exp', 'expm1', 'log', 'log2', 'log10', 'log1p', 'pow', 'sin', 'cos', 'tan', 'tanh'];
 const message = 'Its last bits differ between engines: use exp and log from @tokenstep/core.';
 
+const NOT_KIT_OR_FAMILY = String.raw`^(?!\.\./kit$|\./(?!(blueprint|index|registry)$)[\w-]+$)`;
+const ONLY_THE_KIT = 'A family uses only what users get: export it from kit.ts, and import it from there.';
+
 export default defineConfig(
   { ignores: ['**/dist', '**/build', 'site'] },
   js.configs.recommended,
@@ -33,6 +36,13 @@ export default defineConfig(
     rules: {
       'no-restricted-imports': ['error', { patterns: ['node:*'] }],
       'no-restricted-globals': ['error', 'process', 'Buffer'],
+    },
+  },
+  {
+    files: ['packages/models/src/architectures/*.ts'],
+    ignores: ['**/{blueprint,index,registry}.ts'],
+    rules: {
+      'no-restricted-imports': ['error', { patterns: [{ regex: NOT_KIT_OR_FAMILY, message: ONLY_THE_KIT }] }],
     },
   },
   { files: ['**/*.js', '**/*.mjs', '**/test/**'], extends: [ts.configs.disableTypeChecked] },

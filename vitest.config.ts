@@ -18,6 +18,7 @@ export default defineConfig({
     alias: [
       { find: '@tokenstep/core/authoring', replacement: `${packages}/core/src/authoring.ts` },
       { find: '@tokenstep/core/testing', replacement: `${packages}/core/src/testing/index.ts` },
+      { find: '@tokenstep/models/kit', replacement: `${packages}/models/src/kit.ts` },
       { find: /^@tokenstep\/([\w-]+)$/, replacement: `${packages}/$1/src/index.ts` },
     ],
   },

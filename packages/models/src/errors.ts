@@ -1,11 +1,11 @@
 import { TokenstepError } from '@tokenstep/core';
 
-/** A file that breaks its own format. */
+/** The `INVALID_MODEL` error of a file that breaks its own format. `problem` follows the path, as in `'has no layers'`. */
 export function invalidModel(path: string, problem: string, cause?: unknown): TokenstepError {
   return new TokenstepError('INVALID_MODEL', `${path} ${clipped(problem)}: download or convert it again.`, { cause });
 }
 
-/** A sound file that needs something that we do not implement. */
+/** The `UNSUPPORTED_MODEL` error of a sound file that uses a `feature` that is not implemented. `remedy` says what to do. */
 export function unsupportedModel(path: string, feature: string, remedy: string): TokenstepError {
   return new TokenstepError(
     'UNSUPPORTED_MODEL',

@@ -11,7 +11,6 @@
  *
  * @module @tokenstep/models
  */
-export { registerArchitecture } from './architectures';
 export type { Architecture, ArchitectureOptions, Blueprint, Operations } from './architectures/blueprint';
 export { attention, type AttentionOptions } from './architectures/parts/attention';
 export { experts } from './architectures/parts/experts';
@@ -19,6 +18,7 @@ export { feedForward, type FeedForwardOptions } from './architectures/parts/feed
 export type { Layer, NormOptions, Shape } from './architectures/parts/layer';
 export { ropeFrequencies, type RopeDefaults } from './architectures/parts/rope';
 export { Transformer, type Family, type Surroundings } from './architectures/parts/transformer';
+export { registerArchitecture } from './architectures/registry';
 export type { Checkpoint, Tensor } from './files/checkpoint';
 export { expandPath } from './files/paths';
 export type { Settings } from './files/settings';

@@ -1,66 +1,85 @@
-import { exp, log } from '@tokenstep/core';
-import { invalidModel, pastLimit } from '../errors';
-import type { Checkpoint } from '../files/checkpoint';
-import { LIMITS } from '../limits';
-import { vectorOf, type Norm, type WeightSource } from '../plan/plan';
-import type { Architecture, Operations } from './blueprint';
-import { plainFrequencies } from './parts/rope';
-import { transposed } from './parts/views';
+import {
+  exp,
+  invalidModel,
+  log,
+  plainFrequencies,
+  repeatLayer,
+  SettingsByRole,
+  TensorsByRole,
+  transposed,
+  vectorOf,
+  type Architecture,
+  type Checkpoint,
+  type Norm,
+  type Operation,
+  type Operations,
+  type WeightSource,
+} from '../kit';
+
+const TENSORS = {
+  tokenTable: { gguf: 'embed', folder: 'embed' },
+  encoder: { gguf: 'encoder', folder: 'encoder' },
+  valueEncoder: { gguf: 'encoder_v', folder: 'encoder_v' },
+  decoder: { gguf: 'decoder', folder: 'decoder' },
+  output: { gguf: 'lm_head', folder: 'lm_head' },
+};
+
+/** A model that was saved after torch.compile has this in front of its names. */
+const WRAPPER = '_orig_mod.';
+
+/** The rope's angles, which a model stores although they follow from its sizes. */
+const STORED_ANGLES = /^(_orig_mod\.)?attn\.freqs$/;
+
+const SETTINGS = {
+  layers: { gguf: 'block_count', folder: 'n_layer' },
+  form: { gguf: 'position_encoding', folder: 'position_encoding' },
+  slopes: { gguf: 'decay_slopes', folder: 'decay_slopes' },
+};
 
 /** BDH, the Dragon Hatchling: every layer has the same three matrices, and a state of fixed size in place of a cache. */
 export const bdh: Architecture = (checkpoint) => {
-  const { settings } = checkpoint;
-  const form = checkpoint.key('position_encoding', 'position_encoding');
-  settings.allowOnly(form, 'rotary', 'decay');
-  const isRotary = settings.text(form, 'rotary') === 'rotary';
-  const layers = checkpoint.count('block_count', 'n_layer');
-  if (layers > LIMITS.bdhLayers) throw pastLimit(checkpoint.path, LIMITS.bdhLayers, 'layers');
+  const settings = new SettingsByRole(checkpoint, SETTINGS);
+  settings.allowOnly('form', 'rotary', 'decay');
+  const isRotary = settings.get('form') !== 'decay';
+  if (isRotary) settings.allowOnly('slopes');
+  checkpoint.ignore(STORED_ANGLES);
 
-  // A model saved after torch.compile has this in front of its names.
-  const root = checkpoint.has('_orig_mod.encoder') ? '_orig_mod.' : '';
-  checkpoint.ignore(/^(_orig_mod\.)?attn\.freqs$/);
-  const table = checkpoint.tensor(`${root}embed.weight`, undefined, undefined);
+  // The sizes come from the tensors' shapes. An encoder is [heads, size, neurons].
+  const tensors = new TensorsByRole(checkpoint, TENSORS).unwrap(WRAPPER, 'encoder');
+  const table = tensors.weight('tokenTable', undefined, undefined);
   const size = table.columns;
-  const first = checkpoint.tensor(`${root}encoder`, undefined, size, undefined);
-  const [heads, neurons] = [first.rows / size, first.columns];
+  const storedEncoder = tensors.tensor('encoder', undefined, size, undefined);
+  const heads = storedEncoder.rows / size;
+  const neurons = storedEncoder.columns;
   if (isRotary && neurons % 2 !== 0) throw invalidModel(checkpoint.path, `has rotary heads of size ${neurons}`);
-  const encoder = transposed(first, heads);
-  const valueEncoder = transposed(checkpoint.tensor(`${root}encoder_v`, heads, size, neurons), heads);
-  const decoder = transposed(checkpoint.tensor(`${root}decoder`, heads * neurons, size));
-  const output = transposed(checkpoint.tensor(`${root}lm_head`, size, table.rows));
+
+  const encoder = transposed(storedEncoder, heads);
+  const valueEncoder = transposed(tensors.tensor('valueEncoder', heads, size, neurons), heads);
+  const decoder = transposed(tensors.tensor('decoder', heads * neurons, size));
+  const output = transposed(tensors.tensor('output', size, table.rows));
+  // The rotary form never forgets.
+  const slopes = isRotary ? Array<number>(heads).fill(0) : readSlopes(checkpoint, settings.key('slopes'), heads);
   const decay = vectorOf(
     'decay',
-    slopes(checkpoint, heads, isRotary).map((slope) => exp(-slope)),
+    slopes.map((slope) => exp(-slope)),
   );
 
-  const norm = (input: string, to = input): Norm<WeightSource> => ({
-    op: 'norm',
-    kind: 'layer',
-    input,
-    output: to,
-    size,
-    epsilon: 1e-5,
-  });
+  function norm(input: string, to = input): Norm<WeightSource> {
+    return { op: 'norm', kind: 'layer', input, output: to, size, epsilon: 1e-5 };
+  }
+  function encode(input: string, weight: WeightSource, to: string): Operation<WeightSource> {
+    return { op: 'matmul', input, slabs: heads, products: [{ weight, activation: 'relu', output: to }] };
+  }
   const rotation: Operations = [
     { op: 'concat', inputs: ['active'], output: 'rotated' },
     { op: 'rope', buffer: 'rotated', table: 0, headSize: neurons, pairs: 'adjacent' },
   ];
   const layer: Operations = [
-    {
-      op: 'matmul',
-      input: 'hidden',
-      slabs: heads,
-      products: [{ weight: encoder, activation: 'relu', output: 'active' }],
-    },
+    encode('hidden', encoder, 'active'),
     ...(isRotary ? rotation : []),
     { op: 'hebbian', key: isRotary ? 'rotated' : 'active', value: 'hidden', decay, output: 'recalled' },
     norm('recalled'),
-    {
-      op: 'matmul',
-      input: 'recalled',
-      slabs: heads,
-      products: [{ weight: valueEncoder, activation: 'relu', output: 'gate' }],
-    },
+    encode('recalled', valueEncoder, 'gate'),
     { op: 'gate', input: 'active', gate: 'gate', output: 'active' },
     { op: 'matmul', input: 'active', products: [{ weight: decoder, output: 'update' }] },
     { ...norm('update', 'hidden'), add: true },
@@ -70,7 +89,7 @@ export const bdh: Architecture = (checkpoint) => {
     operations: [
       { op: 'embed', table, by: 'token', output: 'hidden' },
       norm('hidden'),
-      ...Array.from({ length: layers }, () => layer).flat(),
+      ...repeatLayer(checkpoint, layer, settings.count('layers')),
       { op: 'matmul', input: 'hidden', products: [{ weight: output, output: 'logits' }] },
     ],
     ropeTables: isRotary ? [plainFrequencies(65_536, neurons)] : [],
@@ -79,16 +98,11 @@ export const bdh: Architecture = (checkpoint) => {
   };
 };
 
-/** How fast each head forgets. The rotary form never does. */
-function slopes(checkpoint: Checkpoint, heads: number, isRotary: boolean): number[] {
-  const key = checkpoint.key('decay_slopes', 'decay_slopes');
-  if (isRotary) checkpoint.settings.allowOnly(key);
-  const usual = Array.from({ length: heads }, (_, head) => (isRotary ? 0 : exp((-log(2) * head) / heads)));
-  const given = checkpoint.settings.list(
-    key,
-    (slope): slope is number => Number.isFinite(slope) && Number(slope) >= 0,
-    usual,
-  );
-  if (given.length !== heads) throw invalidModel(checkpoint.path, `has ${given.length} ${key} for ${heads} heads`);
-  return given;
+/** How fast each head forgets. Unless the settings list them, head `h` has the slope `2 ^ (-h / heads)`. */
+function readSlopes({ settings, path }: Checkpoint, key: string, heads: number): number[] {
+  const usual = Array.from({ length: heads }, (_, head) => exp((-log(2) * head) / heads));
+  const isSlope = (slope: unknown): slope is number => Number.isFinite(slope) && Number(slope) >= 0;
+  const slopes = settings.list(key, isSlope, usual);
+  if (slopes.length !== heads) throw invalidModel(path, `has ${slopes.length} ${key} for ${heads} heads`);
+  return slopes;
 }

@@ -1,8 +1,6 @@
 import { TokenstepError } from '@tokenstep/core';
-import { invalidArgument } from '@tokenstep/core/authoring';
 import { unsupportedModel } from '../errors';
 import type { Checkpoint } from '../files/checkpoint';
-import { isText } from '../files/settings';
 import { bdh } from './bdh';
 import type { Architecture, ArchitectureOptions, Blueprint } from './blueprint';
 import { gemma3 } from './gemma3';
@@ -14,10 +12,11 @@ import { phi3 } from './phi3';
 import { qwen2 } from './qwen2';
 import { qwen3, qwen3moe } from './qwen3';
 import { qwen35, qwen35moe } from './qwen35';
+import { registered } from './registry';
 import { smollm3 } from './smollm3';
 
 /** By GGUF's name, and then by config.json's where that differs. */
-const ARCHITECTURES = new Map<string, Architecture>(
+const BUILT_IN = new Map<string, Architecture>(
   Object.entries({
     bdh,
     gemma3,
@@ -40,23 +39,12 @@ const ARCHITECTURES = new Map<string, Architecture>(
   }),
 );
 
-/**
- * Teaches every backend an architecture, for the models that this process loads from now on.
- *
- * @param name - A GGUF file's `general.architecture`, or the `model_type` of a config.json. It replaces any
- * architecture that has the name already.
- */
-export function registerArchitecture(name: string, architecture: Architecture): void {
-  if (!isText(name) || name === '') throw invalidArgument('name', "a name such as 'smollm3'", name);
-  if (typeof architecture !== 'function') throw invalidArgument('architecture', 'a function', architecture);
-  ARCHITECTURES.set(name, architecture);
-}
-
 /** The architecture that a GGUF file or a config.json names. */
 export function findArchitecture(path: string, name: string): Architecture {
-  const architecture = ARCHITECTURES.get(name);
+  const architecture = registered.get(name) ?? BUILT_IN.get(name);
   if (architecture) return architecture;
-  const remedy = `use one of ${[...ARCHITECTURES.keys()].sort().join(', ')}, or add it with registerArchitecture`;
+  const known = new Set([...BUILT_IN.keys(), ...registered.keys()]);
+  const remedy = `use one of ${[...known].sort().join(', ')}, or add it with registerArchitecture`;
   throw unsupportedModel(path, `the architecture '${name}'`, remedy);
 }
 

@@ -1,7 +1,4 @@
-import type { Architecture } from './blueprint';
-import { attention } from './parts/attention';
-import { feedForward } from './parts/feed-forward';
-import { Transformer } from './parts/transformer';
+import { attention, feedForward, Transformer, type Architecture } from '../kit';
 
 /** Qwen2 and Qwen2.5. Their queries, keys and values have biases, which a layer applies wherever it finds them. */
 export const qwen2: Architecture = (checkpoint) =>

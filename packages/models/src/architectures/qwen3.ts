@@ -1,19 +1,19 @@
-import type { Architecture } from './blueprint';
-import { attention } from './parts/attention';
-import { experts } from './parts/experts';
-import { feedForward } from './parts/feed-forward';
-import { Transformer } from './parts/transformer';
+import { attention, experts, feedForward, Transformer, type Architecture, type Checkpoint } from '../kit';
 
-/** Dense Qwen3. */
-export const qwen3: Architecture = (checkpoint) =>
-  new Transformer(checkpoint, { defaults: { headSize: 128 } }).blueprint((layer) =>
-    layer.preNorm(attention(layer, { headNorms: true }), feedForward(layer)),
-  );
-
-/** Qwen3 with experts. A GGUF file does not say whether their weights are normalised; in published models they are. */
-export const qwen3moe: Architecture = (checkpoint) => {
-  const over = checkpoint.settings.flag('norm_topk_prob', checkpoint.pick(true, false)) ? 'chosen' : 'all';
-  return new Transformer(checkpoint, { hasExperts: true }).blueprint((layer) =>
-    layer.preNorm(attention(layer, { headNorms: true }), experts(layer, over)),
-  );
+/** Dense Qwen3: Llama with a norm on each head of the queries and keys. */
+export const qwen3: Architecture = (checkpoint) => {
+  const model = new Transformer(checkpoint, { defaults: { headSize: 128 } });
+  return model.blueprint((layer) => layer.preNorm(attention(layer, { headNorms: true }), feedForward(layer)));
 };
+
+/** Qwen3 with experts. */
+export const qwen3moe: Architecture = (checkpoint) => {
+  const softmaxOver = normalisesShares(checkpoint) ? 'chosen' : 'all';
+  const model = new Transformer(checkpoint, { hasExperts: true });
+  return model.blueprint((layer) => layer.preNorm(attention(layer, { headNorms: true }), experts(layer, softmaxOver)));
+};
+
+/** Whether the shares of the chosen experts sum to 1. A GGUF file does not say, and in published models they do. */
+function normalisesShares(checkpoint: Checkpoint): boolean {
+  return checkpoint.settings.flag('norm_topk_prob', checkpoint.kind === 'gguf');
+}

@@ -1,14 +1,35 @@
-import type { Checkpoint } from '../files/checkpoint';
-import type { WeightSource } from '../plan/plan';
-import type { PredictionHead } from '../plan/prediction-head';
-import type { Architecture, ArchitectureOptions, Blueprint, Operations } from './blueprint';
-import { attention } from './parts/attention';
-import { deltaNet } from './parts/delta-net';
-import { experts, sharedExpert } from './parts/experts';
-import { feedForward } from './parts/feed-forward';
-import { Layer } from './parts/layer';
-import { ropeFrequencies } from './parts/rope';
-import { Transformer } from './parts/transformer';
+import {
+  attention,
+  deltaNet,
+  experts,
+  feedForward,
+  ropeFrequencies,
+  sharedExpert,
+  Transformer,
+  type Architecture,
+  type ArchitectureOptions,
+  type Blueprint,
+  type Checkpoint,
+  type Layer,
+  type Operations,
+  type PredictionHead,
+  type WeightSource,
+} from '../kit';
+
+const TENSORS = {
+  feedForwardNorm: { gguf: 'post_attention_norm', folder: 'post_attention_layernorm' },
+
+  // The names of the prediction head's layer begin with the first of these, and its other names with the second.
+  headLayer: { gguf: 'blk.{n}.', folder: 'mtp.layers.0.' },
+  head: { gguf: 'blk.{n}.', folder: 'mtp.' },
+  headTokenTable: { gguf: 'nextn.embed_tokens', folder: 'embed_tokens' },
+  headTokenNorm: { gguf: 'nextn.enorm', folder: 'pre_fc_norm_embedding' },
+  headHiddenNorm: { gguf: 'nextn.hnorm', folder: 'pre_fc_norm_hidden' },
+  headJoin: { gguf: 'nextn.eh_proj', folder: 'fc' },
+  headFinalNorm: { gguf: 'nextn.shared_head_norm', folder: 'norm' },
+  headOutput: { gguf: 'nextn.shared_head_head', folder: 'lm_head' },
+};
+type OwnRole = keyof typeof TENSORS;
 
 /** Qwen3.5's text model: gated DeltaNet layers among gated attention layers. */
 export const qwen35: Architecture = (checkpoint, options) => hybrid(checkpoint, options, false);
@@ -17,65 +38,72 @@ export const qwen35: Architecture = (checkpoint, options) => hybrid(checkpoint, 
 export const qwen35moe: Architecture = (checkpoint, options) => hybrid(checkpoint, options, true);
 
 async function hybrid(checkpoint: Checkpoint, { mtp }: ArchitectureOptions, hasExperts: boolean): Promise<Blueprint> {
-  const { settings } = checkpoint;
-  settings.allowOnly('attn_output_gate', true);
-  settings.allowOnly('output_gate_type', 'silu', 'swish');
-  settings.allowOnly('norm_topk_prob', true);
-  checkpoint.ignore(/^(model\.)?visual\./);
-
-  const block = (layer: Layer): Operations => [
-    layer.norm('attn_norm', 'input_layernorm'),
-    ...(layer.has('ssm_a', 'linear_attn.A_log') ? deltaNet(layer) : attention(layer, { headNorms: true, gated: true })),
-    layer.norm('post_attention_norm', 'post_attention_layernorm'),
-    ...(hasExperts ? [...experts(layer, 'chosen'), ...sharedExpert(layer)] : feedForward(layer)),
-  ];
-  // GGUF counts the head among the layers.
-  const headKey = `${checkpoint.architecture}.nextn_predict_layers`;
-  settings.allowOnly(headKey, 0, 1);
-  const headLayers = Number(settings.get(headKey) ?? 0);
+  keepTextModel(checkpoint);
+  const headLayers = countedHeadLayers(checkpoint);
   const model = new Transformer(checkpoint, {
+    tensors: TENSORS,
     defaults: { headSize: 256 },
     centredNorms: true,
     hasExperts,
     headLayers,
   });
-  const { shape } = model;
+
+  function block(layer: Layer): Operations {
+    const mixTokens = layer.has('deltaRate') ? deltaNet(layer) : attention(layer, { headNorms: true, gated: true });
+    const mixChannels = hasExperts ? [...experts(layer, 'chosen'), ...sharedExpert(layer)] : feedForward(layer);
+    return layer.preNorm(mixTokens, mixChannels);
+  }
   // The three axes of its rope have the same position for text, which leaves a plain rope.
-  const ropeTables = [await ropeFrequencies(checkpoint, shape.headSize, { share: 0.25 })];
+  const ropeTables = [await ropeFrequencies(checkpoint, model.shape.headSize, { share: 0.25 })];
   const blueprint = await model.blueprint(block, { ropeTables, final: 'final' });
 
-  const head = new Layer(checkpoint, shape, shape.layers, checkpoint.pick(`blk.${shape.layers}.`, 'mtp.'));
-  if (mtp && head.has('nextn.eh_proj.weight', 'fc.weight'))
-    return { ...blueprint, mtp: predictionHead(model, head, block) };
-  if (headLayers > 0) checkpoint.ignore(new RegExp(`^blk\\.${head.index}\\.`));
-  checkpoint.ignore(/^mtp\./);
+  const head = model.layer(model.shape.layers, 'head');
+  if (mtp && head.has('headJoin')) return { ...blueprint, mtp: predictionHead(model, head, block) };
+  // In a GGUF file that counts no head, one more layer is a mistake, which the load should name.
+  if (checkpoint.kind === 'folder' || headLayers > 0) head.ignore();
   return blueprint;
 }
 
 /** One more layer, whose input is a token and the hidden state that predicted it. */
 function predictionHead(
-  model: Transformer,
-  head: Layer,
+  model: Transformer<OwnRole>,
+  head: Layer<OwnRole>,
   block: (layer: Layer) => Operations,
 ): PredictionHead<WeightSource> {
-  const { checkpoint, shape, index } = head;
-  checkpoint.settings.allowOnly('mtp_num_hidden_layers', 1);
-  const ownOr = (gguf: string, folder: string, shared: WeightSource): WeightSource =>
-    checkpoint.optional(head.name(`nextn.${gguf}.weight`, `${folder}.weight`), shared.rows, shape.hidden) ?? shared;
-  const final = { output: 'final' };
-  const merge = head.linear('nextn.eh_proj', 'fc', shape.hidden, 2 * shape.hidden, 'hidden');
-  const output = { weight: ownOr('shared_head_head', 'lm_head', model.output), output: 'logits' };
+  model.checkpoint.settings.allowOnly('mtp_num_hidden_layers', 1);
+  const { hidden } = model.shape;
+  const vocabSize = model.table.rows;
+
+  // A head uses these three of the model's unless it has its own.
+  const table = head.has('headTokenTable') ? head.weight('headTokenTable', vocabSize, hidden) : model.table;
+  const finalNorm = head.has('headFinalNorm') ? head.norm('headFinalNorm') : model.finalNorm;
+  const output = head.has('headOutput') ? head.weight('headOutput', vocabSize, hidden) : model.output;
+
   const operations: Operations = [
-    { op: 'embed', table: ownOr('embed_tokens', 'embed_tokens', model.table), by: 'token', output: 'hidden' },
-    head.norm('nextn.enorm', 'pre_fc_norm_embedding'),
-    head.norm('nextn.hnorm', 'pre_fc_norm_hidden', { input: 'previous', output: 'hidden' }),
+    { op: 'embed', table, by: 'token', output: 'hidden' },
+    head.norm('headTokenNorm'),
+    head.norm('headHiddenNorm', { input: 'previous', output: 'hidden' }),
     { op: 'concat', inputs: ['normed', 'hidden'], output: 'joined' },
-    { op: 'matmul', input: 'joined', products: [merge] },
-    ...block(checkpoint.pick(head, new Layer(checkpoint, shape, index, 'mtp.layers.0.'))),
-    head.has('nextn.shared_head_norm.weight', 'norm.weight')
-      ? head.norm('nextn.shared_head_norm', 'norm', final)
-      : { ...model.finalNorm, ...final },
-    { op: 'matmul', input: 'final', products: [output] },
+    { op: 'matmul', input: 'joined', products: [head.linear('headJoin', hidden, 2 * hidden, 'hidden')] },
+    ...block(model.layer(head.index, 'headLayer')),
+    { ...finalNorm, output: 'final' },
+    { op: 'matmul', input: 'final', products: [{ weight: output, output: 'logits' }] },
   ];
   return { hidden: 'final', input: 'previous', operations };
+}
+
+/** Leaves out the vision model, and refuses other gates and routers. */
+function keepTextModel(checkpoint: Checkpoint): void {
+  const { settings } = checkpoint;
+  checkpoint.ignore(/^(model\.)?visual\./);
+  settings.allowOnly('attn_output_gate', true);
+  settings.allowOnly('output_gate_type', 'silu', 'swish');
+  settings.allowOnly('norm_topk_prob', true);
+}
+
+/** A GGUF file counts the prediction head among its layers, and a folder does not. */
+function countedHeadLayers({ settings, architecture }: Checkpoint): number {
+  const key = `${architecture}.nextn_predict_layers`;
+  settings.allowOnly(key, 0, 1);
+  return Number(settings.get(key) ?? 0);
 }

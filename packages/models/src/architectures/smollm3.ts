@@ -1,28 +1,37 @@
-import { invalidModel } from '../errors';
-import { isIndex, isText } from '../files/settings';
-import type { Architecture } from './blueprint';
-import { attention } from './parts/attention';
-import { feedForward } from './parts/feed-forward';
-import type { Layer } from './parts/layer';
-import { ropeFrequencies } from './parts/rope';
-import { Transformer } from './parts/transformer';
+import {
+  attention,
+  feedForward,
+  invalidModel,
+  isIndex,
+  isText,
+  llamaRopePairs,
+  ropeFrequencies,
+  Transformer,
+  type Architecture,
+  type Checkpoint,
+  type Layer,
+} from '../kit';
 
-/** SmolLM3: Llama with no rope in some layers. llama.cpp's converter reorders its queries and keys as it does Llama's. */
+/** SmolLM3: Llama with no rope in some layers. */
 export const smollm3: Architecture = async (checkpoint) => {
-  if (checkpoint.settings.list('layer_types', isText, []).some((kind) => kind !== 'full_attention'))
-    checkpoint.settings.allowOnly('layer_types');
-  const rope = { table: 0, pairs: checkpoint.pick('adjacent', 'halves') } as const;
+  refuseSlidingLayers(checkpoint);
   const model = new Transformer(checkpoint, { defaults: { keyHeads: 4 } });
+  const rope = { table: 0, pairs: llamaRopePairs(checkpoint) };
+  const frequencies = await ropeFrequencies(checkpoint, model.shape.headSize, { base: 2_000_000 });
   return model.blueprint(
     (layer) => layer.preNorm(attention(layer, { rope: hasRope(layer) && rope }), feedForward(layer)),
-    {
-      ropeTables: [await ropeFrequencies(checkpoint, model.shape.headSize, { base: 2_000_000 })],
-    },
+    { ropeTables: [frequencies] },
   );
 };
 
+function refuseSlidingLayers({ settings }: Checkpoint): void {
+  const kinds = settings.list('layer_types', isText, []);
+  if (kinds.some((kind) => kind !== 'full_attention')) settings.allowOnly('layer_types');
+}
+
 /** Despite its name, `no_rope_layers` has a 1 for each layer with a rope. A GGUF file has neither setting. */
-function hasRope({ checkpoint: { settings, path }, index }: Layer): boolean {
+function hasRope({ checkpoint, index }: Layer): boolean {
+  const { settings, path } = checkpoint;
   if (!settings.has('no_rope_layers')) return (index + 1) % settings.count('no_rope_layer_interval', 4) !== 0;
   const flag = settings.list('no_rope_layers', isIndex).at(index);
   if (flag === undefined) throw invalidModel(path, 'has fewer no_rope_layers than layers');

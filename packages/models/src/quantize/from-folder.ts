@@ -1,4 +1,6 @@
 // A Hugging Face folder under llama.cpp's names. Sizes come from the folder's plan, which has the defaults applied.
+import { GPT2_TENSORS, GPT2_WRAPPER } from '../architectures/gpt2';
+import { numbered, USUAL_TENSORS, type NameTable } from '../architectures/parts/names';
 import { plainFrequencies, ropeSection, ropeTypeKey } from '../architectures/parts/rope';
 import { unsupportedModel } from '../errors';
 import { FOLDER, readFolderTensors, requireJson } from '../files/folder';
@@ -16,17 +18,6 @@ import { USE_CONVERTER, vocabularyMetadata } from './vocabulary';
 const ARCHITECTURES = new Map(
   Object.entries({ llama: 'llama', mistral: 'llama', qwen2: 'qwen2', qwen3: 'qwen3', gpt2: 'gpt2' }),
 );
-
-/** GGUF's name for each module, of Llama's kind and then of GPT-2's. */
-// prettier-ignore
-const MODULES = new Map(Object.entries({
-  embed_tokens: 'token_embd', norm: 'output_norm', lm_head: 'output', input_layernorm: 'attn_norm',
-  'self_attn.q_proj': 'attn_q', 'self_attn.k_proj': 'attn_k', 'self_attn.v_proj': 'attn_v',
-  'self_attn.q_norm': 'attn_q_norm', 'self_attn.k_norm': 'attn_k_norm', 'self_attn.o_proj': 'attn_output',
-  post_attention_layernorm: 'ffn_norm', 'mlp.gate_proj': 'ffn_gate', 'mlp.up_proj': 'ffn_up', 'mlp.down_proj': 'ffn_down',
-  wte: 'token_embd', wpe: 'position_embd', ln_f: 'output_norm', ln_1: 'attn_norm', 'attn.c_attn': 'attn_qkv',
-  'attn.c_proj': 'attn_output', ln_2: 'ffn_norm', 'mlp.c_fc': 'ffn_up', 'mlp.c_proj': 'ffn_down',
-}));
 
 export async function sourceFromFolder(folder: string, { plan, info }: OpenedModel): Promise<Source> {
   const config = await requireJson(folder, FOLDER.config);
@@ -68,11 +59,13 @@ export async function sourceFromFolder(folder: string, { plan, info }: OpenedMod
     ...vocabularyMetadata(await tokenizerFromFolder(folder, config), info.vocabSize),
   ]);
 
+  const names = ggufNames(architecture, layers.length);
   const used = new Map(plan.weights.map((weight) => [weight.name, weight]));
   const tensors = (await readFolderTensors(folder))
     .filter(({ name }) => used.has(name))
     .map((stored): InputTensor => {
-      const name = ggufName(stored);
+      const name = names.get(stored.name);
+      if (!name) throw unsupportedModel(stored.path, `the tensor ${stored.name}`, USE_CONVERTER);
       if (used.get(stored.name)?.columnStride) return { name, stored, ...transposed(stored) };
       const isRotated = architecture === 'llama' && /\.attn_[qk]\./.test(name);
       return { name, stored, shape: stored.shape, ...(isRotated && pairedUp(stored, headSize)) };
@@ -84,12 +77,25 @@ function operationsOf<Name extends Operation['op']>(plan: Plan, name: Name): Ext
   return plan.entries.main.operations.filter((step): step is Extract<Operation, { op: Name }> => step.op === name);
 }
 
-function ggufName({ name, path }: StoredTensor): string {
-  const [, layer = '', module = '', part = ''] =
-    /^(?:model\.|transformer\.)?(?:(?:layers|h)\.(\d+)\.)?(.+)\.(weight|bias)$/.exec(name) ?? [];
-  const known = MODULES.get(module);
-  if (!known) throw unsupportedModel(path, `the tensor ${name}`, USE_CONVERTER);
-  return `${layer && `blk.${layer}.`}${known}.${part}`;
+/** GGUF's name for each name that a tensor may have in a folder. */
+function ggufNames(architecture: string, layerCount: number): Map<string, string> {
+  const isGpt2 = architecture === 'gpt2';
+  const { layer, ...modules }: NameTable = isGpt2 ? GPT2_TENSORS : USUAL_TENSORS;
+  const prefixes = [{ gguf: '', folder: '' }];
+  for (let index = 0; index < layerCount; index++)
+    prefixes.push({ gguf: numbered(layer.gguf, index), folder: numbered(layer.folder, index) });
+
+  const names = new Map<string, string>();
+  for (const prefix of prefixes) {
+    for (const { gguf, folder } of Object.values(modules)) {
+      for (const ending of ['.weight', '.bias']) {
+        const [from, to] = [prefix.folder + folder + ending, prefix.gguf + gguf + ending];
+        names.set(from, to);
+        if (isGpt2) names.set(GPT2_WRAPPER + from, to);
+      }
+    }
+  }
+  return names;
 }
 
 /** Llama 3's scaling is stored as one divisor for each pair. */

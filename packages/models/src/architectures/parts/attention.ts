@@ -1,4 +1,3 @@
-import type { Checkpoint } from '../../files/checkpoint';
 import type { Product, Rope, WeightSource } from '../../plan/plan';
 import type { Operations } from '../blueprint';
 import type { Layer } from './layer';
@@ -27,14 +26,16 @@ export function attention(layer: Layer, options: AttentionOptions = {}): Operati
   const { heads, headSize } = layer.shape;
   const { rope = { table: 0, pairs: 'halves' }, scale = 1 / Math.sqrt(headSize), window } = options;
   const operations: Operations = [{ op: 'matmul', input: 'normed', products: projections(layer, options) }];
-  const buffers = ['query', 'key'];
-  for (const buffer of options.headNorms ? buffers : []) {
-    const name = `${buffer[0]}_norm`;
-    operations.push(layer.norm(`attn_${name}`, `self_attn.${name}`, { input: buffer, output: buffer, size: headSize }));
+  if (options.headNorms) {
+    operations.push(
+      layer.norm('queryNorm', { input: 'query', output: 'query', size: headSize }),
+      layer.norm('keyNorm', { input: 'key', output: 'key', size: headSize }),
+    );
   }
-  for (const buffer of buffers)
-    if (rope)
+  if (rope) {
+    for (const buffer of ['query', 'key'])
       operations.push({ op: 'rope', buffer, table: rope.table, headSize, pairs: rope.pairs, scale: rope.scale });
+  }
   operations.push({
     op: 'attention',
     query: 'query',
@@ -47,36 +48,31 @@ export function attention(layer: Layer, options: AttentionOptions = {}): Operati
   });
   if (options.gated)
     operations.push({ op: 'gate', input: 'attended', gate: 'queryGate', activation: 'sigmoid', output: 'attended' });
-  return [...operations, layer.merge('attn_output', 'self_attn.o_proj', 'attended', heads * headSize, options.output)];
+  operations.push(layer.merge('attentionOutput', 'attended', heads * headSize, options.output));
+  return operations;
 }
 
 function projections(layer: Layer, { fused, gated }: AttentionOptions): Product<WeightSource>[] {
   const { hidden, heads, keyHeads, headSize } = layer.shape;
-  const [queries, keys] = [heads * headSize, keyHeads * headSize];
+  const queryWidth = heads * headSize;
+  const keyWidth = keyHeads * headSize;
   if (fused) {
-    const all = layer.weight('attn_qkv', 'self_attn.qkv_proj', queries + 2 * keys, hidden);
+    const all = layer.weight('queryKeyValue', queryWidth + 2 * keyWidth, hidden);
     return [
-      { weight: someRows(all, 0, queries), output: 'query' },
-      { weight: someRows(all, queries, keys), output: 'key' },
-      { weight: someRows(all, queries + keys, keys), output: 'value' },
+      { weight: someRows(all, 0, queryWidth), output: 'query' },
+      { weight: someRows(all, queryWidth, keyWidth), output: 'key' },
+      { weight: someRows(all, queryWidth + keyWidth, keyWidth), output: 'value' },
     ];
   }
-  const own = (output: string, rows: number): Product<WeightSource> =>
-    layer.linear(`attn_${output[0]}`, `self_attn.${output[0]}_proj`, rows, hidden, output);
-  if (!gated) return [own('query', queries), own('key', keys), own('value', keys)];
-  const [query, gate] = unzip(layer.weight('attn_q', 'self_attn.q_proj', 2 * queries, hidden), headSize);
+  const queries = gated ? gatedQueries(layer) : [layer.linear('query', queryWidth, hidden, 'query')];
+  return [...queries, layer.linear('key', keyWidth, hidden, 'key'), layer.linear('value', keyWidth, hidden, 'value')];
+}
+
+function gatedQueries(layer: Layer): Product<WeightSource>[] {
+  const { hidden, heads, headSize } = layer.shape;
+  const [query, gate] = unzip(layer.weight('query', 2 * heads * headSize, hidden), headSize);
   return [
     { weight: query, output: 'query' },
     { weight: gate, output: 'queryGate' },
-    own('key', keys),
-    own('value', keys),
   ];
-}
-
-/** The window that the settings give. Null and 0 mean none, and `unstated` applies only when the key is missing. */
-export function slidingWindow(checkpoint: Checkpoint, unstated?: number): number | undefined {
-  const { settings } = checkpoint;
-  const key = checkpoint.key('attention.sliding_window', 'sliding_window');
-  if (!Object.hasOwn(settings.values, key)) return unstated;
-  return (settings.get(key) ?? 0) === 0 ? undefined : settings.count(key);
 }

@@ -7,40 +7,36 @@ import { gather } from './views';
 
 /** A gated DeltaNet, which reads the buffer `normed` and adds to `hidden`. */
 export function deltaNet(layer: Layer): Operations {
-  const { checkpoint } = layer;
+  const { checkpoint, settings } = layer;
   const { hidden, epsilon } = layer.shape;
-  const keyHeads = checkpoint.count('ssm.group_count', 'linear_num_key_heads');
-  const keySize = checkpoint.count('ssm.state_size', 'linear_key_head_dim');
-  const heads = checkpoint.count('ssm.time_step_rank', 'linear_num_value_heads');
-  const valueSize = checkpoint.count('ssm.inner_size', 'linear_value_head_dim') / checkpoint.pick(heads, 1);
-  const tapCount = checkpoint.count('ssm.conv_kernel', 'linear_conv_kernel_dim');
+  const keyHeads = settings.count('deltaKeyHeads');
+  const keySize = settings.count('deltaKeySize');
+  const heads = settings.count('deltaValueHeads');
+  const valueSize = settings.count('deltaValueSize') / checkpoint.pick(heads, 1);
+  const tapCount = settings.count('deltaTaps');
   if (heads % keyHeads !== 0) throw invalidModel(checkpoint.path, `has ${heads} value heads for ${keyHeads} key heads`);
-  const [keys, values] = [2 * keyHeads * keySize, heads * valueSize];
+  const valueWidth = heads * valueSize;
+  const channels = 2 * keyHeads * keySize + valueWidth;
 
   // llama.cpp's converter tiles the value heads. Prism's leaves the output matrix grouped, so we group the rest again.
   const regroups = checkpoint.settings.flag('prism.hadamard.gdn_v_grouped', false);
   const sharing = checkpoint.kind === 'gguf' && !regroups ? 'tiled' : 'grouped';
-  const take = (gguf: string, folder: string, headSize: number, ...shape: number[]): WeightSource => {
-    const tensor = checkpoint.tensor(layer.name(gguf, `linear_attn.${folder}`), ...shape);
-    return regroups && keyHeads < heads ? grouped(tensor, keyHeads, heads, headSize) : tensor;
-  };
+  const ordered = (tensor: Tensor, headSize: number): WeightSource =>
+    regroups && keyHeads < heads ? grouped(tensor, keyHeads, heads, headSize) : tensor;
+
   const products = [
-    { weight: take('attn_qkv.weight', 'in_proj_qkv.weight', valueSize, keys + values, hidden), output: 'mixed' },
-    { weight: take('attn_gate.weight', 'in_proj_z.weight', valueSize, values, hidden), output: 'recalledGate' },
-    { weight: take('ssm_alpha.weight', 'in_proj_a.weight', 1, heads, hidden), output: 'alpha' },
-    { weight: take('ssm_beta.weight', 'in_proj_b.weight', 1, heads, hidden), output: 'beta' },
+    { weight: ordered(layer.weight('deltaQueryKeyValue', channels, hidden), valueSize), output: 'mixed' },
+    { weight: ordered(layer.weight('deltaGate', valueWidth, hidden), valueSize), output: 'recalledGate' },
+    { weight: ordered(layer.weight('deltaAlpha', heads, hidden), 1), output: 'alpha' },
+    { weight: ordered(layer.weight('deltaBeta', heads, hidden), 1), output: 'beta' },
   ];
-  const taps = take(
-    'ssm_conv1d.weight',
-    'conv1d.weight',
-    valueSize,
-    keys + values,
-    ...checkpoint.pick([], [1]),
-    tapCount,
-  );
-  const rate = { ...take('ssm_a', 'A_log', 1, heads), transform: checkpoint.pick(undefined, 'minusExp' as const) };
-  const bias = take('ssm_dt.bias', 'dt_bias', 1, heads);
-  const weight = layer.weight('ssm_norm', 'linear_attn.norm', valueSize);
+  const tapsShape = checkpoint.pick([channels, tapCount], [channels, 1, tapCount]);
+  const taps = ordered(layer.weight('deltaConvolution', ...tapsShape), valueSize);
+  // A folder stores the logarithm of the rate's size, and llama.cpp's converter turns that into the rate.
+  const transform = checkpoint.pick(undefined, 'minusExp' as const);
+  const rate = { ...ordered(layer.tensor('deltaRate', heads), 1), transform };
+  const bias = ordered(layer.tensor('deltaBias', heads), 1);
+  const weight = layer.weight('deltaNorm', valueSize);
   const rule = { alpha: 'alpha', beta: 'beta', rate, bias, keyHeads, keySize, sharing, epsilon: 1e-6 } as const;
   return [
     { op: 'matmul', input: 'normed', products },
@@ -48,7 +44,7 @@ export function deltaNet(layer: Layer): Operations {
     { op: 'delta', input: 'convolved', ...rule, output: 'recalled' },
     { op: 'norm', kind: 'rms', input: 'recalled', output: 'recalled', weight, epsilon },
     { op: 'gate', input: 'recalled', gate: 'recalledGate', activation: 'silu', output: 'recalled' },
-    layer.merge('ssm_out', 'linear_attn.out_proj', 'recalled', values),
+    layer.merge('deltaOutput', 'recalled', valueWidth),
   ];
 }
 
@@ -61,6 +57,7 @@ export function deltaNet(layer: Layer): Operations {
 function grouped(tensor: Tensor, keyHeads: number, heads: number, headSize: number): WeightSource {
   const length = tensor.rows === 1 ? tensor.columns : tensor.rows;
   const before = length - heads * headSize;
+  // Rows move in runs that fit evenly both into a head and into the rows before the heads.
   const run = commonDivisor(headSize, before);
   const perKeyHead = heads / keyHeads;
   const order = Array.from({ length: length / run }, (_, index) => {

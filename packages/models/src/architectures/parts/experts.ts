@@ -1,8 +1,10 @@
 import { invalidModel } from '../../errors';
+import type { Checkpoint } from '../../files/checkpoint';
 import { isIndex } from '../../files/settings';
 import type { Route, WeightSource } from '../../plan/plan';
 import type { Operations } from '../blueprint';
 import type { Layer } from './layer';
+import { numbered, type TensorRole } from './names';
 import { stack, unzip } from './views';
 
 /**
@@ -11,17 +13,13 @@ import { stack, unzip } from './views';
  * @param over - As {@link Route.over}.
  */
 export function experts(layer: Layer, over: Route['over']): Operations {
-  const { checkpoint, shape } = layer;
-  const { settings, architecture } = checkpoint;
-  settings.allowOnly('decoder_sparse_step', 1);
-  if (settings.list('mlp_only_layers', isIndex, []).length > 0) settings.allowOnly('mlp_only_layers');
-  settings.allowOnly(`${architecture}.expert_gating_func`, 1);
-  settings.allowOnly(`${architecture}.expert_weights_scale`, 0, 1);
-
-  const slabs = checkpoint.count('expert_count', settings.has('num_experts') ? 'num_experts' : 'num_local_experts');
-  const count = checkpoint.count('expert_used_count', 'num_experts_per_tok');
+  const { checkpoint, settings, shape } = layer;
+  refuseVariants(checkpoint);
+  const slabs = settings.count(settings.get('experts') === undefined ? 'localExperts' : 'experts');
+  const count = settings.count('chosenExperts');
   if (count > slabs) throw invalidModel(checkpoint.path, `chooses ${count} experts of ${slabs}`);
-  const router = layer.weight('ffn_gate_inp', 'mlp.gate', slabs, shape.hidden);
+
+  const router = layer.weight('router', slabs, shape.hidden);
   const [gate, up, down] = expertMatrices(layer, slabs);
   const chosen = { op: 'matmul', slabs, choices: 'choices' } as const;
   return [
@@ -33,39 +31,50 @@ export function experts(layer: Layer, over: Route['over']): Operations {
   ];
 }
 
-/** Gate, up and down. Files have a tensor for each expert, or stack the experts, and may then fuse the first two. */
-function expertMatrices(layer: Layer, slabs: number): WeightSource[] {
-  const { checkpoint, shape } = layer;
-  const width = checkpoint.count('expert_feed_forward_length', 'moe_intermediate_size');
-  function all(part: string, rows: number, columns: number): WeightSource {
-    const stacked = layer.name(`ffn_${part}_exps.weight`, `mlp.experts.${part}_proj`);
-    if (checkpoint.kind === 'gguf' || checkpoint.has(stacked)) return checkpoint.tensor(stacked, slabs, rows, columns);
-    return stack(
-      Array.from({ length: slabs }, (_, index) => layer.weight('', `mlp.experts.${index}.${part}_proj`, rows, columns)),
-    );
-  }
-  const expansions = layer.has('ffn_gate_up_exps.weight', 'mlp.experts.gate_up_proj')
-    ? unzip(all('gate_up', 2 * width, shape.hidden), width)
-    : [all('gate', width, shape.hidden), all('up', width, shape.hidden)];
-  return [...expansions, all('down', shape.hidden, width)];
+function refuseVariants({ settings, architecture }: Checkpoint): void {
+  settings.allowOnly('decoder_sparse_step', 1);
+  const hasDenseLayers = settings.list('mlp_only_layers', isIndex, []).length > 0;
+  if (hasDenseLayers) settings.allowOnly('mlp_only_layers');
+  settings.allowOnly(`${architecture}.expert_gating_func`, 1);
+  settings.allowOnly(`${architecture}.expert_weights_scale`, 0, 1);
 }
 
-/** An expert that every row uses, weighed by a gate of its own. */
-export function sharedExpert(layer: Layer): Operations {
+/**
+ * The gate, up and down matrices, each with one slab for every expert. A file either has a tensor for each expert, or
+ * stacks the experts. If it stacks them, it may also fuse the gate and up matrices.
+ */
+function expertMatrices(layer: Layer, slabs: number): WeightSource[] {
   const { checkpoint } = layer;
   const { hidden } = layer.shape;
-  const width = checkpoint.count('expert_shared_feed_forward_length', 'shared_expert_intermediate_size');
-  const [gate, up] = ['gate', 'up'].map((part) =>
-    layer.weight(`ffn_${part}_shexp`, `mlp.shared_expert.${part}_proj`, width, hidden),
-  );
-  // llama.cpp's converter writes it as a matrix of one row, and its quantiser as a vector.
-  const name = layer.name('ffn_gate_inp_shexp.weight', 'mlp.shared_expert_gate.weight');
-  const score =
-    checkpoint.shapeOf(name).length === 1 ? checkpoint.tensor(name, hidden) : checkpoint.tensor(name, 1, hidden);
+  const width = layer.settings.count('expertSize');
+
+  function matrix(stacked: TensorRole, single: TensorRole, rows: number, columns: number): WeightSource {
+    if (checkpoint.kind === 'gguf' || layer.has(stacked)) return layer.tensor(stacked, slabs, rows, columns);
+    const name = `${layer.name(single)}.weight`;
+    return stack(
+      Array.from({ length: slabs }, (_, expert) => checkpoint.tensor(numbered(name, expert), rows, columns)),
+    );
+  }
+
+  const [gate, up] = layer.has('expertsGateUp')
+    ? unzip(layer.tensor('expertsGateUp', slabs, 2 * width, hidden), width)
+    : [matrix('expertsGate', 'oneExpertGate', width, hidden), matrix('expertsUp', 'oneExpertUp', width, hidden)];
+  return [gate, up, matrix('expertsDown', 'oneExpertDown', hidden, width)];
+}
+
+/** An expert that every row uses, weighed by a score of its own. It reads the buffer `normed` and adds to `hidden`. */
+export function sharedExpert(layer: Layer): Operations {
+  const { hidden } = layer.shape;
+  const width = layer.settings.count('sharedExpertSize');
+  const gate = layer.weight('sharedExpertGate', width, hidden);
+  const up = layer.weight('sharedExpertUp', width, hidden);
+  // llama.cpp's converter writes the score's weight as a matrix of one row, and its quantiser as a vector.
+  const isVector = layer.checkpoint.shapeOf(`${layer.name('sharedExpertScore')}.weight`).length === 1;
+  const score = isVector ? layer.weight('sharedExpertScore', hidden) : layer.weight('sharedExpertScore', 1, hidden);
   return [
     { op: 'matmul', input: 'normed', products: [{ weight: score, output: 'sharedScore' }] },
     { op: 'matmul', input: 'normed', products: [{ weight: up, gate, activation: 'silu', output: 'expanded' }] },
-    layer.merge('ffn_down_shexp', 'mlp.shared_expert.down_proj', 'expanded', width, 'update'),
+    layer.merge('sharedExpertDown', 'expanded', width, 'update'),
     { op: 'gate', input: 'update', gate: 'sharedScore', activation: 'sigmoid', output: 'hidden', add: true },
   ];
 }

@@ -13,21 +13,21 @@ export interface FeedForwardOptions {
   readonly output?: string;
 }
 
-/** A gated feed-forward part, on the buffer `normed`. */
+/** A gated feed-forward part, on the buffer `normed`: `down(activation(gate x) * up x)`. */
 export function feedForward(layer: Layer, { activation = 'silu', fused, output }: FeedForwardOptions = {}): Operations {
-  const width = layer.checkpoint.count('feed_forward_length', 'intermediate_size');
+  const width = layer.settings.count('feedForwardSize');
   return [
     { op: 'matmul', input: 'normed', products: [{ ...expansion(layer, width, fused), activation }] },
-    layer.merge('ffn_down', 'mlp.down_proj', 'expanded', width, output),
+    layer.merge('down', 'expanded', width, output),
   ];
 }
 
 function expansion(layer: Layer, width: number, fused?: boolean): Product<WeightSource> {
   const { hidden } = layer.shape;
   if (fused) {
-    const both = layer.weight('ffn_up', 'mlp.gate_up_proj', 2 * width, hidden);
+    const both = layer.weight('gateUp', 2 * width, hidden);
     return { weight: someRows(both, width, width), output: 'expanded', gate: someRows(both, 0, width) };
   }
-  const gate = layer.weight('ffn_gate', 'mlp.gate_proj', width, hidden);
-  return { ...layer.linear('ffn_up', 'mlp.up_proj', width, hidden, 'expanded'), gate };
+  const gate = layer.weight('gate', width, hidden);
+  return { ...layer.linear('up', width, hidden, 'expanded'), gate };
 }

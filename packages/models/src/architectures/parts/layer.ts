@@ -1,6 +1,9 @@
-import type { Checkpoint, Tensor } from '../../files/checkpoint';
-import type { Matmul, Norm, Product, WeightSource } from '../../plan/plan';
+import type { Checkpoint } from '../../files/checkpoint';
+import type { Matmul, Norm, WeightSource } from '../../plan/plan';
 import type { Operations } from '../blueprint';
+import type { NameTable, SettingRole, TensorRole } from './names';
+import type { SettingsByRole } from './settings-by-role';
+import { TensorsByRole, type Named } from './tensors-by-role';
 
 /** What the layers of a transformer have in common. */
 export interface Shape {
@@ -28,48 +31,35 @@ export interface NormOptions extends Partial<Pick<Norm, 'input' | 'output' | 'ad
   readonly size?: number;
 }
 
-/** The tensors of one layer. Each is asked for by two names: the one in a GGUF file, and the one in safetensors. */
-export class Layer {
-  /** Makes the layer whose tensors' names begin with `prefix`. */
+/** One layer of a `Transformer`: its tensors, and the norms and products that are made of them. */
+export class Layer<OwnRole extends string = never> extends TensorsByRole<TensorRole | OwnRole> {
+  /** @hidden */
   constructor(
-    /** The model's files. */
-    readonly checkpoint: Checkpoint,
+    checkpoint: Checkpoint,
+    table: NameTable<TensorRole | OwnRole>,
+    prefix: string,
+    /** The model's settings, by role. */
+    readonly settings: SettingsByRole<SettingRole>,
     /** The model's sizes. */
     readonly shape: Shape,
     /** Its place in the model, from 0. */
     readonly index: number,
-    private readonly prefix = checkpoint.pick(`blk.${index}.`, `model.layers.${index}.`),
-  ) {}
-
-  /** The whole name of a tensor. */
-  name(gguf: string, folder: string): string {
-    return this.prefix + this.checkpoint.pick(gguf, folder);
-  }
-
-  /** Whether the layer has a tensor. */
-  has(gguf: string, folder: string): boolean {
-    return this.checkpoint.has(this.name(gguf, folder));
-  }
-
-  /** The `.weight` of a name, whose shape is checked. */
-  weight(gguf: string, folder: string, ...shape: number[]): Tensor {
-    return this.checkpoint.tensor(`${this.name(gguf, folder)}.weight`, ...shape);
-  }
-
-  /** The product with the `.weight` of a name, and its `.bias` if there is one. */
-  linear(gguf: string, folder: string, rows: number, columns: number, output: string): Product<WeightSource> {
-    const weight = this.weight(gguf, folder, rows, columns);
-    return { weight, bias: this.checkpoint.optional(`${this.name(gguf, folder)}.bias`, rows), output };
+  ) {
+    super(checkpoint, table, prefix);
   }
 
   /** The matrix that ends a part of the layer. It adds to `hidden`, unless it is given an output to write. */
-  merge(gguf: string, folder: string, input: string, columns: number, output?: string): Matmul<WeightSource> {
+  merge(...args: Named<TensorRole | OwnRole, [input: string, columns: number, output?: string]>): Matmul<WeightSource> {
+    // The input is a string too, so here it is the third argument that tells a role from two names.
+    const isRole = typeof args[2] !== 'string';
+    const [gguf, folder, input, columns, output] = this.withNames(args, isRole);
     const product = this.linear(gguf, folder, this.shape.hidden, columns, output ?? 'hidden');
     return { op: 'matmul', input, products: [output === undefined ? { ...product, add: true } : product] };
   }
 
   /** An RMS norm with the `.weight` of a name. */
-  norm(gguf: string, folder: string, options: NormOptions = {}): Norm<WeightSource> {
+  norm(...args: Named<TensorRole | OwnRole, [options?: NormOptions]>): Norm<WeightSource> {
+    const [gguf, folder, options = {}] = this.withNames(args);
     const { hidden, epsilon, centredNorms } = this.shape;
     const { input = 'hidden', output = 'normed', size = hidden, add } = options;
     const stored = this.weight(gguf, folder, size);
@@ -79,11 +69,6 @@ export class Layer {
 
   /** The usual layer: each of its two parts follows a norm. */
   preNorm(first: Operations, second: Operations): Operations {
-    return [
-      this.norm('attn_norm', 'input_layernorm'),
-      ...first,
-      this.norm('ffn_norm', 'post_attention_layernorm'),
-      ...second,
-    ];
+    return [this.norm('attentionNorm'), ...first, this.norm('feedForwardNorm'), ...second];
   }
 }

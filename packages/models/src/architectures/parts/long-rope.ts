@@ -5,7 +5,9 @@ import { invalidModel } from '../../errors';
 import type { Checkpoint } from '../../files/checkpoint';
 import { plainFrequencies, readDivisors, ropeSection, ropeTypeKey } from './rope';
 
+/** The rope of a model with LongRoPE, for one context length. */
 export interface LongRope {
+  /** The angle, for one position, of each rotated pair. */
   readonly frequencies: number[];
   /** What the rotated elements are multiplied by. */
   readonly scale: number;
@@ -13,7 +15,14 @@ export interface LongRope {
   readonly contextLength: number;
 }
 
-/** Undefined for a model without LongRoPE. The long set is used only if `wanted` is past the original context. */
+/**
+ * Reads a model's LongRoPE, or gives undefined if it has none.
+ *
+ * @param size - How many elements of a head are rotated.
+ * @param longest - The longest sequence that the settings allow.
+ * @param wanted - The load option `contextLength`. The long set of factors is used only if this is past the context
+ * that the model was first trained with.
+ */
 export async function readLongRope(
   checkpoint: Checkpoint,
   size: number,
@@ -23,12 +32,12 @@ export async function readLongRope(
   const stored = checkpoint.kind === 'gguf' ? await fromGguf(checkpoint, size) : fromConfig(checkpoint, longest);
   if (!stored) return undefined;
   const { base, original, scale, short, long } = stored;
-  if (
-    !Number.isFinite(scale) ||
-    [short, long].some((set) => set.length !== size / 2 || !set.every((divisor) => divisor > 0))
-  )
+  const isWellFormed = (set: number[]): boolean => set.length === size / 2 && set.every((divisor) => divisor > 0);
+  if (!Number.isFinite(scale) || !isWellFormed(short) || !isWellFormed(long))
     throw invalidModel(checkpoint.path, `does not have ${size / 2} short and long LongRoPE factors and a finite scale`);
-  const [divisors, contextLength] = wanted > original ? [long, longest] : [short, Math.min(original, longest)];
+  const isLong = wanted > original;
+  const divisors = isLong ? long : short;
+  const contextLength = isLong ? longest : Math.min(original, longest);
   const frequencies = plainFrequencies(base, size).map((angle, pair) => Math.fround(angle / divisors[pair]));
   return { frequencies, scale, contextLength };
 }

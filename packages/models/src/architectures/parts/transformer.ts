@@ -3,10 +3,17 @@ import type { Checkpoint, Tensor } from '../../files/checkpoint';
 import type { Norm, WeightSource } from '../../plan/plan';
 import type { Blueprint, Operations } from '../blueprint';
 import { Layer, type Shape } from './layer';
+import { numbered, USUAL_SETTINGS, USUAL_TENSORS, type NameTable, type SettingRole, type TensorRole } from './names';
 import { ropeFrequencies } from './rope';
+import { SettingsByRole } from './settings-by-role';
+import type { TensorsByRole } from './tensors-by-role';
 
 /** How a family's files depart from Llama's. */
-export interface Family {
+export interface Family<OwnRole extends string = never> {
+  /** The names of the tensors that only it has, and of those that it names otherwise than {@link USUAL_TENSORS}. */
+  readonly tensors?: NameTable<OwnRole>;
+  /** The names of the settings that it names otherwise than {@link USUAL_SETTINGS}. */
+  readonly settings?: Partial<NameTable<SettingRole>>;
   /** The sizes that its settings may leave out. */
   readonly defaults?: Partial<Omit<Shape, 'centredNorms'>>;
   /** Whether its safetensors store one less than each norm's weight. llama.cpp's converter adds the one. */
@@ -30,7 +37,9 @@ export interface Surroundings {
 }
 
 /** The frame that Llama made usual: a token table, layers that add to the buffer `hidden`, a norm and an output matrix. */
-export class Transformer {
+export class Transformer<OwnRole extends string = never> {
+  /** The model's settings, by role. */
+  readonly settings: SettingsByRole<SettingRole>;
   /** The sizes that the settings give. */
   readonly shape: Shape;
 
@@ -41,36 +50,40 @@ export class Transformer {
   /** The matrix that gives the logits. */
   readonly output: Tensor;
 
+  private readonly names: NameTable<TensorRole | OwnRole>;
+  /** The tensors that belong to no layer. Their names have no prefix. */
+  private readonly outside: Layer<OwnRole>;
+
   /** Reads the settings, and takes the tensors that are outside the layers. */
   constructor(
-    private readonly checkpoint: Checkpoint,
-    family: Family = {},
+    /** The model's files. */
+    readonly checkpoint: Checkpoint,
+    family: Family<OwnRole> = {},
   ) {
-    const { settings, architecture } = checkpoint;
-    settings.allowOnly('hidden_act', ...(family.activations ?? ['silu', 'swish']));
-    settings.allowOnly('mlp_bias', false);
-    settings.allowOnly('use_sliding_window', false);
-    settings.allowOnly(checkpoint.key('attention.causal', 'is_causal'), true);
-    if (!family.hasExperts) settings.allowOnly(`${architecture}.expert_count`, 0);
+    this.names = { ...USUAL_TENSORS, ...family.tensors } as NameTable<TensorRole | OwnRole>;
+    this.settings = new SettingsByRole(checkpoint, { ...USUAL_SETTINGS, ...family.settings });
+    this.refuseVariants(family);
     checkpoint.ignore(/\.rotary_emb\.inv_freq$/);
+    this.shape = this.readShape(family);
 
-    this.shape = readShape(checkpoint, family);
-    const outside = new Layer(checkpoint, this.shape, 0, checkpoint.pick('', 'model.'));
-    this.table = checkpoint.tensor(
-      outside.name('token_embd.weight', 'embed_tokens.weight'),
-      undefined,
-      this.shape.hidden,
-    );
-    this.finalNorm = outside.norm('output_norm', 'norm');
-    this.output = outputHead(checkpoint, this.table);
+    this.outside = new Layer<OwnRole>(checkpoint, this.names, '', this.settings, this.shape, 0);
+    this.table = this.outside.weight('tokenTable', undefined, this.shape.hidden);
+    this.finalNorm = this.outside.norm('finalNorm');
+    this.output = outputMatrix(this.outside, this.table);
+  }
+
+  /** The layer at an index. Its tensors' names begin with the name of `role`. */
+  layer(index: number, role: TensorRole | OwnRole = 'layer'): Layer<OwnRole> {
+    const prefix = numbered(this.outside.name(role), index);
+    return new Layer(this.checkpoint, this.names, prefix, this.settings, this.shape, index);
   }
 
   /** The whole model, given the operations of a layer. */
-  async blueprint(block: (layer: Layer) => Operations, surroundings: Surroundings = {}): Promise<Blueprint> {
+  async blueprint(block: (layer: Layer<OwnRole>) => Operations, surroundings: Surroundings = {}): Promise<Blueprint> {
     const { checkpoint, shape, table } = this;
     const { embedScale, final = 'normed' } = surroundings;
     const operations: Operations = [{ op: 'embed', table, by: 'token', output: 'hidden', scale: embedScale }];
-    for (let index = 0; index < shape.layers; index++) operations.push(...block(new Layer(checkpoint, shape, index)));
+    for (let index = 0; index < shape.layers; index++) operations.push(...block(this.layer(index)));
     operations.push(
       { ...this.finalNorm, output: final },
       { op: 'matmul', input: final, products: [{ weight: this.output, output: 'logits' }] },
@@ -78,32 +91,40 @@ export class Transformer {
     const ropeTables = surroundings.ropeTables ?? [await ropeFrequencies(checkpoint, shape.headSize)];
     return { operations, ropeTables, contextLength: shape.contextLength };
   }
+
+  private refuseVariants({ activations = ['silu', 'swish'], hasExperts }: Family<OwnRole>): void {
+    const { settings, architecture } = this.checkpoint;
+    settings.allowOnly('hidden_act', ...activations);
+    settings.allowOnly('mlp_bias', false);
+    settings.allowOnly('use_sliding_window', false);
+    this.settings.allowOnly('isCausal', true);
+    if (!hasExperts) settings.allowOnly(`${architecture}.expert_count`, 0);
+  }
+
+  private readShape({ defaults = {}, centredNorms = false, headLayers = 0 }: Family<OwnRole>): Shape {
+    const { checkpoint, settings } = this;
+    const hidden = settings.count('hidden', defaults.hidden);
+    const heads = settings.count('heads', defaults.heads);
+    const layers = settings.count('layers', defaults.layers) - headLayers;
+    if (layers < 1) throw invalidModel(checkpoint.path, 'has no layers but those of a prediction head');
+    return {
+      layers,
+      hidden,
+      heads,
+      keyHeads: settings.count('keyHeads', defaults.keyHeads ?? heads),
+      headSize: settings.count('headSize', defaults.headSize ?? Math.floor(hidden / heads)),
+      epsilon: settings.positive('epsilon', defaults.epsilon ?? 1e-6),
+      contextLength: settings.count('contextLength', defaults.contextLength),
+      centredNorms: centredNorms && checkpoint.kind === 'folder',
+    };
+  }
 }
 
-function readShape(checkpoint: Checkpoint, family: Family): Shape {
-  const { defaults = {}, centredNorms = false, headLayers = 0 } = family;
-  const hidden = checkpoint.count('embedding_length', 'hidden_size', defaults.hidden);
-  const heads = checkpoint.count('attention.head_count', 'num_attention_heads', defaults.heads);
-  const layers = checkpoint.count('block_count', 'num_hidden_layers', defaults.layers) - headLayers;
-  if (layers < 1) throw invalidModel(checkpoint.path, 'has no layers but those of a prediction head');
-  const epsilon = checkpoint.key('attention.layer_norm_rms_epsilon', 'rms_norm_eps');
-  return {
-    layers,
-    hidden,
-    heads,
-    keyHeads: checkpoint.count('attention.head_count_kv', 'num_key_value_heads', defaults.keyHeads ?? heads),
-    headSize: checkpoint.count('attention.key_length', 'head_dim', defaults.headSize ?? Math.floor(hidden / heads)),
-    epsilon: checkpoint.settings.positive(epsilon, defaults.epsilon ?? 1e-6),
-    contextLength: checkpoint.count('context_length', 'max_position_embeddings', defaults.contextLength),
-    centredNorms: centredNorms && checkpoint.kind === 'folder',
-  };
-}
-
-/** The matrix that gives the logits: one of its own, or the token table again. */
-export function outputHead(checkpoint: Checkpoint, tokenTable: Tensor): Tensor {
-  const name = checkpoint.pick('output.weight', 'lm_head.weight');
-  const isTied = checkpoint.settings.flag('tie_word_embeddings', !checkpoint.has(name));
-  if (!isTied) return checkpoint.tensor(name, tokenTable.rows, tokenTable.columns);
-  checkpoint.ignore(/^lm_head\.weight$/);
+/** The matrix that gives the logits: the one of the role `output`, or the token table again if the two are tied. */
+export function outputMatrix(tensors: TensorsByRole<'output'>, tokenTable: Tensor): Tensor {
+  const isTied = tensors.checkpoint.settings.flag('tie_word_embeddings', !tensors.has('output'));
+  if (!isTied) return tensors.weight('output', tokenTable.rows, tokenTable.columns);
+  // Some folders store a second copy of a tied table.
+  tensors.ignore('output');
   return tokenTable;
 }

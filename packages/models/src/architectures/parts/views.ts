@@ -4,17 +4,36 @@ import type { Tensor } from '../../files/checkpoint';
 import { byteSize, fitsFormat } from '../../files/tensor';
 import type { WeightSource } from '../../plan/plan';
 
+/** The tensors of `weight x + bias`. */
+export interface Linear {
+  /** A matrix. */
+  readonly weight: Tensor;
+  /** A vector. */
+  readonly bias: Tensor;
+}
+
 /** Some neighbouring rows of a matrix. */
 export function someRows(matrix: Tensor, first: number, rows: number): Tensor {
   return { ...matrix, rows, offset: matrix.offset + byteSize(matrix.format, first * matrix.columns) };
 }
 
+/** Some neighbouring outputs of a matrix and of its bias. The matrix may be one that {@link transposed} gave. */
+export function someOutputs({ weight, bias }: Linear, first: number, count: number): Linear {
+  const skipped = weight.columnStride ? first : first * weight.columns;
+  return {
+    weight: { ...weight, rows: count, offset: weight.offset + byteSize(weight.format, skipped) },
+    bias: { ...bias, columns: count, offset: bias.offset + byteSize(bias.format, first) },
+  };
+}
+
 /** Cuts a matrix into runs of `length` rows, or a vector into runs of elements, and joins those that `order` lists. */
 export function gather(tensor: Tensor, length: number, order: readonly number[]): WeightSource {
   const { path, offset, format, rows, columns } = tensor;
-  const bytes = byteSize(format, rows === 1 ? length : length * columns);
+  const isVector = rows === 1;
+  const bytes = byteSize(format, isVector ? length : length * columns);
   const parts = order.map((run) => ({ path, offset: offset + run * bytes }));
-  return { ...tensor, [rows === 1 ? 'columns' : 'rows']: length * order.length, parts };
+  const total = length * order.length;
+  return isVector ? { ...tensor, columns: total, parts } : { ...tensor, rows: total, parts };
 }
 
 /** The two matrices of one in which they take turns, `length` rows at a time. */

@@ -1,0 +1,58 @@
+/**
+ * The parts that architectures are made of. The built-in families use nothing else.
+ *
+ * @example
+ * ```ts
+ * import { attention, feedForward, registerArchitecture, Transformer } from '@tokenstep/models/kit';
+ *
+ * // A Qwen2 whose files have another name for one of its norms.
+ * const tensors = { feedForwardNorm: { gguf: 'ffn_norm', folder: 'pre_mlp_norm' } };
+ *
+ * registerArchitecture('mine', (checkpoint) =>
+ *   new Transformer(checkpoint, { tensors }).blueprint((layer) => layer.preNorm(attention(layer), feedForward(layer))),
+ * );
+ * ```
+ *
+ * @module @tokenstep/models/kit
+ */
+export type { Architecture, ArchitectureOptions, Blueprint, Operations } from './architectures/blueprint';
+export { registerArchitecture } from './architectures/registry';
+
+// A model's files, and its tensors and settings by role.
+export { USUAL_SETTINGS, USUAL_TENSORS } from './architectures/parts/names';
+export type { Names, NameTable, SettingRole, TensorRole } from './architectures/parts/names';
+export { SettingsByRole } from './architectures/parts/settings-by-role';
+export { TensorsByRole, type Named } from './architectures/parts/tensors-by-role';
+export { invalidModel, unsupportedModel } from './errors';
+export type { Checkpoint, Tensor } from './files/checkpoint';
+export { isIndex, isText, type Settings } from './files/settings';
+
+// The frame of a model, and the parts of a layer.
+export { attention, type AttentionOptions } from './architectures/parts/attention';
+export { deltaNet } from './architectures/parts/delta-net';
+export { experts, sharedExpert } from './architectures/parts/experts';
+export { feedForward, type FeedForwardOptions } from './architectures/parts/feed-forward';
+export type { Layer, NormOptions, Shape } from './architectures/parts/layer';
+export { repeatLayer } from './architectures/parts/repeat-layer';
+export { isSlidingLayer, slidingWindow } from './architectures/parts/sliding-window';
+export { outputMatrix, Transformer, type Family, type Surroundings } from './architectures/parts/transformer';
+
+// Rotary position embeddings.
+export { readLongRope, type LongRope } from './architectures/parts/long-rope';
+export {
+  globalAndLocalFrequencies,
+  llamaRopePairs,
+  plainFrequencies,
+  ropeFrequencies,
+  rotatedSize,
+  type RopeDefaults,
+} from './architectures/parts/rope';
+
+// Weights that are rearranged or computed.
+export { exp, log } from '@tokenstep/core';
+export { gather, someOutputs, someRows, stack, transposed, unzip, type Linear } from './architectures/parts/views';
+export { vectorOf } from './plan/plan';
+
+// What operations that are written by hand need.
+export type { Norm, Operation, Product, WeightSource } from './plan/plan';
+export type { PredictionHead } from './plan/prediction-head';
