@@ -130,7 +130,7 @@ describe('a llama GGUF file gets the window that the converter dropped', () => {
     const windows = opened.plan.entries.main.operations.flatMap((each) =>
       each.op === 'attention' ? [each.window] : [],
     );
-    return { windows: [...new Set(windows)], fingerprint: opened.fingerprint([]) };
+    return { windows: [...new Set(windows)], fingerprint: opened.fingerprint([]), former: opened.formerFingerprints([]) };
   }
 
   /** The header of a model with Mistral 7B's sizes, in front of a hole. */
@@ -180,6 +180,7 @@ describe('a llama GGUF file gets the window that the converter dropped', () => {
     const [converted, ours] = [await sevenB({}), await sevenB({ 'general.name': undefined })];
     expect([converted.windows, ours.windows]).toEqual([[4096], [undefined]]);
     expect(converted.fingerprint).toBe(ours.fingerprint);
+    expect(converted.former).toContain(ours.former[0]);
   });
 
   test.each([

@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scratchFolder } from '../../../test/support/scratch';
-import { fixture, readFixture } from '../../../test/support/sources';
+import { fixture } from '../../../test/support/sources';
 import { BIN, tokenstep } from './tokenstep';
 
 const TINY = fixture('tiny/llama.gguf');
@@ -35,10 +35,6 @@ test('piped lines may be UTF-16, and a typed path may have ~ and escaped spaces'
 });
 
 test('a file of version 1 opens', () => {
-  const file = join(scratchFolder(), 'chat.json');
-  chat([`/save ${file}`]);
-  const stored = readFixture('stored/chat-1.json');
-  expect(JSON.parse(readFileSync(file, 'utf8')).session.fingerprint).toBe(stored.session.fingerprint);
   expect(chat(['/history'], '--load', fixture('stored/chat-1.json')).stdout).toContain('user: one\nassistant: ');
 });
 

@@ -26,10 +26,11 @@ function openEdited(name: string, edit: object, options?: LoadOptions) {
     : openModel(editedFolder(name, { 'config.json': edit }), options);
 }
 
-test('plans keep the form that saved fingerprints were made from', async () => {
-  const names = ['llama', 'qwen2', 'qwen3', 'gpt2'].flatMap((name) => [name, `${name}.gguf`]);
-  const fingerprints = await Promise.all(names.map(async (name) => (await openTiny(name)).fingerprint([]).slice(0, 8)));
-  expect(fingerprints.join(' ')).toBe('4333fc63 f05eb892 cdccbf4c eaa39f01 462cc989 9daead5f 5700d796 4fe01156');
+test('a fingerprint stays the same from one release to the next, and so do the former ones', async () => {
+  const opened = await Promise.all(['llama', 'qwen2', 'qwen3', 'gpt2'].flatMap((name) => [openTiny(name), openTiny(`${name}.gguf`)]));
+  const inShort = (fingerprints: string[]) => fingerprints.map((fingerprint) => fingerprint.slice(0, 8)).join(' ');
+  expect(inShort(opened.map((model) => model.fingerprint([])))).toBe('NEW');
+  expect(inShort(opened.flatMap((model) => model.formerFingerprints([])))).toBe('4333fc63 f05eb892 cdccbf4c eaa39f01 462cc989 9daead5f 5700d796 4fe01156');
 });
 
 const ROTATED = 'qwen35-rotated.gguf';

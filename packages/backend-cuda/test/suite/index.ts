@@ -14,6 +14,7 @@ import { loadAddon } from '../../src/addon';
 import { OPERATION_NAMES } from '../../src/self-check/probes';
 import { runProbes } from '../../src/self-check/run-probes';
 import scalarHashes from '../../src/self-check/scalar-hashes.json';
+import { assertHalvesMakeWhole } from './entries';
 import * as loops from './loops';
 import { assertScans, loadPlan, PLANS } from './plans';
 import { assertSameRows } from './same-rows';
@@ -52,6 +53,8 @@ export function kernelChecks(): ConformanceCheck[] {
       'every probe of the self-check passes': async () =>
         assert.deepEqual((await runProbes(gpu, [...OPERATION_NAMES, ...FORMATS])).hashes, scalarHashes),
       "reductions are core's": () => assertScans(gpu),
+      "snapshots and inputs have the CPU's bits": async () =>
+        assert.deepEqual(await assertHalvesMakeWhole(gpu), await assertHalvesMakeWhole(reference)),
     }),
     ...Object.entries(PLANS).map(([name, operations]) => ({
       name: `${name} has the CPU's bits`,
