@@ -5,7 +5,7 @@ import { simulate } from '../../core/test/simulation/simulate';
 import { nativeEngine } from '../../native/src/engine';
 import { loadAddon } from '../src/addon';
 
-test.for(['gemma3', 'bdh', 'qwen35moe'])('random calls on %s keep the contract', async (name) => {
+test.for(['gemma3', 'phi3', 'bdh', 'qwen35moe'])('random calls on %s keep the contract', async (name) => {
   const { plan, info } = await openModel(fixture(`tiny/${name}`), { mtp: name === 'qwen35moe' });
   const addon = loadAddon();
   const device = addon.createDevice(addon.isas.length - 1, 2);

@@ -156,9 +156,9 @@ test('prefix hits, and preemptions with the rows that they cost', async () => {
   await second.step(range(10));
   second.commit();
   expect(model.counters()).toMatchObject({ rows: 9 + 2, prefixHits: 1, prefixRows: 8, pages: 4, preemptions: 0 });
-  using senior = model.createSequence({ priority: 1 });
-  await senior.step(range(16, 100));
-  senior.rewind(0);
+  using urgent = model.createSequence({ priority: 1 });
+  await urgent.step(range(16, 100));
+  urgent.rewind(0);
   await second.step([1], listen);
   expect(model.counters()).toMatchObject({ rows: 11 + 16 + 11, prefixHits: 1, prefixRows: 8, preemptions: 2 });
   expect(reports).toMatchObject([{ position: 0, rows: 11 }]);

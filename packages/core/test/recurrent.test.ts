@@ -89,8 +89,8 @@ describe.each(['hybrid', 'recurrent'] as const)('a %s model', (memory) => {
     const ask = (prompt: number[], maxTokens = 1) => generate(model, { prompt, maxTokens });
     const { tokens } = await ask(range(90), 40);
     const reused = [];
-    const partings = [1, 2].map((first) => [...range(45), ...range(30, first)]);
-    for (const prompt of [range(90), [...range(90), ...tokens], ...partings])
+    const diverging = [1, 2].map((first) => [...range(45), ...range(30, first)]);
+    for (const prompt of [range(90), [...range(90), ...tokens], ...diverging])
       reused.push((await ask(prompt)).usage.reusedTokens);
     expect(reused).toEqual([88, 128, 0, 44]);
   });

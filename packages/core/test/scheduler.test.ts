@@ -200,7 +200,7 @@ test('a common prefix is evaluated once, even by requests that arrive together',
   ]).toEqual([0, 0, 0]);
 });
 
-test('under pressure, idle prefixes go first, from their ends, and then the most junior sequence', async () => {
+test('under pressure, idle prefixes go first, from their ends, and then the sequence of the lowest rank', async () => {
   const { model } = await watched({ pageTokens: 4 }, { cacheBytes: 8 * 16 });
   const fill = async (tokens: number[], priority = 0) => {
     const sequence = model.createSequence({ priority });
@@ -210,16 +210,16 @@ test('under pressure, idle prefixes go first, from their ends, and then the most
   };
   expect(model.info.contextLength).toBe(32);
   (await fill(range(16))).dispose();
-  const junior = await fill(range(12, 50), -1);
+  const outranked = await fill(range(12, 50), -1);
   await fill(range(12, 100));
   expect(model.cacheUsage()).toMatchObject({ pages: 6, idlePages: 2, preemptions: 0 });
   expect(model.capacity().freeTokens).toBe(8);
   const again = await fill(range(16));
   expect([again.reusedRows, model.cacheUsage().preemptions]).toEqual([8, 1]);
 
-  expect(junior.logits()).toEqual(await fresh(range(12, 50)));
-  await junior.step([7]);
-  expect(junior.logits()).toEqual(await fresh([...range(12, 50), 7]));
+  expect(outranked.logits()).toEqual(await fresh(range(12, 50)));
+  await outranked.step([7]);
+  expect(outranked.logits()).toEqual(await fresh([...range(12, 50), 7]));
 });
 
 test('idle prefixes stay within their own budget', async () => {
@@ -246,11 +246,11 @@ test('a sequence that takes a moment between its steps is not evicted by one tha
   expect(model.cacheUsage().preemptions).toBeLessThan(3);
 });
 
-test('a prefill is not kept waiting for pages by junior decodes, which go ahead of it in each batch', async () => {
+test('a prefill is not kept waiting for pages by decodes of a lower rank, which go ahead of it in each batch', async () => {
   const { model, batches } = await watched({ pageTokens: 4 }, { cacheBytes: 20 * 16 });
-  const junior = generate(model, { prompt: range(16), maxTokens: 60 });
+  const outranked = generate(model, { prompt: range(16), maxTokens: 60 });
   await model.createSequence().step([1]);
   await model.createSequence({ priority: 1 }).step(range(72, 100));
   expect(batches.length).toBeLessThan(20);
-  await junior;
+  await outranked;
 });

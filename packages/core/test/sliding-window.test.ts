@@ -39,7 +39,7 @@ test.each([4000, 8])('a sliding layer holds its window and a few checkpoints, in
 });
 
 test('going back a few rows costs nothing, even with no checkpoints', async () => {
-  const model = await load({ checkpointBytes: 0 });
+  const model = await load({ checkpointBytes: 0, idleCacheBytes: 0 });
   const sequence = await extend(model.createSequence(), range(300));
   for (let count = 0; count <= 16; count++) {
     await sequence.step(range(16, count), { logits: 'all' });
