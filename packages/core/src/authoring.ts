@@ -38,6 +38,7 @@ export { GENERATE_OPTIONS } from './generation/options';
 export { encodePrompt, encodeText, type Prompt, type PromptOptions } from './generation/prompt';
 export { scoreTokens } from './generation/score';
 export { failure } from './generation/telemetry';
+export { nextAbove } from './numerics/next-above';
 export { checkedBest, scanRow, type RowScan, type ScanRequest } from './numerics/reduce';
 export { checkOptionNames, type OptionNames } from './option-names';
 export { createCacheBudget, type CacheBudget, type MemoryReading } from './runtime/cache-budget';

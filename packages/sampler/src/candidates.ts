@@ -1,5 +1,5 @@
 import { TokenstepError, type Candidate, type Token } from '@tokenstep/core';
-import { checkedBest } from '@tokenstep/core/authoring';
+import { checkedBest, nextAbove } from '@tokenstep/core/authoring';
 
 /**
  * The tokens still in play: the first `count` of `tokens` and `logits`. It starts as a view of the caller's whole row,
@@ -43,7 +43,7 @@ export class Candidates {
     const { tokens, logits, count, keptTokens, keptLogits } = this;
     const below = low - Math.abs(low) * 1e-6 - 1e-30; // still under `low` as a float32
     let kept = 0;
-    for (let index = 0; (index = skipAtMost(logits, index, count, below)) < count; index++) {
+    for (let index = 0; (index = nextAbove(logits, index, count, below)) < count; index++) {
       const logit = logits[index];
       if (logit < low || logit > high) continue;
       keptTokens[kept] = tokens[index];
@@ -56,8 +56,8 @@ export class Candidates {
   peak(): number {
     const { logits, count } = this;
     let peak = -Infinity;
-    let index = skipAtMost(logits, 0, count, peak);
-    for (; index < count; index = skipAtMost(logits, index + 1, count, peak)) peak = this.finiteAt(index);
+    let index = nextAbove(logits, 0, count, peak);
+    for (; index < count; index = nextAbove(logits, index + 1, count, peak)) peak = this.finiteAt(index);
     if (peak === -Infinity) checkedBest({ token: 0, logit: peak });
     return peak;
   }
@@ -102,19 +102,4 @@ export class Candidates {
     this.keptTokens = new Int32Array(size);
     this.keptLogits = new Float32Array(size);
   }
-}
-
-/**
- * The first index from `index` whose logit is above `bar` or NaN, or else `count`. Filters spend most of their time
- * here. Rounding the bar, which is a logit, lets the engine compare in float32, and unrolling halves the time again.
- */
-export function skipAtMost(logits: Float32Array, index: number, count: number, bar: number): number {
-  const most = Math.fround(bar);
-  for (const end = count - 7; index < end; index += 8) {
-    if (!(logits[index] <= most && logits[index + 1] <= most && logits[index + 2] <= most)) break;
-    if (!(logits[index + 3] <= most && logits[index + 4] <= most && logits[index + 5] <= most)) break;
-    if (!(logits[index + 6] <= most && logits[index + 7] <= most)) break;
-  }
-  while (index < count && logits[index] <= most) index++;
-  return index;
 }

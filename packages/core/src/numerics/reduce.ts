@@ -4,6 +4,7 @@ import { checkInteger, TokenstepError } from '../errors';
 import { checkOptionNames, type OptionNames } from '../option-names';
 import { log } from './elementary';
 import { exp32, EXP32_FLOOR } from './exp32';
+import { nextAbove } from './next-above';
 
 /** The part of a row's reductions that reads every logit. A backend computes it where the logits are. */
 export interface RowScan {
@@ -101,20 +102,13 @@ function drainLanes(lanes: Float32Array): number {
 function bestTokens(logits: Float32Array, count: number): Candidate[] {
   let best: Candidate[] = [];
   let bar = NaN; // nothing compares below NaN, so the first tokens all enter
-  for (let token = 0; (token = nextAbove(logits, token, bar)) < logits.length; token++) {
+  for (let token = 0; (token = nextAbove(logits, token, logits.length | 0, bar)) < logits.length; token++) {
     best.push({ token, logit: logits[token] });
     if (best.length < 2 * count) continue;
     best = best.sort(byRank).slice(0, count);
     bar = best[count - 1].logit;
   }
   return best.sort(byRank).slice(0, count);
-}
-
-/** A loop of its own, with no calls and a float32 bar, which the engine keeps in registers. */
-function nextAbove(logits: Float32Array, token: number, bar: number): number {
-  const [most, count] = [Math.fround(bar), logits.length | 0];
-  while (token < count && logits[token] <= most) token++;
-  return token;
 }
 
 function byRank(a: Candidate, b: Candidate): number {

@@ -1,5 +1,5 @@
-import { checkInteger } from '@tokenstep/core/authoring';
-import { skipAtMost, type Candidates } from '../candidates';
+import { checkInteger, nextAbove } from '@tokenstep/core/authoring';
+import type { Candidates } from '../candidates';
 import { filter, type Processor } from '../processor';
 
 /** Keeps the best `k` tokens, and the lower of two that tie. 0 keeps all. */
@@ -18,7 +18,7 @@ function keepBest(candidates: Candidates, k: number): void {
   for (let index = size >> 1; index-- > 0;) heap.sink(index, size);
 
   // Candidates come in the order of their tokens or of their rank, so one that only ties with the worst is no better.
-  for (let index = size; (index = skipAtMost(logits, index | 0, count | 0, keptLogits[0])) < count; index++) {
+  for (let index = size; (index = nextAbove(logits, index | 0, count | 0, keptLogits[0])) < count; index++) {
     heap.set(0, tokens[index], candidates.finiteAt(index));
     heap.sink(0, size);
   }
