@@ -1,6 +1,7 @@
 import { UnsupportedFunctionalityError } from '@ai-sdk/provider';
 import type { LanguageModelV3Message, LanguageModelV3ToolResultOutput } from '@ai-sdk/provider';
 import type { Message, ToolCall } from '@tokenstep/core';
+import { isRecord } from '@tokenstep/core/authoring';
 
 /** The turns of one of the SDK's messages. Each tool result is a turn of its own. */
 export function toMessages({ role, content }: LanguageModelV3Message): Message[] {
@@ -23,7 +24,7 @@ export function toMessages({ role, content }: LanguageModelV3Message): Message[]
 
 /** The input of a malformed call may be anything, and templates take only an object. */
 function argumentsOf(input: unknown): ToolCall['arguments'] {
-  return typeof input === 'object' && input !== null && !Array.isArray(input) ? (input as ToolCall['arguments']) : {};
+  return isRecord(input) ? input : {};
 }
 
 function textOf(output: LanguageModelV3ToolResultOutput): string {

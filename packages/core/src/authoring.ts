@@ -38,6 +38,7 @@ export { GENERATE_OPTIONS } from './generation/options';
 export { encodePrompt, encodeText, type Prompt, type PromptOptions } from './generation/prompt';
 export { scoreTokens } from './generation/score';
 export { failure } from './generation/telemetry';
+export { isRecord, jsonTypeOf, nestsWithin, type JsonValueType } from './json';
 export { nextAbove } from './numerics/next-above';
 export { checkedBest, scanRow, type RowScan, type ScanRequest } from './numerics/reduce';
 export { checkOptionNames, type OptionNames } from './option-names';

@@ -1,4 +1,5 @@
 import { invalidArgument, TokenstepError } from './errors';
+import { isRecord } from './json';
 
 /** The names of a type's options, as the keys of an object, so that the compiler notices one that is missing. */
 export type OptionNames<Options> = Readonly<Record<keyof Options, true>>;
@@ -28,8 +29,7 @@ const OTHER_NAMES: Readonly<Record<string, string>> = {
  * undefined asks for nothing, and is let through.
  */
 export function checkOptionNames(callee: string, options: unknown, known: Readonly<Record<string, true>>): void {
-  if (typeof options !== 'object' || options === null || Array.isArray(options))
-    throw invalidArgument(`The options of ${callee}`, 'an object', options);
+  if (!isRecord(options)) throw invalidArgument(`The options of ${callee}`, 'an object', options);
   for (const [name, value] of Object.entries(options)) {
     if (value === undefined || Object.hasOwn(known, name)) continue;
     const names = Object.keys(known).sort();

@@ -1,7 +1,7 @@
-import { isRecord, MAX_JSON_DEPTH, parseJson } from '../chat/json';
 import type { ModelInfo } from '../contract/model';
 import { checkTokens, type Token } from '../contract/token';
 import { TokenstepError } from '../errors';
+import { isRecord, MAX_JSON_DEPTH, parseJson } from '../json';
 import { decodeText } from '../text/decode-text';
 
 /** A session as JSON. It holds no cache: the tokens are evaluated again when it is next used. */

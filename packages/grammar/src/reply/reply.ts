@@ -4,6 +4,7 @@ import {
   checkChoice,
   checkOptionNames,
   invalidArgument,
+  isRecord,
   noToolFormat,
   resolveFormat,
 } from '@tokenstep/core/authoring';
@@ -14,7 +15,6 @@ import type { Languages } from '../language/languages';
 import { builtIn } from '../language/regex';
 import { checkLength, LIMITS } from '../limits';
 import { schemaLanguage, schemaText, type JsonSchema, type StandardSchema } from '../schema/source';
-import { isRecord } from '../schema/values';
 import type { Work } from '../work';
 import { callsLanguage, type Callable } from './calls';
 import { characterOf, lineBreaks, without } from './patterns';

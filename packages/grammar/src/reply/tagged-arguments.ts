@@ -1,5 +1,5 @@
 import type { TaggedArguments } from '@tokenstep/core';
-import { around, fillPattern, openingOf, parameterTypes, tagsOf } from '@tokenstep/core/authoring';
+import { around, fillPattern, jsonTypeOf, openingOf, parameterTypes, tagsOf } from '@tokenstep/core/authoring';
 import { oneOfTexts } from '../language/dictionary';
 import { matches } from '../language/edges';
 import type { Language } from '../language/language';
@@ -12,7 +12,6 @@ import type { JsonValue } from '../schema/json-value';
 import { restrict, Spelling } from '../schema/notation';
 import { needsDistinctNames, propertiesLanguage, type Layout } from '../schema/objects';
 import { JSON_TYPES } from '../schema/schema';
-import { typeOf } from '../schema/values';
 import type { Work } from '../work';
 import { characterOf, without } from './patterns';
 
@@ -150,7 +149,7 @@ class ValueWriter {
       arrays: type === 'array' ? value.arrays : [],
       objects: type === 'object' ? value.objects : [],
     };
-    const literals = this.json.literals(value.literals.filter((literal) => typeOf(literal) === type));
+    const literals = this.json.literals(value.literals.filter((literal) => jsonTypeOf(literal) === type));
     return [literals, ...unlistedNonStrings(this.languages, unlisted, this.json)];
   }
 }

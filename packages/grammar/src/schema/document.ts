@@ -1,4 +1,5 @@
 import { TokenstepError } from '@tokenstep/core';
+import { isRecord } from '@tokenstep/core/authoring';
 import type { Language } from '../language/language';
 import type { Languages } from '../language/languages';
 import { regexLanguage } from '../language/regex';
@@ -7,7 +8,7 @@ import { FORMATS } from './formats';
 import { checkKeywords, isEnforced, UNENFORCED, type WrittenKeywords } from './keyword-checks';
 import { below, pathOf, References, type Place } from './references';
 import { ANYTHING, NOTHING, Schema, type JsonType, type Keywords } from './schema';
-import { includes, isRecord } from './values';
+import { includes } from './values';
 
 const INTEGER_BITS = new Map(Object.entries({ int32: 32, int64: 64 }));
 

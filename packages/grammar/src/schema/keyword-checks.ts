@@ -1,7 +1,7 @@
 import { TokenstepError } from '@tokenstep/core';
+import { isRecord } from '@tokenstep/core/authoring';
 import { pathOf, type Place } from './references';
 import { JSON_TYPES } from './schema';
-import { isRecord } from './values';
 
 /** The keywords that are enforced, as a document has them. Any other is an annotation, or among `UNENFORCED`. */
 export interface WrittenKeywords {

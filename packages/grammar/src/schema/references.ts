@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
+import { isRecord } from '@tokenstep/core/authoring';
 import type { Budget } from '../limits';
-import { isRecord } from './values';
 
 /** Some JSON in a document, and the way to it from the root. */
 export interface Place {

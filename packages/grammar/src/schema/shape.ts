@@ -1,3 +1,4 @@
+import { jsonTypeOf } from '@tokenstep/core/authoring';
 import { oneOfTexts } from '../language/dictionary';
 import type { Language } from '../language/language';
 import type { Languages } from '../language/languages';
@@ -5,7 +6,6 @@ import { usualValues } from './formats';
 import type { NumberRules } from './number-set';
 import { JSON_TYPES, NOTHING, type JsonType, type Keywords, type Schema } from './schema';
 import { itemSchema, type Certainty, type Validator } from './validate';
-import { typeOf } from './values';
 
 /** What a shape has yet to settle: which branch of a choice holds, or how a schema comes not to. */
 export type Goal =
@@ -103,7 +103,7 @@ export class Shape {
   /** Whether a value has this shape, leaving aside the choices among its goals. */
   admits(validator: Validator, value: unknown, certainty: Certainty): boolean {
     return (
-      this.types.includes(typeOf(value)) &&
+      this.types.includes(jsonTypeOf(value)) &&
       this.parts.every(({ keywords }) => validator.satisfiesOwn(value, keywords, certainty)) &&
       this.excluded.every((schema) => validator.breaks(value, schema, certainty))
     );

@@ -1,10 +1,11 @@
+import { isRecord, jsonTypeOf } from '@tokenstep/core/authoring';
 import { countChars } from '../language/char-set';
 import { matches } from '../language/edges';
 import type { Languages } from '../language/languages';
 import { isMultiple } from './decimal';
 import { possibleValues, usualValues } from './formats';
 import type { Keywords, Schema } from './schema';
-import { distinct, includes, isRecord, typeOf } from './values';
+import { distinct, includes } from './values';
 
 /**
  * How to count a string that some validators would take for its `format` and others would not. A value is generated
@@ -39,7 +40,7 @@ export class Validator {
   satisfiesOwn(value: unknown, keywords: Keywords, certainty: Certainty): boolean {
     this.languages.budget.spend(1 / 4);
     const { types, values, otherThan } = keywords;
-    if (types && !types.includes(typeOf(value))) return false;
+    if (types && !types.includes(jsonTypeOf(value))) return false;
     if (values && !includes(values, value)) return false;
     if (otherThan && includes(otherThan, value)) return false;
     if (typeof value === 'number') return isNumberValid(value, keywords);

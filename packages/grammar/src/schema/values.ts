@@ -1,13 +1,4 @@
-import type { JsonType } from './schema';
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-export function typeOf(value: unknown): JsonType {
-  if (value === null) return 'null';
-  return Array.isArray(value) ? 'array' : (typeof value as JsonType);
-}
+import { isRecord } from '@tokenstep/core/authoring';
 
 /** The same text for two values exactly when they are equal, whatever the order of an object's properties. */
 export function identityOf(value: unknown): string {

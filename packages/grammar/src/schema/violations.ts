@@ -1,10 +1,10 @@
+import { jsonTypeOf } from '@tokenstep/core/authoring';
 import type { Languages } from '../language/languages';
 import { nextDouble } from './decimal';
 import { possibleValues } from './formats';
 import { ANYTHING, NOTHING, type JsonType, type Keywords, type Schema } from './schema';
 import type { Shape } from './shape';
 import type { Validator } from './validate';
-import { typeOf } from './values';
 
 /** How the values of a shape can come to break a schema. Each way is some keywords to add to the shape. */
 export interface Violations {
@@ -129,7 +129,9 @@ function ofValues(type: JsonType, values: readonly unknown[], found: Violations)
     return;
   }
   // An array or an object is sure to differ from the listed ones if it is larger.
-  const sizes = values.filter((value) => typeOf(value) === type).map((value) => Object.keys(value as object).length);
+  const sizes = values
+    .filter((value) => jsonTypeOf(value) === type)
+    .map((value) => Object.keys(value as object).length);
   const larger = Math.max(-1, ...sizes) + 1;
   if (larger <= 1) found.ways.push(type === 'array' ? { minItems: larger } : { minProperties: larger });
   else found.inexpressible = 'enum or const';

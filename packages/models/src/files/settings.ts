@@ -1,3 +1,4 @@
+import { isRecord } from '@tokenstep/core/authoring';
 import { invalidModel, unsupportedModel } from '../errors';
 
 /** Named values from an untrusted file, read with their types checked. A null value counts as absent. */
@@ -11,7 +12,7 @@ export class Settings {
     readonly path: string,
     values: unknown,
   ) {
-    if (!isObject(values)) throw invalidModel(path, 'has something else where a JSON object belongs');
+    if (!isRecord(values)) throw invalidModel(path, 'has something else where a JSON object belongs');
     this.values = values;
   }
 
@@ -52,7 +53,7 @@ export class Settings {
 
   /** A nested object, which is empty if absent. */
   section(key: string): Settings {
-    return new Settings(this.path, this.read(key, {}, 'an object', isObject));
+    return new Settings(this.path, this.read(key, {}, 'an object', isRecord));
   }
 
   /** Refuses a setting that would change the result, unless it is absent or has one of the values that we implement. */
@@ -69,10 +70,6 @@ export class Settings {
     if (!isValid(value)) throw invalidModel(this.path, `has a ${key} that is not ${expected}`);
     return value as T;
   }
-}
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 export function isText(value: unknown): value is string {

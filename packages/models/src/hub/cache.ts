@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readdir, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
+import { isRecord } from '@tokenstep/core/authoring';
 import { readJson } from '../files/json';
 import { readText } from '../files/read';
-import { isObject } from '../files/settings';
 import { replaceFile } from '../files/write';
 import { isCommit } from './reference';
 
@@ -40,7 +40,7 @@ export class RepoCache {
     if (existsSync(this.absence(commit, file))) return false;
     const tree = await readJson(join(this.root, 'trees', `${commit}.json`)).catch(() => undefined);
     const files = tree?.get('format_version') === 1 ? tree.get('files') : undefined;
-    return isObject(files) ? Object.hasOwn(files, file) : undefined;
+    return isRecord(files) ? Object.hasOwn(files, file) : undefined;
   }
 
   /** The note only saves a request, so a cache that cannot be written goes without. */

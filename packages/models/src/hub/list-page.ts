@@ -1,4 +1,5 @@
-import { isObject, isText } from '../files/settings';
+import { isRecord } from '@tokenstep/core/authoring';
+import { isText } from '../files/settings';
 import { LIMITS } from '../limits';
 import { RequestFailure } from './failure';
 import type { HttpResponse } from './transport';
@@ -13,9 +14,9 @@ export interface ListPage {
 /** Reads a page of a tree, which is a list of files and folders, or a model's description, which has its `siblings`. */
 export async function readListPage(response: HttpResponse): Promise<ListPage> {
   const page = await readJsonBody(response);
-  const entries = isObject(page) ? page.siblings : page;
+  const entries = isRecord(page) ? page.siblings : page;
   if (!Array.isArray(entries)) throw notAList();
-  const files = entries.filter(isObject).filter(({ type }) => type !== 'directory');
+  const files = entries.filter(isRecord).filter(({ type }) => type !== 'directory');
   return {
     names: files.map(({ path, rfilename }) => path ?? rfilename).filter(isText),
     next: /<([^<>]*)>[^<]*;\s*rel="?next\b/.exec(response.headers.get('link') ?? '')?.[1],

@@ -1,6 +1,6 @@
 import { TokenstepError, type ChatOptions, type Message } from '@tokenstep/core';
-import { invalidArgument, type Conversation } from '@tokenstep/core/authoring';
-import { isObject, isText } from '../files/settings';
+import { invalidArgument, isRecord, type Conversation } from '@tokenstep/core/authoring';
+import { isText } from '../files/settings';
 import { ChatTemplate } from '../jinja/template';
 import type { TokenizerDefinition } from './definition';
 import { CONTINUATION, type Placeholders } from './placeholders';
@@ -107,7 +107,7 @@ function checkMessages(messages: unknown): void {
   if (messages.length === 0) throw new TokenstepError('EMPTY_INPUT', 'There are no messages: give at least one.');
   messages.forEach((message: unknown, index) => {
     for (const field of ['role', 'content']) {
-      const value = isObject(message) ? message[field] : undefined;
+      const value = isRecord(message) ? message[field] : undefined;
       if (!isText(value)) throw invalidArgument(`messages[${index}].${field}`, 'a string', value);
     }
     checkObjects(`messages[${index}].toolCalls`, (message as Message).toolCalls ?? []);
@@ -119,5 +119,5 @@ function checkMessages(messages: unknown): void {
 }
 
 function checkObjects(name: string, list: unknown): void {
-  if (!Array.isArray(list) || !list.every(isObject)) throw invalidArgument(name, 'an array of objects', list);
+  if (!Array.isArray(list) || !list.every(isRecord)) throw invalidArgument(name, 'an array of objects', list);
 }

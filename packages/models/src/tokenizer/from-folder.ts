@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import type { Token } from '@tokenstep/core';
+import { isRecord } from '@tokenstep/core/authoring';
 import { unsupportedModel } from '../errors';
 import { FOLDER, requireJson } from '../files/folder';
 import { readJson } from '../files/json';
 import { readText } from '../files/read';
-import { isIndex, isObject, isText, Settings } from '../files/settings';
+import { isIndex, isText, Settings } from '../files/settings';
 import { KNOWN_KINDS, type AddedToken, type TokenizerDefinition } from './definition';
 import { piecesFromJson } from './folder-pieces';
 import { objects, steps } from './steps';
@@ -58,7 +59,7 @@ export async function tokenizerFromFolder(folder: string, modelConfig: Settings)
 /** A token's text, given as a string or as an object with a `content`. */
 function spelling(settings: Settings, key: string): string | undefined {
   const value = settings.get(key);
-  return [isObject(value) ? value.content : value].find(isText);
+  return [isRecord(value) ? value.content : value].find(isText);
 }
 
 /** The token that the post-processor puts in front of a text. */

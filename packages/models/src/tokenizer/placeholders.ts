@@ -1,5 +1,5 @@
 import { TokenstepError } from '@tokenstep/core';
-import { isObject } from '../files/settings';
+import { isRecord, nestsWithin } from '@tokenstep/core/authoring';
 import { LIMITS } from '../limits';
 
 // Unicode sets these aside for a program's internal use, and no template filter changes them.
@@ -26,19 +26,12 @@ export class Placeholders {
   }
 
   /** A copy of a JSON value, with every string and key made safe and undefined properties left out. */
-  hide<T>(value: T, depth = 0): T {
-    if (depth > LIMITS.chatDepth) {
+  hide<T>(value: T): T {
+    if (!nestsWithin(value, LIMITS.chatDepth)) {
       const problem = `A message, a tool or a variable nests more than ${LIMITS.chatDepth} deep, or holds itself`;
       throw new TokenstepError('INVALID_ARGUMENT', `${problem}: make it flatter.`);
     }
-    if (typeof value === 'string') {
-      if (value.search(this.pattern) < 0) return value;
-      return value.replace(this.pattern, (text) => `${OPEN}${this.hidden.push(text) - 1}${CLOSE}`) as T;
-    }
-    if (Array.isArray(value)) return value.map((item: unknown) => this.hide(item, depth + 1)) as T;
-    if (!isObject(value)) return value;
-    const keys = Object.keys(value).filter((key) => value[key] !== undefined);
-    return Object.fromEntries(keys.map((key) => [this.hide(key), this.hide(value[key], depth + 1)])) as T;
+    return this.safeCopy(value);
   }
 
   restore(text: string): string {
@@ -46,5 +39,16 @@ export class Placeholders {
       new RegExp(`${OPEN}(\\d+)${CLOSE}`, 'g'),
       (mark, index) => this.hidden.at(Number(index)) ?? mark,
     );
+  }
+
+  private safeCopy<T>(value: T): T {
+    if (typeof value === 'string') {
+      if (value.search(this.pattern) < 0) return value;
+      return value.replace(this.pattern, (text) => `${OPEN}${this.hidden.push(text) - 1}${CLOSE}`) as T;
+    }
+    if (Array.isArray(value)) return value.map((item: unknown) => this.safeCopy(item)) as T;
+    if (!isRecord(value)) return value;
+    const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+    return Object.fromEntries(keys.map((key) => [this.safeCopy(key), this.safeCopy(value[key])])) as T;
   }
 }

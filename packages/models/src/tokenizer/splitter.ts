@@ -1,6 +1,7 @@
 import { Tokenizer as LibraryTokenizer, SplitPreTokenizer } from '@huggingface/tokenizers';
+import { isRecord } from '@tokenstep/core/authoring';
 import { invalidModel, pastLimit } from '../errors';
-import { isObject, Settings } from '../files/settings';
+import { Settings } from '../files/settings';
 import { LIMITS } from '../limits';
 import type { Pipeline } from './definition';
 import { steps } from './steps';
@@ -124,7 +125,7 @@ function isKnown(step: Settings): boolean {
  * and numerals outside ASCII. It translates a pattern that is spelled out correctly, so spell them out.
  */
 function withExplicitPatterns(step: unknown): unknown {
-  if (!isObject(step)) return step;
+  if (!isRecord(step)) return step;
   if (Array.isArray(step.pretokenizers))
     return { ...step, pretokenizers: step.pretokenizers.map(withExplicitPatterns) };
   if (step.type === 'Digits') return splitOn(step.individual_digits ? String.raw`\p{N}` : String.raw`\p{N}+`);

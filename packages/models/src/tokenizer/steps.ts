@@ -1,4 +1,5 @@
-import { isObject, Settings } from '../files/settings';
+import { isRecord } from '@tokenstep/core/authoring';
+import { Settings } from '../files/settings';
 
 /** The steps of a part of tokenizer.json, which is absent, one step, or a `Sequence` that lists them under `key`. */
 export function steps(json: Settings, part: string, key: string): Settings[] {
@@ -7,5 +8,5 @@ export function steps(json: Settings, part: string, key: string): Settings[] {
 }
 
 export function objects(settings: Settings, key: string): Settings[] {
-  return settings.list(key, isObject, []).map((item) => new Settings(settings.path, item));
+  return settings.list(key, isRecord, []).map((item) => new Settings(settings.path, item));
 }

@@ -1,9 +1,6 @@
-import { isSliceOver, nextTurn } from '@tokenstep/core/authoring';
+import { isRecord, isSliceOver, nextTurn } from '@tokenstep/core/authoring';
 import type * as z from 'zod';
 import { ApiError, invalidValue } from '../api-error';
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** Reads a request's JSON, and never more than `maxBytes` of it. A parameter that is null counts as left out. */
 export async function readBody<Body>(request: Request, schema: z.ZodType<Body>, maxBytes: number): Promise<Body> {
@@ -56,7 +53,7 @@ function parseObject(bytes: Uint8Array): Record<string, unknown> {
   } catch (error) {
     throw new ApiError(400, 'invalid_json', `The body is not JSON in UTF-8: ${(error as Error).message}.`);
   }
-  if (isObject(json)) return json;
+  if (isRecord(json)) return json;
   throw new ApiError(400, 'invalid_json', 'The body must be a JSON object.');
 }
 

@@ -1,8 +1,8 @@
 import type { Message, ToolCall } from '@tokenstep/core';
+import { isRecord } from '@tokenstep/core/authoring';
 import * as z from 'zod';
 import { invalidValue } from '../api-error';
 import type { Limits } from '../limits';
-import { isObject } from './body';
 import { checkDepth, checkSchemas } from './checks';
 import { alternatives, answerSchema, freeObject, sharedFields, textParts } from './fields';
 
@@ -99,7 +99,7 @@ function readArguments(param: string, text: string, limits: Limits): ToolCall['a
   } catch {
     return {};
   }
-  if (!isObject(value)) return {};
+  if (!isRecord(value)) return {};
   checkDepth(param, value, limits);
   return value;
 }

@@ -1,15 +1,11 @@
+import { nestsWithin } from '@tokenstep/core/authoring';
 import { invalidValue } from '../api-error';
 import type { Limits } from '../limits';
 import type { SharedBody } from './fields';
 
 export function checkDepth(param: string, value: unknown, { maxSchemaDepth }: Limits): void {
-  if (!isDeeper(value, maxSchemaDepth)) return;
+  if (nestsWithin(value, maxSchemaDepth)) return;
   throw invalidValue(param, `may nest at most ${maxSchemaDepth} objects and arrays`, 'schema_too_deep');
-}
-
-function isDeeper(value: unknown, depth: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return depth === 0 || Object.values(value).some((inner) => isDeeper(inner, depth - 1));
 }
 
 /** Bounds what the grammar compiler and the chat template are given. Each schema comes after its parameter's name. */

@@ -1,11 +1,11 @@
+import { isRecord } from '@tokenstep/core/authoring';
 import * as z from 'zod';
-import { isObject } from './body';
 
 const MAX_STOPS = 16;
 const MAX_STOP_LENGTH = 256;
 
 /** Any object, passed on as it is. `checkSchemas` bounds its depth. */
-export const freeObject = z.custom<Record<string, unknown>>(isObject, 'expected an object');
+export const freeObject = z.custom<Record<string, unknown>>(isRecord, 'expected an object');
 /** A body may hold half a million, and a schema for each would hold up the event loop. */
 export const tokens = z.custom<number[]>(
   (value) => Array.isArray(value) && value.every((token) => Number.isSafeInteger(token) && token >= 0),
@@ -28,7 +28,7 @@ const penalty = z.number().min(-2).max(2);
 /** One check for all of them, as for tokens. */
 const biases = z.custom<Record<string, number>>((value) => {
   const isBias = (bias: unknown): boolean => typeof bias === 'number' && Math.abs(bias) <= 100;
-  return isObject(value) && Object.keys(value).every((token) => /^\d{1,9}$/.test(token) && isBias(value[token]));
+  return isRecord(value) && Object.keys(value).every((token) => /^\d{1,9}$/.test(token) && isBias(value[token]));
 }, 'expected tokens, each with a number from -100 to 100');
 
 const responseFormat = z.discriminatedUnion('type', [

@@ -1,5 +1,5 @@
 import { checkChoice, invalidArgument, TokenstepError } from '../../errors';
-import { isRecord } from '../json';
+import { isRecord } from '../../json';
 import { around, openingOf, type Hole } from './pattern';
 import { THINK_TAGS, type ReplyMarkers } from './reply-markers';
 import { TOOL_FORMATS, type ToolFormat } from './tool-formats';

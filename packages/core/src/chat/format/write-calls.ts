@@ -1,5 +1,5 @@
 import type { ToolCall } from '../../contract/chat';
-import { isRecord, spacedJson, typeOf } from '../json';
+import { isRecord, spacedJson, jsonTypeOf } from '../../json';
 import { fillPattern } from './pattern';
 import { GEMMA_QUOTE, type Notation, type ToolSyntax } from './tool-syntax';
 
@@ -30,7 +30,7 @@ function writeArguments({ arguments: notation }: Required<ToolSyntax>, given: To
     const isString = typeof value === 'string';
     const [open, close] = notation.quotes && isString && /[<&\n]/.test(value) ? notation.quotes : ['', ''];
     const text = isString ? open + value + close : spacedJson(value);
-    return fillPattern(notation.parameter, { key, value: text, type: typeOf(value), isString: String(isString) });
+    return fillPattern(notation.parameter, { key, value: text, type: jsonTypeOf(value), isString: String(isString) });
   });
   return parameters.join('');
 }

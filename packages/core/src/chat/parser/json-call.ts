@@ -1,4 +1,4 @@
-import { isRecord, parseJson } from '../json';
+import { isRecord, parseJson } from '../../json';
 import type { ReplyWriter } from './reply';
 import type { Reading, Scanner } from './scanner';
 

@@ -1,4 +1,4 @@
-import { isRecord, typeOf } from '../json';
+import { isRecord, jsonTypeOf } from '../../json';
 
 type Types = readonly string[];
 
@@ -41,8 +41,8 @@ function ownTypes(schema: Record<string, unknown>): Types[] {
   const names = [type, schema.nullable === true ? 'null' : []].flat();
   return [
     names.map((name) => (name === 'integer' ? 'number' : (name as string))),
-    Array.isArray(schema.enum) ? schema.enum.map(typeOf) : ANY_TYPE,
-    'const' in schema ? [typeOf(schema.const)] : ANY_TYPE,
+    Array.isArray(schema.enum) ? schema.enum.map(jsonTypeOf) : ANY_TYPE,
+    'const' in schema ? [jsonTypeOf(schema.const)] : ANY_TYPE,
   ];
 }
 

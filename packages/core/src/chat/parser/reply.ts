@@ -1,4 +1,4 @@
-import { isRecord, parseJson } from '../json';
+import { isRecord, parseJson } from '../../json';
 
 /** What a model said, in its parts. */
 export interface Reply {

@@ -1,6 +1,6 @@
+import { parseJson, jsonTypeOf } from '../../json';
 import { around, openingOf, tagsOf, wordsOf } from '../format/pattern';
 import type { TaggedArguments } from '../format/tool-syntax';
-import { parseJson, typeOf } from '../json';
 import { readJsonText } from './json-call';
 import { escapeJson, pythonToJson } from './literals';
 import { ANY_TYPE, parameterTypes } from './parameter-types';
@@ -84,7 +84,7 @@ export class TaggedArgumentReader {
     // Some templates print a value as Python does.
     const json = parseJson(text) === undefined ? pythonToJson(text) : text.trim();
     const value = parseJson(json);
-    const isJson = value !== undefined && typeof value !== 'string' && types.includes(typeOf(value));
+    const isJson = value !== undefined && typeof value !== 'string' && types.includes(jsonTypeOf(value));
     out.addArguments(isJson ? json : `"${escapeJson(text)}${isWhole ? '"' : ''}`);
   }
 
@@ -92,7 +92,7 @@ export class TaggedArgumentReader {
   private *readContainer(types: readonly string[]): Reading<string | undefined> {
     const json = yield* readJsonText(this.input, ['[', '{']);
     const value = parseJson(json);
-    if (value === undefined || !types.includes(typeOf(value))) return undefined;
+    if (value === undefined || !types.includes(jsonTypeOf(value))) return undefined;
     return (yield* this.input.acceptSpaced(this.endTag)) ? json : undefined;
   }
 

@@ -1,9 +1,9 @@
 // What a chat template would leave out of a conversation with tools, written as the text of ordinary messages.
 import type { Message, Tool } from '../../contract/chat';
+import { spacedJson } from '../../json';
 import { THINK_TAGS, type ReplyMarkers } from '../format/reply-markers';
 import type { ToolSyntax } from '../format/tool-syntax';
 import { writeCalls } from '../format/write-calls';
-import { spacedJson } from '../json';
 
 const EXAMPLE = { id: 'call00000', name: 'tool_name', arguments: { parameter_name: 'value' } };
 
