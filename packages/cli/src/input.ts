@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { decodeText, TokenstepError } from '@tokenstep/core';
+import { createFileDecoder } from '@tokenstep/core/authoring';
 import { expandPath } from '@tokenstep/models';
 
 const MAX_INPUT_BYTES = 64 << 20;
@@ -26,16 +27,11 @@ export async function readTextFile(path: string): Promise<string> {
   return decodeText(bytes, name).replace(/\n$/, '');
 }
 
-/** Standard input as it comes. UTF-16, whose mark is two bytes that UTF-8 never has, is read whole and converted. */
-export async function* pipedText(): AsyncIterable<Buffer | string> {
-  const input = process.stdin[Symbol.asyncIterator]() as AsyncIterableIterator<Buffer>;
-  let isFirst = true;
-  for await (const chunk of input) {
-    yield isFirst && chunk[0] >= 0xfe
-      ? decodeText(Buffer.concat([chunk, await readAll(input)]), 'Standard input')
-      : chunk;
-    isFirst = false;
-  }
+/** The text of standard input as it comes, so that a chat can answer one line before the next is written. */
+export async function* pipedText(): AsyncIterable<string> {
+  const decode = createFileDecoder('Standard input');
+  for await (const part of process.stdin as AsyncIterable<Buffer>) yield decode(part, false);
+  yield decode(new Uint8Array(), true);
 }
 
 async function readAll(input: AsyncIterable<Buffer>): Promise<Buffer> {

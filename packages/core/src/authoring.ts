@@ -55,4 +55,5 @@ export type {
   RowResult,
 } from './runtime/engine';
 export { isSliceOver, nextTurn, runAtOnce, runInSlices, type Work } from './slices';
+export { cleanText, createFileDecoder } from './text/decode-text';
 export { decodeTokens } from './text/text-stream';

@@ -2,7 +2,7 @@ import type { ModelInfo } from '../contract/model';
 import { checkTokens, type Token } from '../contract/token';
 import { TokenstepError } from '../errors';
 import { isRecord, MAX_JSON_DEPTH, parseJson } from '../json';
-import { decodeText } from '../text/decode-text';
+import { cleanText, decodeText } from '../text/decode-text';
 
 /** A session as JSON. It holds no cache: the tokens are evaluated again when it is next used. */
 export interface SavedSession {
@@ -56,13 +56,11 @@ export function readSavedSession(input: unknown, info: ModelInfo): SavedSession 
 }
 
 function textOf(input: unknown): string {
-  if (typeof input === 'string' && input.includes('\0'))
-    throw invalid("has NUL characters, as UTF-16 has when it is read as UTF-8: pass the file's bytes");
-  if (typeof input === 'string') return input.replace(/^\ufeff/, '');
   try {
+    if (typeof input === 'string') return cleanText(input, 'The text');
     return input instanceof Uint8Array ? decodeText(input) : JSON.stringify(input);
   } catch (error) {
-    throw invalid('is not JSON in UTF-8 or UTF-16: pass what session.save() gave, whole', error);
+    throw invalid("is not JSON in UTF-8 or UTF-16: pass what session.save() gave, or its file's bytes", error);
   }
 }
 

@@ -17,30 +17,40 @@ const FAILED_DOWNLOADS: Signs = [
   ],
 ];
 
-const OTHER_FORMATS: Signs = [
+const BINARY_FORMATS: Signs = [
   [/^[^]{8}\{\s*".*\.lora_[AB]\./s, 'a LoRA adapter', MERGE],
   [/^[^]{4}\0{4}\{/, 'one safetensors file', GIVE_FOLDER],
-  [/^\s*\{\s*"/, 'a JSON file', GIVE_FOLDER],
   [/^PK\cC\cD/, 'a zip archive, as PyTorch checkpoints are', 'use a GGUF file, or a folder with safetensors'],
   [/^(lmgg|fmgg|tjgg)/, 'a GGML file, from before GGUF', 'use a GGUF file of the model'],
 ];
+
+const TEXT_FORMATS: Signs = [[/^\s*\{\s*"/, 'a JSON file', GIVE_FOLDER]];
+
+/** Every sign lies within this many bytes of a file's start. */
+const START_BYTES = 1024;
 
 function refuse(path: string, what: string, remedy: string, code: ErrorCode = 'UNSUPPORTED_MODEL'): never {
   throw new TokenstepError(code, `${path} is ${what}: ${remedy}.`);
 }
 
-function checkStart(path: string, bytes: Buffer, signs: Signs): void {
-  const start = bytes.toString('latin1', 0, 1024).replace(/^\xef\xbb\xbf/, '');
+function checkStart(path: string, start: string, signs: Signs): void {
   for (const [sign, what, remedy] of signs) if (sign.test(start)) refuse(path, what, remedy, 'INVALID_MODEL');
+}
+
+/** The file may be binary, so unlike `decodeText` this refuses no bytes. */
+function startAsText(bytes: Buffer): string {
+  return new TextDecoder().decode(bytes.subarray(0, START_BYTES));
 }
 
 /** Throws if a file begins as what a download leaves when it does not get the file. */
 export function checkDownloaded(path: string, bytes: Buffer): void {
-  checkStart(path, bytes, FAILED_DOWNLOADS);
+  checkStart(path, startAsText(bytes), FAILED_DOWNLOADS);
 }
 
 export function refuseAsGguf(path: string, bytes: Buffer): never {
-  checkStart(path, bytes, [...FAILED_DOWNLOADS, ...OTHER_FORMATS]);
+  checkDownloaded(path, bytes);
+  checkStart(path, bytes.toString('latin1', 0, START_BYTES), BINARY_FORMATS);
+  checkStart(path, startAsText(bytes), TEXT_FORMATS);
   const remedy = 'give a .gguf file, or the folder that holds config.json and the safetensors';
   refuse(path, bytes.length === 0 ? 'empty' : 'not a GGUF file', remedy, 'INVALID_MODEL');
 }

@@ -1,4 +1,5 @@
 import { TokenstepError } from '@tokenstep/core';
+import { cleanText } from '@tokenstep/core/authoring';
 import { clipped } from '../errors';
 import { LIMITS } from '../limits';
 import { globalFunctions } from './globals';
@@ -35,17 +36,8 @@ export class ChatTemplate {
   }
 }
 
-/**
- * Jinja reads every kind of line ending as \n, and drops one at the very end. A byte-order mark is left by
- * `readFile(path, 'utf8')`.
- */
+/** Jinja reads every kind of line ending as \n, and drops one at the very end. */
 function parse(source: string): Block {
   if (source.length > LIMITS.templateLength) fail(`it is longer than ${LIMITS.templateLength} characters`);
-  if (source.includes('\0')) fail('it has NUL characters, as UTF-16 has when it is read as UTF-8');
-  return parseTemplate(
-    source
-      .replace(/^\ufeff/, '')
-      .replace(/\r\n?/g, '\n')
-      .replace(/\n$/, ''),
-  );
+  return parseTemplate(cleanText(source, 'it').replace(/\n$/, ''));
 }
