@@ -4,11 +4,12 @@ import {
   checkOptionNames,
   checkTokens,
   encodeText,
+  invalidArgument,
   runInSlices,
   type Work,
 } from '@tokenstep/core/authoring';
-import { SEPARATOR, type Corpus, type IndexedCorpus } from './corpus';
-import { NgramIndex, type Match } from './ngram-index';
+import type { Corpus } from './corpus';
+import { longestMatch, NgramIndex, type Match } from './ngram-index';
 
 /** Where a lookup drafter looks, besides the prompt and the output. */
 export interface LookupOptions {
@@ -16,7 +17,7 @@ export interface LookupOptions {
   minMatch?: number;
   /** What the output is expected to be, as text or tokens, such as a file before a small edit. */
   prediction?: string | ArrayLike<Token>;
-  /** Earlier answers, from {@link createCorpus}. */
+  /** Earlier answers, from {@link createCorpus} or in a {@link Corpus} of your own. */
   corpus?: Corpus;
 }
 
@@ -33,6 +34,8 @@ export function lookupDrafter(options: LookupOptions = {}): Drafter {
   checkOptionNames('lookupDrafter', options, { minMatch: true, prediction: true, corpus: true });
   const { minMatch = 2, prediction = [], corpus } = options;
   checkInteger('minMatch', minMatch, 1);
+  if (corpus && typeof corpus.find !== 'function')
+    throw invalidArgument('corpus', 'an object with a find method, as createCorpus gives', corpus);
   /** Generations only read the prediction's index, so they share one. */
   const predictions = new WeakMap<Model, Promise<NgramIndex>>();
 
@@ -62,13 +65,12 @@ export function lookupDrafter(options: LookupOptions = {}): Drafter {
   };
 
   function guess(history: readonly Token[], maxTokens: number, { own, predicted }: LookupRun): Token[] {
-    const matches = [
-      predicted.find(history),
-      own.find(history),
-      ...((corpus as IndexedCorpus | undefined)?.find(history) ?? []),
-    ];
-    const best = matches.reduce((a, b) => (b && b.length > (a?.length ?? minMatch - 1) ? b : a), undefined);
-    return best ? continuation(best, Math.min(maxTokens, earned(best.length)), best.tokens === own.tokens) : [];
+    const match = longestMatch([predicted.find(history), own.find(history)]);
+    const inCorpus = corpus?.find(history, maxTokens);
+    if (inCorpus && inCorpus.length >= minMatch && inCorpus.length > (match?.length ?? 0))
+      return inCorpus.continuation.slice(0, Math.min(maxTokens, earned(inCorpus.length)));
+    if (!match) return [];
+    return continuation(match, Math.min(maxTokens, earned(match.length)), match.tokens === own.tokens);
   }
 
   return drafter;
@@ -91,5 +93,5 @@ function earned(matchLength: number): number {
 function continuation({ tokens, next }: Match, length: number, repeats: boolean): Token[] {
   const guess = tokens.slice(next, next + length);
   for (let index = 0; repeats && guess.length < length; index++) guess.push(guess[index]);
-  return guess.includes(SEPARATOR) ? guess.slice(0, guess.indexOf(SEPARATOR)) : guess;
+  return guess;
 }

@@ -12,6 +12,13 @@ export interface Match {
   readonly length: number;
 }
 
+/** The longest of some matches, and the first of equals. */
+export function longestMatch(matches: readonly (Match | undefined)[]): Match | undefined {
+  let longest: Match | undefined;
+  for (const match of matches) if (match && match.length > (longest?.length ?? 0)) longest = match;
+  return longest;
+}
+
 /** A growing list of tokens, in which each run of a few tokens is chained to its earlier occurrences. */
 export class NgramIndex {
   readonly tokens: Token[] = [];

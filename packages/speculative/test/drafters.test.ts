@@ -8,6 +8,7 @@ import {
   createDecoder,
   lookupDrafter,
   modelDrafter,
+  type Corpus,
 } from '@tokenstep/speculative';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
@@ -78,6 +79,19 @@ describe('lookupDrafter', () => {
     expect(await ask('lo the')).toBe('re');
     for (let more = 0; more < 4; more++) corpus.add(bytes('0123456789'));
     expect([await ask('lo the'), corpus.size <= 40]).toEqual(['', true]);
+  });
+
+  test("draws on a corpus of the caller's own, when its match is long enough and the longest", async () => {
+    const matching = (length: number): Corpus => ({
+      size: 0,
+      add: () => undefined,
+      find: () => ({ length, continuation: bytes('123456') }),
+    });
+    const guess = async (length: number, text: string) =>
+      (await asker(lookupDrafter({ corpus: matching(length) })))(text);
+    expect([await guess(1, 'abc'), await guess(2, 'abc'), await guess(3, 'abc')]).toEqual(['', '1', '123']);
+    expect([await guess(2, 'abc ab'), await guess(3, 'abc ab')]).toEqual(['c', '123']);
+    await expectError(() => lookupDrafter({ corpus: { size: 0 } as Corpus }), 'INVALID_ARGUMENT', 'find');
   });
 });
 
