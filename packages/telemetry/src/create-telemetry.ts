@@ -1,6 +1,7 @@
 import type { GenerationSetup, Model, Telemetry } from '@tokenstep/core';
 import { checkOptionNames, invalidArgument } from '@tokenstep/core/authoring';
-import type { GenerationInfo, Observer, SpeculationSettings } from './observer';
+import type { GenerationInfo, SpeculationSettings } from './generation-info';
+import type { Observer } from './observer';
 import { combineObservers } from './recording/combine-observers';
 import { ProfileRecorder } from './recording/profile-recorder';
 

@@ -18,7 +18,8 @@
 export { readSignals } from '@tokenstep/core';
 export type { Counters, Hook, Phase, Recorder, Telemetry, TokenEvent, TokenSignals } from '@tokenstep/core';
 export { createTelemetry, type TelemetryOptions } from './create-telemetry';
-export type { GenerationInfo, Observer, PhaseSlice, SpeculationSettings } from './observer';
+export type { GenerationInfo, SpeculationSettings } from './generation-info';
+export type { Observer, PhaseSlice } from './observer';
 export type { SignalRecord, TokenContent, TokenRecord } from './observer';
 export { formatPerfetto } from './outputs/perfetto';
 export { createPrometheusObserver, type PrometheusObserver } from './outputs/prometheus';

@@ -15,7 +15,8 @@ import { context, metrics, SpanKind, SpanStatusCode, trace } from '@opentelemetr
 import type { Meter, MeterProvider, Span, Tracer, TracerProvider } from '@opentelemetry/api';
 import type { Model } from '@tokenstep/core';
 import { checkOptionNames } from '@tokenstep/core/authoring';
-import type { GenerationInfo, Observer } from './observer';
+import type { GenerationInfo } from './generation-info';
+import type { Observer } from './observer';
 import { GENERATION_METRICS, generationLabels, MODEL_METRICS, modelLabels } from './outputs/metrics';
 import { readModel, samplesOf } from './outputs/metrics';
 import { endAttributes, startAttributes, tokenAttributes } from './outputs/span-attributes';

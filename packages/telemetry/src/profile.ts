@@ -1,5 +1,5 @@
 import type { FinishReason, Phase, SpeculationStatistics } from '@tokenstep/core';
-import type { GenerationInfo } from './observer';
+import type { GenerationInfo } from './generation-info';
 
 /** Where one generation's time went, and how it ended. Without `includeContent` its size does not grow with the text. */
 export interface Profile {

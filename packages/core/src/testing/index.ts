@@ -17,4 +17,5 @@
  */
 export { STOP_TOKEN } from './byte-tokenizer';
 export { conformanceSuite, type ConformanceCheck } from './conformance';
-export { reply, scriptedBackend, type Script, type ScriptedOptions } from './scripted-backend';
+export { reply, scriptedBackend } from './scripted-backend';
+export type { Script, ScriptedOptions } from './scripted-options';

@@ -3,7 +3,7 @@ import { scanRow } from '../numerics/reduce';
 import type { Chunk, ChunkState, Engine, RowResult } from '../runtime/engine';
 import { STOP_TOKEN, VOCAB_SIZE } from './byte-tokenizer';
 import { seededRandom } from './random';
-import type { Script, ScriptedOptions } from './scripted-backend';
+import type { Script, ScriptedOptions } from './scripted-options';
 
 const JOURNAL_ROWS = 16;
 

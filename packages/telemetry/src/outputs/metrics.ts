@@ -1,5 +1,5 @@
 import type { Counters, Model } from '@tokenstep/core';
-import type { GenerationInfo } from '../observer';
+import type { GenerationInfo } from '../generation-info';
 import type { Profile } from '../profile';
 
 export type Labels = Readonly<Record<string, string>>;

@@ -1,4 +1,5 @@
-import type { GenerationInfo, TokenRecord } from '../observer';
+import type { GenerationInfo } from '../generation-info';
+import type { TokenRecord } from '../observer';
 import type { Profile } from '../profile';
 import { generationLabels } from './metrics';
 

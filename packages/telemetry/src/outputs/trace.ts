@@ -1,5 +1,6 @@
 import { checkInteger, checkOptionNames } from '@tokenstep/core/authoring';
-import type { GenerationInfo, Observer, PhaseSlice, TokenRecord } from '../observer';
+import type { GenerationInfo } from '../generation-info';
+import type { Observer, PhaseSlice, TokenRecord } from '../observer';
 import type { Profile } from '../profile';
 
 /** An observer that keeps its records, for {@link formatPerfetto} and {@link formatReport}. */

@@ -1,6 +1,7 @@
 import { TokenstepError } from '@tokenstep/core';
 import type { GenerationOutcome, Phase, Recorder, Sequence, Tokenizer, TokenSignals } from '@tokenstep/core';
-import type { GenerationInfo, Observer, SignalRecord, TokenRecord } from '../observer';
+import type { GenerationInfo } from '../generation-info';
+import type { Observer, SignalRecord, TokenRecord } from '../observer';
 import type { Profile } from '../profile';
 import { Content } from './content';
 import { PhaseTimer, type Call } from './phase-timer';
