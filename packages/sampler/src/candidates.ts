@@ -42,8 +42,10 @@ export class Candidates {
   keepBetween(low: number, high = Infinity): void {
     const { tokens, logits, count, keptTokens, keptLogits } = this;
     const below = low - Math.abs(low) * 1e-6 - 1e-30; // still under `low` as a float32
+    // In CommonJS each use of an import runs a getter, and this loop may go round once for every token.
+    const next = nextAbove;
     let kept = 0;
-    for (let index = 0; (index = nextAbove(logits, index, count, below)) < count; index++) {
+    for (let index = 0; (index = next(logits, index, count, below)) < count; index++) {
       const logit = logits[index];
       if (logit < low || logit > high) continue;
       keptTokens[kept] = tokens[index];

@@ -20,7 +20,10 @@ export function parseJson(path: string, text: string): Settings {
   return new Settings(path, value);
 }
 
-/** Before it is parsed, since a value takes many times its text in memory, and what walks it takes stack. */
+/**
+ * Checks the text before it is parsed, since a value takes many times its text in memory. The depth comes free with this
+ * pass, whereas `nestsWithin` would have to visit every entry of a large vocabulary again.
+ */
 function checkExtent(path: string, text: string): void {
   let [depth, values, isInString] = [0, 0, false];
   for (let index = 0; index < text.length; index++) {

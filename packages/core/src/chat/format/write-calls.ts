@@ -1,5 +1,5 @@
 import type { ToolCall } from '../../contract/chat';
-import { isRecord, spacedJson, jsonTypeOf } from '../../json';
+import { isRecord, jsonTypeOf, spacedJson } from '../../json';
 import { fillPattern } from './pattern';
 import { GEMMA_QUOTE, type Notation, type ToolSyntax } from './tool-syntax';
 

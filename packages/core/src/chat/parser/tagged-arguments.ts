@@ -1,4 +1,4 @@
-import { parseJson, jsonTypeOf } from '../../json';
+import { jsonTypeOf, parseJson } from '../../json';
 import { around, openingOf, tagsOf, wordsOf } from '../format/pattern';
 import type { TaggedArguments } from '../format/tool-syntax';
 import { readJsonText } from './json-call';
