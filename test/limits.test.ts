@@ -1,32 +1,18 @@
-// Keeps the figures of docs/limits.md true.
-import { readFileSync } from 'node:fs';
+// Keeps the figures of docs/limits.md true. Those of a model's operations are in plan-limits.test.ts.
 import { cpu } from '@tokenstep/backend-cpu';
-import { generate, generateMany, type ErrorCode } from '@tokenstep/core';
+import { createReplyParser, createSession, generate, generateMany, restoreSession, type Hook } from '@tokenstep/core';
 import { scriptedBackend } from '@tokenstep/core/testing';
 import { compileGrammar } from '@tokenstep/grammar';
-import { createSampler } from '@tokenstep/sampler';
+import { createSampler, dry } from '@tokenstep/sampler';
+import { createHandler } from '@tokenstep/server';
+import { createTelemetry, createTrace } from '@tokenstep/telemetry';
 import { expect, test } from 'vitest';
-import { MAX_JSON_DEPTH } from '../packages/core/src/chat/json';
 import { LIMITS } from '../packages/models/src/limits';
 import { resolveLimits } from '../packages/server/src/limits';
-import { alternatives, sharedFields } from '../packages/server/src/request/fields';
 import { expectError } from './support/errors';
 import { editedFolder } from './support/scratch';
 import { fixture } from './support/sources';
-
-const read = (path: string) => readFileSync(new URL(`../${path}`, import.meta.url), 'utf8');
-const rows = read('docs/limits.md')
-  .split('\n')
-  .map((line) => line.split('|').map((cell) => cell.trim()));
-
-/** The row whose first cell begins with `label`. */
-function stated(label: string) {
-  const [, , limit = '', beyond = ''] = rows.find(([, what = '']) => what.startsWith(label)) ?? [];
-  const figures = [...limit.matchAll(/(\d[\d,.e]*)(?: ([KM])iB)?/g)].map(
-    ([, digits, unit]) => Number(digits.replaceAll(',', '')) * ({ K: 2 ** 10, M: 2 ** 20 }[unit] ?? 1),
-  );
-  return { figures, code: /^`(\w+)`/.exec(beyond)?.[1] as ErrorCode };
-}
+import { stated } from './support/stated-limits';
 
 test("the figures for models, and the server's defaults, are those of the code", () => {
   const labels: Record<keyof typeof LIMITS, string> = {
@@ -58,7 +44,6 @@ test("the figures for models, and the server's defaults, are those of the code",
   const values = [
     ...Object.entries(LIMITS).map(([name, value]) => [labels[name as keyof typeof LIMITS], value] as const),
     ...Object.entries(resolveLimits()).map(([name, value]) => [`\`${name}\``, value] as const),
-    ...['Nesting in a saved', 'Nesting in a tool'].map((label) => [label, MAX_JSON_DEPTH] as const),
   ];
   for (const [label, value] of values)
     expect(stated(label).figures, label).toEqual(typeof value === 'number' ? [value] : Object.values(value));
@@ -121,26 +106,97 @@ test('batches are as large as it says', async () => {
   await expectError(loading, 'INVALID_ARGUMENT', `to ${batchRows}`);
 });
 
-test.each<[string, (size: number) => { success: boolean }]>([
-  ['Stop strings', (size) => sharedFields.safeParse({ model: 'm', stop: Array(size).fill('a') })],
-  ['Characters in a stop', (size) => sharedFields.safeParse({ model: 'm', stop: 'a'.repeat(size) })],
-  ['Alternatives in', (size) => alternatives.safeParse(size)],
-])('%s: a request may have the figure, and no more', (label, parse) => {
+test.each<[string, (size: number) => object]>([
+  ['Stop strings', (size) => ({ stop: Array(size).fill('a') })],
+  ['Characters in a stop', (size) => ({ stop: 'a'.repeat(size) })],
+  ['Alternatives in', (size) => ({ logprobs: size })],
+])('%s: a request may have the figure, and no more', async (label, fields) => {
   const [figure] = stated(label).figures;
-  expect([parse(figure).success, parse(figure + 1).success]).toEqual([true, false]);
+  const handler = createHandler({ models: { m: model } });
+  async function statusAt(size: number) {
+    const body = JSON.stringify({ model: 'm', prompt: 'a', max_tokens: 1, ...fields(size) });
+    const headers = { 'content-type': 'application/json' };
+    const response = await handler(new Request('http://localhost/v1/completions', { method: 'POST', headers, body }));
+    await response.text();
+    return response.status;
+  }
+  expect([await statusAt(figure), await statusAt(figure + 1)]).toEqual([200, 400]);
 });
 
-test.each([
-  ['The size of an attention', 'native/cpp/plan.h', 'MaxHeadSize'],
-  ['The size of a DeltaNet', 'native/cpp/plan.h', 'MaxKeySize'],
-  ['Taps', 'native/cpp/plan.h', 'MaxTaps'],
-  ['Experts', 'native/cpp/plan.h', 'MaxChoices'],
-  ['The size of a Hadamard', 'native/cpp/plan.h', 'MaxHadamardSize'],
-  ['Tokens in a row', 'core/src/generation/hooks.ts', 'MAX_INJECTIONS_IN_A_ROW'],
-  ['Steps that are', 'core/src/runtime/settings.ts', 'maxQueue'],
-  ['Tokens past', 'sampler/src/processors/dry.ts', 'MAX_EXCESS'],
-  ['Records', 'telemetry/src/outputs/trace.ts', 'maxRecords'],
-])('%s: the figure is that of %s', (label, path, name) => {
-  const digits = new RegExp(`${name} = ([\\d_]+)`).exec(read(`packages/${path}`))?.[1];
-  expect(stated(label).figures).toEqual([Number(digits?.replaceAll('_', ''))]);
+const nestedArrays = (levels: number) => '['.repeat(levels) + ']'.repeat(levels);
+
+test('a saved session may nest as deep as it says, and no deeper', async () => {
+  const { figures, code } = stated('Nesting in a saved session');
+  using empty = createSession(model);
+  // The session and its sampler are two of the levels.
+  const saved = (levels: number) => ({
+    ...empty.save(),
+    sampler: { initial: [], current: JSON.parse(nestedArrays(levels - 2)) },
+  });
+  using restored = restoreSession(model, saved(figures[0]));
+  expect(restored.save()).toEqual(saved(figures[0]));
+  await expectError(() => restoreSession(model, saved(figures[0] + 1)), code, String(figures[0]));
+});
+
+test("a tool call's arguments may nest as deep as it says, and no deeper", () => {
+  const [figure] = stated('Nesting in a tool').figures;
+  function argumentsAt(levels: number) {
+    const format = { toolFormat: 'qwen-json', thinking: 'none' } as const;
+    const parser = createReplyParser(model.tokenizer, { format, tools: [{ name: 'f' }] });
+    const text = `<tool_call>{"name": "f", "arguments": {"a": ${nestedArrays(levels - 1)}}}</tool_call>`;
+    parser.push(model.tokenizer.encode(text));
+    parser.flush();
+    return parser.reply.calls.at(0)?.arguments;
+  }
+  expect(argumentsAt(figure)).toHaveProperty('a');
+  expect(argumentsAt(figure + 1)).toBeUndefined();
+});
+
+test('hooks may replace as many tokens in a row as it says, and no more', async () => {
+  const { figures, code } = stated('Tokens in a row');
+  function replacing(count: number) {
+    let replaced = 0;
+    const hook: Hook = { onToken: () => (replaced++ < count ? { inject: 'x' } : undefined) };
+    return generate(model, { prompt: 'a', maxTokens: 1, hooks: [hook] });
+  }
+  expect((await replacing(figures[0])).usage.injectedTokens).toBe(figures[0]);
+  await expectError(replacing(figures[0] + 1), code, 'in a row');
+});
+
+test('as many steps may be queued as it says, and no more', async () => {
+  const { figures, code } = stated('Steps that are');
+  await using busy = await scriptedBackend().load('any');
+  const firstStep = () => busy.createSequence().step([1]);
+  const admitted = Array.from({ length: figures[0] }, firstStep);
+  await Promise.all([...admitted, expectError(firstStep(), code)]);
+});
+
+test("DRY's penalty grows with a repeat as far as it says, and no further", () => {
+  const [figure] = stated('Tokens past').figures;
+  const allowedLength = 2;
+  const processor = dry({ multiplier: 1, base: 1.1, allowedLength });
+  function penaltyAt(excess: number) {
+    const repeat = Array.from({ length: allowedLength + excess }, (_, index) => index + 1);
+    const logits = new Float32Array(256);
+    processor(logits, [...repeat, 0, ...repeat], { promptLength: 0 });
+    return -logits[0];
+  }
+  expect(penaltyAt(figure)).toBeGreaterThan(penaltyAt(figure - 1));
+  expect(penaltyAt(figure + 1)).toBe(penaltyAt(figure));
+});
+
+test('a trace keeps as many records as it says, and drops the rest', async () => {
+  const [figure] = stated('Records').figures;
+  const trace = createTrace();
+  await generate(model, { prompt: 'a', maxTokens: 1, telemetry: createTelemetry({ observers: [trace] }) });
+  const [{ generation, slices, tokens }] = trace.generations;
+  const keptRecords = () =>
+    trace.generations.reduce((sum, each) => sum + 1 + each.slices.length + each.tokens.length, 0);
+
+  // Generating this many records would take long, so one is reported again and again.
+  for (let records = 1 + slices.length + tokens.length; records < figure; records++)
+    trace.onPhase?.(slices[0], generation);
+  expect([keptRecords(), trace.dropped]).toEqual([figure, 0]);
+  trace.onPhase?.(slices[0], generation);
+  expect([keptRecords(), trace.dropped]).toEqual([figure, 1]);
 });
