@@ -53,6 +53,7 @@ async function expectAloneUnderLoad(alone: Model, crowded: Model, requests: fc.A
     abortAt: fc.option(fc.nat(12), { freq: 2 }),
     extra: fc.record({ priority: fc.nat(2), greedyChunk: fc.constantFrom(1, 5), draftLength: anyLength }),
   });
+  let finished = 0;
   const property = fc.asyncProperty(fc.array(client, { minLength: 16, maxLength: 16 }), async (clients) => {
     const expected = [];
     for (const { request } of clients) expected.push(await generate(alone, { ...request, sharePrefix: false }));
@@ -72,12 +73,42 @@ async function expectAloneUnderLoad(alone: Model, crowded: Model, requests: fc.A
       if (result.finishReason === 'aborted')
         expect(result.tokens).toEqual(wanted.tokens.slice(0, result.tokens.length));
       else expect(outcome(result)).toEqual(outcome(wanted));
+      if (result.finishReason !== 'aborted') finished++;
     });
     await Promise.all(runs);
     expect([crowded.cacheUsage().pages, crowded.capacity().queued]).toEqual([0, 0]);
   });
   await fc.assert(property, { numRuns, endOnFailure: true });
+  expect(finished, 'generations that ran to their end').toBeGreaterThan(4 * numRuns);
+  // The scheduler reads the clock, so this count varies. `expectSameWhenPreempted` has one that does not.
   expect(crowded.cacheUsage().preemptions).toBeGreaterThan(0);
+}
+
+/** After each chunk, while the generation waits, a sequence of higher priority takes the whole cache from it. */
+async function expectSameWhenPreempted(alone: Model, crowded: Model, numRuns: number) {
+  let preempted = 0;
+  async function takeWholeCache() {
+    const before = crowded.cacheUsage();
+    if (before.pages === 0) return;
+    using rival = crowded.createSequence({ priority: 1, sharePrefix: false });
+    await rival.step(new Int32Array(crowded.info.contextLength));
+    expect(crowded.cacheUsage().preemptions).toBe(before.preemptions + 1);
+    preempted++;
+  }
+  const fixedLength = fc.integer({ min: 1, max: 6 });
+  const property = fc.asyncProperty(
+    anyRequest,
+    fc.option(anyDrafter),
+    fixedLength,
+    async (request, make, draftLength) => {
+      const expected = await generate(alone, request);
+      const drafter = make?.(expected.tokens);
+      const result = await generate(crowded, { ...request, drafter, draftLength, onChunk: takeWholeCache });
+      expect(outcome(result)).toEqual(outcome(expected));
+    },
+  );
+  await fc.assert(property, { numRuns, endOnFailure: true });
+  expect(preempted).toBeGreaterThan(3 * numRuns);
 }
 
 test('any drafter gives the tokens of the plain loop, on the scripted backend', async () => {
@@ -111,6 +142,16 @@ test('and on the CPU', async () => {
     window: false,
   }));
   await expectAloneUnderLoad(alone, crowded, requests, 10);
+});
+
+test('a generation that is preempted after every chunk gives the same result, on the scripted backend', async () => {
+  await expectSameWhenPreempted(await scripted(), await scripted({ cacheBytes: 20 * 16 }), 60);
+});
+
+test('a generation that is preempted after every chunk gives the same result, on the CPU', async () => {
+  await using alone = await cpu().load(fixture('tiny/qwen3'));
+  await using crowded = await cpu().load(fixture('tiny/qwen3'), { scheduler: { cacheBytes: 3 * 14_336 } });
+  await expectSameWhenPreempted(alone, crowded, 20);
 });
 
 describe('on real weights', () => {
