@@ -9,11 +9,18 @@ const [SEED, RUNS] = [process.env.TEST_SEED, process.env.FUZZ_RUNS].map((value) 
 /** The process holds vitest and a few tiny models. */
 const MAX_RESIDENT_KIB = 1 << 20;
 
-/**
- * Runs `cases` times FUZZ_RUNS cases. Each ends with a result or a typed error, and some must end with a result, or the
- * mutations would be too rough to reach the later checks.
- */
-export async function fuzz(cases: number, run: (random: Random) => unknown) {
+export interface FuzzOptions {
+  /** How many cases to run, times FUZZ_RUNS. */
+  cases: number;
+  /**
+   * The least share of the cases that must run to their end. One that is refused never reaches its assertions, so
+   * without this a reader that refused nearly everything would pass. About half of the usual share holds for any seed.
+   */
+  minAccepted: number;
+}
+
+/** Runs random cases, each of which must end with a result or a typed error. Gives the number of results. */
+export async function fuzz({ cases, minAccepted }: FuzzOptions, run: (random: Random) => unknown) {
   const seeds = seededRandom(SEED);
   let results = 0;
   for (let index = 0; index < cases * RUNS; index++) {
@@ -30,7 +37,9 @@ export async function fuzz(cases: number, run: (random: Random) => unknown) {
       throw new Error(`Case ${index} failed. Repeat it with TEST_SEED=${SEED} FUZZ_RUNS=${RUNS}.`, { cause });
     }
   }
-  expect(results, `results with TEST_SEED=${SEED}`).toBeGreaterThan(0);
+  const label = `cases that were accepted, of ${cases * RUNS} with TEST_SEED=${SEED}`;
+  expect(results, label).toBeGreaterThanOrEqual(minAccepted * cases * RUNS);
+  return results;
 }
 
 export const pick = <T>(random: Random, choices: readonly T[]) => choices[random(choices.length)];

@@ -7,8 +7,12 @@ import {
   type Session,
   type ToolCall,
 } from '@tokenstep/core';
+import { nestsWithin } from '@tokenstep/core/authoring';
 import { expandPath, writeWhole } from '@tokenstep/models';
 import { readTextFile } from './input';
+
+/** `JSON.stringify` recurses, so deeper messages could not be saved again. The deepest tool call is well within this. */
+const MAX_MESSAGES_DEPTH = 512;
 
 export interface ChatState {
   readonly messages: readonly Message[];
@@ -47,6 +51,8 @@ export async function loadChat(name: string, model: Model): Promise<ChatState> {
     throw invalid('has a message without a role or a content: mend or remove it');
   if (!messages.every(hasValidExtras))
     throw invalid('has a message whose thinking or tool calls are malformed: mend or remove it');
+  if (!nestsWithin(messages, MAX_MESSAGES_DEPTH))
+    throw invalid(`has messages that nest more than ${MAX_MESSAGES_DEPTH} deep: mend or remove them`);
   const session = restoreSession(model, file.session as SavedSession);
   return { messages, session };
 }

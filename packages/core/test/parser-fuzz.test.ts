@@ -14,7 +14,7 @@ test('a saved session', async () => {
   const options = { maxTokens: 2, sampler: createSampler({ mirostat: { tau: 5 }, seed: 1 }) };
   using first = createSession(model);
   await generate(first, { ...options, prompt: 'Hi' });
-  await fuzz(500, async (random) => {
+  await fuzz({ cases: 500, minAccepted: 0.1 }, async (random) => {
     const text = stringify(mutate(random, first.save(), ['sampler', 'initial', 'current', 'tokens', 'length']));
     const bytes = Buffer.from(`\ufeff${text}`, pick(random, ['utf8', 'utf16le'] as const));
     using session = restoreSession(model, pick(random, [text, JSON.parse(text), bytes, mutateBytes(random, bytes)]));
@@ -40,8 +40,9 @@ function read(pushes: number[][], options: ReplyOptions) {
   return parser.reply;
 }
 
-test('a reply gives one result however it is cut, and never an error', () =>
-  fuzz(1000, (random) => {
+test('a reply gives one result however it is cut, and never an error', async () => {
+  let parsedCalls = 0;
+  const replies = await fuzz({ cases: 1000, minAccepted: 1 }, (random) => {
     const toolFormat = pick(random, Object.keys(random(3) === 0 ? ODD_REPLIES : TOOL_FORMATS) as ToolFormat[]);
     const pieces = [...PIECES, ...resolveFormat({ toolFormat, thinking: 'none' }).literals.filter(Boolean)];
     let text = (ODD_REPLIES[toolFormat] ?? writeCalls(resolveToolFormat(toolFormat), CALLS)).repeat(1 + random(2));
@@ -56,10 +57,14 @@ test('a reply gives one result however it is cut, and never an error', () =>
     expect(() => {
       const reply = read([tokens], options);
       expect(read([tokens.slice(0, cut), [], tokens.slice(cut)], options)).toEqual(reply);
-      for (const call of reply.calls)
-        if (call.arguments) expect(JSON.parse(call.argumentsText)).toEqual(call.arguments);
+      for (const call of reply.calls.filter((each) => each.arguments)) {
+        expect(JSON.parse(call.argumentsText)).toEqual(call.arguments);
+        parsedCalls++;
+      }
     }).not.toThrow();
-  }));
+  });
+  expect(parsedCalls).toBeGreaterThan(replies / 2);
+});
 
 const QWEN: ReplyOptions = { format: { toolFormat: 'qwen-json', thinking: 'none' }, tools: [{ name: 'f' }] };
 

@@ -28,7 +28,8 @@ const request = ({ processor }: Constraint, seed = 1): GenerateOptions<SamplerSt
 
 test('a mask depends on the history alone, in whatever order histories come', async () => {
   using shared = await compileGrammar(bytes, { schema });
-  const texts = Array.from({ length: 70 }, (_, seed) => walk(bytes, shared, seed) ?? []);
+  const texts = Array.from({ length: 70 }, (_, seed) => walk(bytes, shared, seed)).filter((text) => text !== undefined);
+  expect(texts.length).toBeGreaterThan(64);
   const random = seededRandom(1);
   for (let turn = 0; turn < 100; turn++) {
     const text = texts[random(texts.length)];

@@ -4,7 +4,16 @@ import { cpu } from '@tokenstep/backend-cpu';
 import { generate } from '@tokenstep/core';
 import { openModel, quantizeModel } from '@tokenstep/models';
 import { expect, test } from 'vitest';
-import { fuzz, mutate, mutateBytes, mutateText, pick, stringify, type Random } from '../../../test/support/fuzz';
+import {
+  fuzz,
+  mutate,
+  mutateBytes,
+  mutateText,
+  pick,
+  stringify,
+  type FuzzOptions,
+  type Random,
+} from '../../../test/support/fuzz';
 import { encodeGguf, splitGguf, tinyGguf, type Gguf } from '../../../test/support/gguf';
 import { scratchFolder } from '../../../test/support/scratch';
 import { piecesFolder } from '../../../test/support/sentence-piece';
@@ -58,7 +67,7 @@ const ggufs = () => Promise.all([...ARCHITECTURES, 'qwen35-rotated', 'qwen2-q4_0
 
 test('the values and tensors of a GGUF file', async () => {
   const [folder, models] = [scratchFolder(), await ggufs()];
-  await fuzz(150, (random) => {
+  await fuzz({ cases: 150, minAccepted: 0.14 }, (random) => {
     const gguf = repeat(random, pick(random, models), (given) => mutateGguf(random, given));
     writeFileSync(join(folder, 'a.gguf'), encodeGguf(gguf));
     return use(random, join(folder, 'a.gguf'), folder);
@@ -69,7 +78,7 @@ test('the bytes of a GGUF header', async () => {
   const folder = scratchFolder();
   const paths = ARCHITECTURES.map((name) => fixture(`tiny/${name}.gguf`));
   const headers = await Promise.all(paths.map(async (path) => (await readGguf(path)).tensors[0].offset));
-  await fuzz(100, (random) => {
+  await fuzz({ cases: 250, minAccepted: 0.05 }, (random) => {
     const index = random(paths.length);
     const within = pick(random, [40, 1000, headers[index], headers[index]]);
     const bytes = repeat<Buffer>(random, readFileSync(paths[index]), (given) => mutateBytes(random, given, within));
@@ -80,7 +89,7 @@ test('the bytes of a GGUF header', async () => {
 
 test('the parts of a split GGUF file', async () => {
   const [folder, models] = [scratchFolder(), await ggufs()];
-  await fuzz(50, (random) => {
+  await fuzz({ cases: 80, minAccepted: 0.15 }, (random) => {
     const odd = random(3);
     const edit = (part: Gguf, index: number) => (index === odd ? mutateGguf(random, part) : part);
     const parts = Object.entries(splitGguf(pick(random, models), 'a', 3, edit));
@@ -92,7 +101,7 @@ test('the parts of a split GGUF file', async () => {
 
 /** Fuzzes one file at a time of copies of some folders, beside which lies a sound file that none may reach. */
 function fuzzFolders(
-  cases: number,
+  options: FuzzOptions,
   sources: string[],
   names: RegExp,
   change: (random: Random, bytes: Buffer) => Buffer,
@@ -104,7 +113,7 @@ function fuzzFolders(
     cpSync(source, folder, { recursive: true });
     return readdirSync(folder).flatMap((name) => (names.test(name) ? join(folder, name) : []));
   });
-  return fuzz(cases, async (random) => {
+  return fuzz(options, async (random) => {
     const path = pick(random, paths);
     const sound = readFileSync(path);
     writeFileSync(path, random(8) === 0 ? mutateBytes(random, sound, 3000) : change(random, sound));
@@ -116,13 +125,19 @@ const asJson = (known: string[]) => (random: Random, bytes: Buffer) =>
   Buffer.from(stringify(repeat(random, JSON.parse(String(bytes)), (value) => mutate(random, value, known))));
 const FOLDERS = [...ARCHITECTURES, 'gemma3-vision', 'bdh-decay'].map((name) => fixture(`tiny/${name}`));
 
-test('config.json', () => fuzzFolders(150, FOLDERS, /^config\.json/, asJson(CONFIG_WORDS)));
+test('config.json', () =>
+  fuzzFolders({ cases: 150, minAccepted: 0.18 }, FOLDERS, /^config\.json/, asJson(CONFIG_WORDS)));
 
 test('the index of the shards', () =>
-  fuzzFolders(40, [fixture('tiny/llama')], /index\.json/, asJson(['../outside.safetensors', '../', '..\\', '/'])));
+  fuzzFolders(
+    { cases: 60, minAccepted: 0.15 },
+    [fixture('tiny/llama')],
+    /index\.json/,
+    asJson(['../outside.safetensors', '../', '..\\', '/']),
+  ));
 
 test('a safetensors header', () =>
-  fuzzFolders(100, FOLDERS, /\.safetensors$/, (random, bytes) => {
+  fuzzFolders({ cases: 150, minAccepted: 0.08 }, FOLDERS, /\.safetensors$/, (random, bytes) => {
     const end = 8 + bytes.readUInt32LE();
     const header = asJson(CONFIG_WORDS)(random, bytes.subarray(8, end));
     return Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(header.length)).buffer), header, bytes.subarray(end)]);
@@ -130,7 +145,12 @@ test('a safetensors header', () =>
 
 test("a tokenizer's files", () => {
   const pieces = Object.keys(readFixture('vocabularies.json').styles).map((style) => piecesFolder(style));
-  return fuzzFolders(120, [...FOLDERS.slice(0, 4), ...pieces], /^(tokenizer|generation)/, asJson(TOKENIZER_WORDS));
+  return fuzzFolders(
+    { cases: 120, minAccepted: 0.3 },
+    [...FOLDERS.slice(0, 4), ...pieces],
+    /^(tokenizer|generation)/,
+    asJson(TOKENIZER_WORDS),
+  );
 });
 
 const STEPS = {
@@ -149,7 +169,7 @@ const STEPS = {
 };
 
 test("a tokenizer's steps", () =>
-  fuzzFolders(100, [fixture('tiny/qwen2')], /^tokenizer\.json/, (random, bytes) => {
+  fuzzFolders({ cases: 200, minAccepted: 0.06 }, [fixture('tiny/qwen2')], /^tokenizer\.json/, (random, bytes) => {
     const [normalizer, pre_tokenizer] = Object.entries(STEPS).map(([key, known]) => {
       const steps = Array.from({ length: random(4) }, () => pick<unknown>(random, known));
       return { type: 'Sequence', [key]: random(2) ? steps : mutate(random, steps, TOKENIZER_WORDS) };
@@ -170,7 +190,7 @@ test('a chat template', () => {
   ];
   const filters = words('|tojson(indent=9**9) |join(bos_token) |indent(9**9) [::-1] .__proto__ ~messages ( ) |list');
   const variables = { messages, tools: [{ name: 'a' }], bos_token: '<s>' };
-  return fuzz(200, (random) => {
+  return fuzz({ cases: 200, minAccepted: 0.14 }, (random) => {
     const source = repeat(random, pick(random, templates), (text) =>
       random(2)
         ? mutateText(random, text, statements)
