@@ -10,8 +10,12 @@ declare module 'vitest' {
   }
 }
 
-/** Downloads the real models once, before any test. Only outside CI may the hub be out of reach. */
+/**
+ * Downloads the real models once, before any test, unless SKIP_REAL_MODELS is set. Only outside CI may the hub be out of
+ * reach.
+ */
 export default async function setup(project: TestProject) {
+  if (process.env.SKIP_REAL_MODELS) return project.provide('downloadProblem', 'SKIP_REAL_MODELS is set.');
   project.provide('downloadProblem', '');
   try {
     for (const source of [SMOLLM2, GPT2]) await resolveModel(source);
