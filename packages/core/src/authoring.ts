@@ -38,6 +38,8 @@ export { GENERATE_OPTIONS } from './generation/options';
 export { encodePrompt, encodeText, type Prompt, type PromptOptions } from './generation/prompt';
 export { scoreTokens } from './generation/score';
 export { failure } from './generation/telemetry';
+export { isRecord, jsonTypeOf, nestsWithin, type JsonValueType } from './json';
+export { nextAbove } from './numerics/next-above';
 export { checkedBest, scanRow, type RowScan, type ScanRequest } from './numerics/reduce';
 export { checkOptionNames, type OptionNames } from './option-names';
 export { createCacheBudget, type CacheBudget, type MemoryReading } from './runtime/cache/budget';
@@ -59,4 +61,5 @@ export type {
   WindowPages,
 } from './runtime/engine';
 export { isSliceOver, nextTurn, runAtOnce, runInSlices, type Work } from './slices';
+export { cleanText, createFileDecoder } from './text/decode-text';
 export { decodeTokens } from './text/text-stream';
