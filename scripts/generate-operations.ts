@@ -31,7 +31,10 @@ function memberOf(field: Field, key: string): Member {
   const { type } = field.type === 'list' ? field.item : field;
   const name = memberName(key);
   const choices = 'choices' in field ? `, ${quoted(field.choices)}` : '';
-  const enumeration = field.type === 'choice' ? `enum class ${capitalised(key)} { ${field.choices.map(capitalised).join(', ')} };\n  ` : '';
+  const enumeration =
+    field.type === 'choice'
+      ? `enum class ${capitalised(key)} { ${field.choices.map(capitalised).join(', ')} };\n  `
+      : '';
   return {
     declaration: `${enumeration}${typeOf(field, key)} ${name}{${field.fallback ?? ''}};`,
     reading: `source.${type === 'float' ? 'number' : type}("${key}", ${name}${choices});`,

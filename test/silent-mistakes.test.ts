@@ -130,7 +130,11 @@ describe('a llama GGUF file gets the window that the converter dropped', () => {
     const windows = opened.plan.entries.main.operations.flatMap((each) =>
       each.op === 'attention' ? [each.window] : [],
     );
-    return { windows: [...new Set(windows)], fingerprint: opened.fingerprint([]), former: opened.formerFingerprints([]) };
+    return {
+      windows: [...new Set(windows)],
+      fingerprint: opened.fingerprint([]),
+      former: opened.formerFingerprints([]),
+    };
   }
 
   /** The header of a model with Mistral 7B's sizes, in front of a hole. */

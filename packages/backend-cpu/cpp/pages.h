@@ -42,8 +42,8 @@ class Pages {
 
   std::span<const HeadPlace> heads(int part) const { return places_[part]; }
 
-  // The memory of a chunk's pages from position 0, with null for those that have left the window. It allocates the pages
-  // that are new, and makes the chunk's copy.
+  // The memory of a chunk's pages from position 0, with null for those that have left the window. It allocates the
+  // pages that are new, and makes the chunk's copy.
   std::vector<Half*> prepare(const PageList& list, int position) {
     std::vector<Half*> table(list.end());
     for (int index = list.firstPage; index < list.end(); index++)

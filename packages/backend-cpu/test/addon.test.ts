@@ -147,13 +147,7 @@ describe('bad input is an error and never a crash', () => {
       (w) => {
         const square: Operation = { op: 'hebbian', key: 'wide', value: 'wide', decay: 1, output: 'y' };
         const decay: Weight = { ...w, kind: 'vector', rows: 1, columns: 1 };
-        return makePlan(
-          [w, decay],
-          embed(0, 'x'),
-          widened(1000),
-          square,
-          embed(0, 'out'),
-        );
+        return makePlan([w, decay], embed(0, 'x'), widened(1000), square, embed(0, 'out'));
       },
     ],
     [
@@ -175,14 +169,15 @@ describe('bad input is an error and never a crash', () => {
   });
 
   test('a batch writes nothing twice, reads nothing that it writes or that is not there, and keeps its arrays', async () => {
-    const program = await compile(
-      makePlan([table()], embed(0, 'x'), attend('y'), embed(0, 'out')),
-    );
+    const program = await compile(makePlan([table()], embed(0, 'x'), attend('y'), embed(0, 'out')));
     const logits = new Float32Array(32);
     const inPages = (pages: number[], rest = {}) => [{ pages: Int32Array.from(pages), ...rest }];
     const first = { tokens: Int32Array.of(1), position: 0, pages: inPages([0]), outputs: [{ logits }] };
     const runBeside = async (edit: object) =>
-      program.run({ entry: 'main', chunks: [first, Object.setPrototypeOf(edit, { ...first, pages: inPages([1]), outputs: [] })] });
+      program.run({
+        entry: 'main',
+        chunks: [first, Object.setPrototypeOf(edit, { ...first, pages: inPages([1]), outputs: [] })],
+      });
     await runBeside({});
     const detaching = {
       get position() {
@@ -216,6 +211,8 @@ describe('bad input is an error and never a crash', () => {
     const program = await compile(makePlan([table()], embed(0, 'out')));
     const chunk = { tokens: Int32Array.of(1), position: 0, outputs: [] };
     await expect(program.run({ entry: 'main', chunks: [chunk] })).resolves.toMatchObject({ scans: [] });
-    expect(() => program.run({ entry: 'main', chunks: [{ ...chunk, ...edit } as NativeChunk] })).toThrow(/wrong type or out of range/);
+    expect(() => program.run({ entry: 'main', chunks: [{ ...chunk, ...edit } as NativeChunk] })).toThrow(
+      /wrong type or out of range/,
+    );
   });
 });

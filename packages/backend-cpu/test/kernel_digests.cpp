@@ -128,9 +128,9 @@ void norm(const Kernels& kernels, Trial& trial) {
   for (int size : Widths) {
     for (bool isFull : {false, true}) {
       Row input = trial.row(size), weight = trial.row(size), bias = trial.row(size), output = trial.row(size);
-      const Norm op{.kind = isFull ? Norm::Kind::Layer : Norm::Kind::Rms, .epsilon = 1e-5f, .add = isFull, .size = size};
-      kernels.norm(op, input.data(), weight.data(),
-                   isFull ? bias.data() : nullptr, output.data());
+      const Norm op{
+          .kind = isFull ? Norm::Kind::Layer : Norm::Kind::Rms, .epsilon = 1e-5f, .add = isFull, .size = size};
+      kernels.norm(op, input.data(), weight.data(), isFull ? bias.data() : nullptr, output.data());
       trial.add(output);
     }
   }
@@ -144,7 +144,8 @@ void rope(const Kernels& kernels, Trial& trial) {
         const Rotation turn = rotation(trial.below(1 << 24) / 100.0);
         rotations[pair] = turn.cos, rotations[pairs + pair] = turn.sin;
       }
-      kernels.rope({.headSize = 2 * pairs, .pairs = pairing, .scale = 1.1f}, rotations.data(), pairs, row.data(), 4 * pairs);
+      kernels.rope({.headSize = 2 * pairs, .pairs = pairing, .scale = 1.1f}, rotations.data(), pairs, row.data(),
+                   4 * pairs);
       trial.add(row);
     }
   }

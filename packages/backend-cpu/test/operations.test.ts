@@ -363,7 +363,10 @@ describe('bad input is an error and never a crash', () => {
     async (edit) => {
       const program = await compile(planOf(delay));
       const run = async (state?: object) =>
-        program.run({ entry: 'main', chunks: [{ tokens: Int32Array.of(1), position: 0, outputs: [], state: state as never }] });
+        program.run({
+          entry: 'main',
+          chunks: [{ tokens: Int32Array.of(1), position: 0, outputs: [], state: state as never }],
+        });
       const state = { from: 0, replay: 1, to: 1, journal: true };
       await run({ replay: 0, to: 0, journal: true });
       await expect(run(edit && { ...state, ...edit })).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });

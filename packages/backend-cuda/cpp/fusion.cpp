@@ -39,7 +39,8 @@ std::vector<Fused> fuse(const Plan& plan, const Entry& entry, std::span<const si
   for (size_t end = entry.operations.size(); end > 0;) {
     Fused& fused = result.emplace_back(Fused{--end, nullptr, {}, {}});
     const auto absorbs = [&](const auto& op) { return absorb(plan, op, entry.operations[end - 1], fused); };
-    while (end > 0 && !std::ranges::binary_search(cuts, end) && std::visit(absorbs, entry.operations[fused.index])) end--;
+    while (end > 0 && !std::ranges::binary_search(cuts, end) && std::visit(absorbs, entry.operations[fused.index]))
+      end--;
   }
   std::ranges::reverse(result);
   return result;

@@ -5,8 +5,8 @@
 
 namespace tokenstep::cuda {
 
-// Copies rows of floats between a batch and the workspace's buffers, through pinned memory: an entry's inputs on the way
-// in, and snapshots on the way out. A batch with neither costs nothing here.
+// Copies rows of floats between a batch and the workspace's buffers, through pinned memory: an entry's inputs on the
+// way in, and snapshots on the way out. A batch with neither costs nothing here.
 class RowCopies {
  public:
   RowCopies(Stream& stream, const Workspace& workspace, const RowOrder& order)

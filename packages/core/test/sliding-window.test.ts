@@ -65,7 +65,7 @@ test('a rewind to any length evaluates about twice its distance again, at most',
   expect(Math.max(...costs)).toBeGreaterThan(0);
 });
 
-test("a session goes back to the end of its last prompt for nothing, however long the answer was", async () => {
+test('a session goes back to the end of its last prompt for nothing, however long the answer was', async () => {
   using session = createSession(await load(), { sharePrefix: false });
   await generate(session, { prompt: range(730), maxTokens: 900 });
   const { usage } = await generate(session, { prompt: [...range(728), ...range(50, 7)], maxTokens: 1 });
@@ -97,7 +97,9 @@ test('cacheBytes covers every group, and a window leaves more of it to the conte
   // Two groups that kept everything would have room for 600 tokens.
   expect(model.info.contextLength).toBe(1016);
   const ask = (target: Model) =>
-    Promise.all(range(3).map(async (first) => (await generate(target, { prompt: range(996, first), maxTokens: 20 })).tokens));
+    Promise.all(
+      range(3).map(async (first) => (await generate(target, { prompt: range(996, first), maxTokens: 20 })).tokens),
+    );
   expect(await ask(model)).toEqual(await ask(plain));
   expect(most).toBe(cacheBytes);
   expect(model.cacheUsage().pages).toBe(0);

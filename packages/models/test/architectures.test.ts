@@ -27,10 +27,16 @@ function openEdited(name: string, edit: object, options?: LoadOptions) {
 }
 
 test('a fingerprint stays the same from one release to the next, and so do the former ones', async () => {
-  const opened = await Promise.all(['llama', 'qwen2', 'qwen3', 'gpt2'].flatMap((name) => [openTiny(name), openTiny(`${name}.gguf`)]));
+  const opened = await Promise.all(
+    ['llama', 'qwen2', 'qwen3', 'gpt2'].flatMap((name) => [openTiny(name), openTiny(`${name}.gguf`)]),
+  );
   const inShort = (fingerprints: string[]) => fingerprints.map((fingerprint) => fingerprint.slice(0, 8)).join(' ');
-  expect(inShort(opened.map((model) => model.fingerprint([])))).toBe('775939c4 f92ce547 e72f1567 cece742c 5e78653a b05fbfd5 89827cb4 d364ab7b');
-  expect(inShort(opened.flatMap((model) => model.formerFingerprints([])))).toBe('4333fc63 f05eb892 cdccbf4c eaa39f01 462cc989 9daead5f 5700d796 4fe01156');
+  expect(inShort(opened.map((model) => model.fingerprint([])))).toBe(
+    '775939c4 f92ce547 e72f1567 cece742c 5e78653a b05fbfd5 89827cb4 d364ab7b',
+  );
+  expect(inShort(opened.flatMap((model) => model.formerFingerprints([])))).toBe(
+    '4333fc63 f05eb892 cdccbf4c eaa39f01 462cc989 9daead5f 5700d796 4fe01156',
+  );
 });
 
 const ROTATED = 'qwen35-rotated.gguf';

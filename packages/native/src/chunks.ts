@@ -42,7 +42,9 @@ export class ChunkTranslator {
   results(batch: readonly Chunk[], chunks: readonly NativeChunk[], { scans, snapshots }: NativeResult): RowResult[][] {
     let [nextScan, nextSnapshot] = [0, 0];
     return batch.map((chunk, index) => {
-      const taken = new Map([...wantedBuffers(chunk)].map(([name, rows]) => [name, { rows, values: snapshots[nextSnapshot++] }]));
+      const taken = new Map(
+        [...wantedBuffers(chunk)].map(([name, rows]) => [name, { rows, values: snapshots[nextSnapshot++] }]),
+      );
       return chunk.outputs.map(({ scan, buffers }, row): RowResult => {
         const fromEnd = row - chunk.outputs.length;
         const rowOf = (name: string): [string, Float32Array] => {

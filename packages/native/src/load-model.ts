@@ -15,7 +15,11 @@ export async function loadModel(
   const program = await compile(device, opened.plan, source);
   try {
     const checksums = await loadWeights(program, opened, source, options);
-    const info = { ...opened.info, fingerprint: opened.fingerprint(checksums), formerFingerprints: opened.formerFingerprints(checksums) };
+    const info = {
+      ...opened.info,
+      fingerprint: opened.fingerprint(checksums),
+      formerFingerprints: opened.formerFingerprints(checksums),
+    };
     await budget.refresh();
     const engine = nativeEngine(program, opened.plan);
     return createModel(engine, info, opened.tokenizer, options.scheduler, budget);

@@ -116,8 +116,8 @@ void storeKeysAndValues(const Context& context, const Attention& op) {
     for (int index = 0; index < context.rows(); index++) {
       const BatchRow& row = context.workspace.rows[index];
       Half* page = context.workspace.pages(row, op.cache.group)[row.position / PageTokens];
-      context.kernels.storeHead(heads[head], keys[index] + head * op.headSize, values[index] + head * op.headSize,
-                                page, row.position % PageTokens);
+      context.kernels.storeHead(heads[head], keys[index] + head * op.headSize, values[index] + head * op.headSize, page,
+                                row.position % PageTokens);
     }
   });
 }

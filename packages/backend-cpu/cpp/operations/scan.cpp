@@ -32,7 +32,8 @@ void execute(const Context& context, const Route& op) {
     float* choices = context.workspace.buffer(op.choices)[row];
     const std::vector<Candidate> best = bestTokens(context.kernels, scores, experts, op.count);
     for (int rank = 0; rank < op.count; rank++) choices[rank] = float(best[rank].token);
-    weighChoices(scores, experts, choices, op.count, op.over == Route::Over::All, context.workspace.buffer(op.output)[row]);
+    weighChoices(scores, experts, choices, op.count, op.over == Route::Over::All,
+                 context.workspace.buffer(op.output)[row]);
   });
 }
 

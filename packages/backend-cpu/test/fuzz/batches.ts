@@ -76,7 +76,14 @@ export class BatchMaker {
     const kept = state.journal ? 1 + dice.below(rows) : rows;
     const end = position + kept;
     return [
-      { tokens, position, pages: lists, state, outputs, snapshots: steps ? [] : this.snapshots(entry, rows, outputs.length) },
+      {
+        tokens,
+        position,
+        pages: lists,
+        state,
+        outputs,
+        snapshots: steps ? [] : this.snapshots(entry, rows, outputs.length),
+      },
       {
         position: end,
         pages: pages.slice(0, Math.ceil(end / pageTokens)),

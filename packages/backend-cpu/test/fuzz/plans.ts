@@ -46,8 +46,7 @@ export function mutant(dice: Dice, original: Plan): PlanDraft {
 export const anyPartOf = (dice: Dice, { weights, ropeTables, entries }: PlanDraft): unknown =>
   dice.pick([weights, ropeTables, entries.main, entries.main]);
 
-const placesOfSizes = (plan: Plan) =>
-  placesIn(plan).filter(({ key }) => SIZE_KEYS.includes(key));
+const placesOfSizes = (plan: Plan) => placesIn(plan).filter(({ key }) => SIZE_KEYS.includes(key));
 
 /** Changes a size everywhere, with or without its multiples. */
 function resize(dice: Dice, plan: Plan) {

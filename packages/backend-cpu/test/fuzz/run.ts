@@ -96,7 +96,8 @@ async function fuzzCalls(dice: Dice) {
     for (let turn = 0; turn < 6; turn++) {
       const chunks = maker.main([1, 1, 2, 16, 35]);
       // The sound call comes last, so that its pages and states are there for the next turn.
-      for (let left = 3; left >= 0; left--) call('run', [{ entry: 'main', chunks: structuredClone(chunks), timesOperations: dice.oneIn(4) }], left > 0);
+      for (let left = 3; left >= 0; left--)
+        call('run', [{ entry: 'main', chunks: structuredClone(chunks), timesOperations: dice.oneIn(4) }], left > 0);
       const steps = 1 + dice.below(5);
       const [name, given] = dice.pick<() => [keyof NativeProgram, unknown[]]>([
         () => ['run', [{ entry: 'main', chunks: maker.main([], steps), repeat: { steps, stopTokens: numbers() } }]],

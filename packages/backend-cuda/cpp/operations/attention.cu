@@ -11,8 +11,8 @@ constexpr unsigned MostSplitRows = 32;
 // `op` may be null.
 RopeSettings ropeSettings(const Context& context, const Rope* op) {
   if (!op) return {};
-  return {context.workspace.rotations(op->table), int(context.plan.ropeTables[op->table].size()), op->pairs == Rope::Pairs::Adjacent,
-          op->scale};
+  return {context.workspace.rotations(op->table), int(context.plan.ropeTables[op->table].size()),
+          op->pairs == Rope::Pairs::Adjacent, op->scale};
 }
 
 template <int Q>

@@ -15,9 +15,10 @@ void launchElements(const Context& context, void (*kernel)(ElementArguments), co
 
 void execute(const Context& context, const Embed& op, const Fused&) {
   const Buffer output = context.buffer(op.output);
-  context.stream.launch(embed, {dim3(ceilDiv(output.width, RowwiseThreads), context.rows), RowwiseThreads},
-                        {context.deviceRows(), context.weights.matrix(op.table),
-                         context.plan.weights[op.table].loaded->id, output, op.by == Embed::By::Position, op.add, op.scale});
+  context.stream.launch(
+      embed, {dim3(ceilDiv(output.width, RowwiseThreads), context.rows), RowwiseThreads},
+      {context.deviceRows(), context.weights.matrix(op.table), context.plan.weights[op.table].loaded->id, output,
+       op.by == Embed::By::Position, op.add, op.scale});
 }
 
 void execute(const Context& context, const Norm& op, const Fused&) {
@@ -51,12 +52,14 @@ void execute(const Context& context, const Concat& op, const Fused&) {
 void execute(const Context& context, const Hadamard& op, const Fused&) {
   const Buffer input = context.buffer(op.input);
   context.stream.launch(hadamard, {dim3(input.width / op.size, context.rows), ElementThreads, op.size * sizeof(float)},
-                        {input, context.buffer(op.output), context.weights.vector(op.signs), op.size, op.signed_ == Hadamard::Signed::After});
+                        {input, context.buffer(op.output), context.weights.vector(op.signs), op.size,
+                         op.signed_ == Hadamard::Signed::After});
 }
 
 void execute(const Context& context, const Route& op, const Fused&) {
-  context.stream.launch(route, {context.rows, Warp, op.count * sizeof(int)},
-                        {context.buffer(op.input), context.buffer(op.choices), context.buffer(op.output), op.over == Route::Over::All});
+  context.stream.launch(
+      route, {context.rows, Warp, op.count * sizeof(int)},
+      {context.buffer(op.input), context.buffer(op.choices), context.buffer(op.output), op.over == Route::Over::All});
 }
 
 bool kernelsOverlap() {

@@ -33,7 +33,10 @@ export async function runProbes(device: NativeDevice, names: readonly string[]):
       const logits = new Float32Array(names.length * WIDTH);
       // Every row has an output, or the kernels after the last state would run on one row only.
       const outputs = Array.from(tokens, (_, row) => (row === length - 1 ? { logits, scan: SCAN } : {}));
-      const { scans } = await program.run({ entry: 'main', chunks: [{ tokens, position, pages: [{ pages }], state, outputs }] });
+      const { scans } = await program.run({
+        entry: 'main',
+        chunks: [{ tokens, position, pages: [{ pages }], state, outputs }],
+      });
       rows.push({ logits, scan: scans[0] });
       position += length;
     }

@@ -60,7 +60,10 @@ export async function assertHalvesMakeWhole(device: NativeDevice) {
   });
   const middle = joined(rows.map((row) => row.buffers?.middle));
   const [, fromMiddle] = await withEngine(device, secondHalf, (engine) =>
-    engine.run([chunkOf(0, [], { inputs: { hidden: middle.toReversed() } }), chunkOf(1, everyRow, { inputs: { hidden: middle } })]),
+    engine.run([
+      chunkOf(0, [], { inputs: { hidden: middle.toReversed() } }),
+      chunkOf(1, everyRow, { inputs: { hidden: middle } }),
+    ]),
   );
 
   const logitsOf = (results: typeof expected) => results.map(({ logits }) => logits);

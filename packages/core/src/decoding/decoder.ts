@@ -122,7 +122,11 @@ class SequenceDecoder<State> implements Decoder<State> {
     const greedyRows = Math.min(room + 1, this.options.greedyChunk ?? 1);
     if (greedyRows > 1 && !isForced && chooser.isGreedy && !speculator && sequence.stepGreedy) {
       const { reductions } = chooser.needs('all');
-      const chosen = await sequence.stepGreedy(tokens[0], greedyRows, { stopTokens: this.stopTokens, reductions, signal });
+      const chosen = await sequence.stepGreedy(tokens[0], greedyRows, {
+        stopTokens: this.stopTokens,
+        reductions,
+        signal,
+      });
       return { first: 0, ahead: chosen.slice(0, -1) };
     }
 

@@ -13,12 +13,13 @@ import type { StreamChunk } from './result';
 export async function* runLoop<State>(completion: Completion<State>): AsyncGenerator<StreamChunk, void, undefined> {
   const { request, log, sequence, decoder, hooks, guard, resumption, output, recorder } = completion;
   const { signal, keepPartial } = request.options;
+  const goesOn = (): boolean => !output.ending && log.room > 0;
 
   try {
     // Prompt. The log begins with it, and the first step evaluates whatever part of it the sequence lacks.
     if (!hooks.isEmpty) obey(await hooks.beforePrompt());
 
-    while (!output.ending && log.room > 0) {
+    while (goesOn()) {
       // The caller already has the tokens of a resumed generation, so the steps that go through them give no chunk.
       const isResuming = resumption.isUnfinished;
       const isReplaying = resumption.isReplaying;
@@ -42,7 +43,7 @@ export async function* runLoop<State>(completion: Completion<State>): AsyncGener
       }
 
       log.forgetOutOfSight();
-      if (!output.ending && log.room > 0 && !isResuming) yield completion.takeChunk();
+      if (goesOn() && !isResuming) yield completion.takeChunk();
     }
     // Unless it has stopped already, it has run out of room.
     stop({ finishReason: 'length' });

@@ -79,7 +79,9 @@ async function forkPrompt<State>(
   const { model, options, prompt, scheduling } = request;
   const root = model.createSequence(scheduling);
   owned.push(root);
-  const hooks = recorders.map((each, completion) => new Hooks(model, options, { prompt: prompt.tokens, completion }, each));
+  const hooks = recorders.map(
+    (each, completion) => new Hooks(model, options, { prompt: prompt.tokens, completion }, each),
+  );
   // Each completion asks again, and so meets its own hooks' answer or failure.
   const openings = await Promise.allSettled(hooks.map((each) => each.beforePrompt()));
   const isWanted = openings.some((opening) => opening.status === 'fulfilled' && !opening.value?.stop);

@@ -22,7 +22,8 @@ export class Resumption<State> {
     private readonly hasHooks: boolean,
   ) {
     this.tokens = resume;
-    this.needsLogits = options.sampler?.advance !== undefined || options.logprobs !== undefined || signals !== undefined;
+    this.needsLogits =
+      options.sampler?.advance !== undefined || options.logprobs !== undefined || signals !== undefined;
   }
 
   get isUnfinished(): boolean {

@@ -34,7 +34,9 @@ export class Run<State> {
     this.known = { prompt: request.prompt.tokens, seed: request.seed };
     const initialState = options.sampler?.initialState;
     this.transaction = this.onSession('fork', () =>
-      session ? session.begin(request.scheduling, initialState) : withoutSession(model, request.scheduling, initialState),
+      session
+        ? session.begin(request.scheduling, initialState)
+        : withoutSession(model, request.scheduling, initialState),
     );
     const { sequence, samplerState, options: scheduling } = this.transaction;
     this.completion = new Completion({ ...request, scheduling }, { sequence, state: samplerState as State, recorder });

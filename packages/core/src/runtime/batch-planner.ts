@@ -156,7 +156,9 @@ export class BatchPlanner {
  * with room for the waiting ones too, and a page for each higher rank in the batch, or it would soon be preempted again.
  */
 function headroomFor(job: StepJob, prefills: readonly StepJob[], higherRanks: number): Headroom {
-  const ahead = prefills.filter((other) => other.rank.outranks(job.rank) && (other.hasRunAsPrefill || job.isRecomputing));
+  const ahead = prefills.filter(
+    (other) => other.rank.outranks(job.rank) && (other.hasRunAsPrefill || job.isRecomputing),
+  );
   return {
     prefills: ahead.map(({ cache, rowsLeft }) => ({ cache, rows: rowsLeft })),
     pages: job.isRecomputing ? higherRanks : 0,

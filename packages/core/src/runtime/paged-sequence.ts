@@ -146,7 +146,8 @@ export class PagedSequence implements Sequence {
     this.checkIdle();
     checkInteger('length', length, 0, this.tokens.length);
     if (length < this.tokens.length) this.setLastCommitted({});
-    if (this.entrySwitch && length < this.entrySwitch.position) this.entrySwitch = { ...this.entrySwitch, position: length };
+    if (this.entrySwitch && length < this.entrySwitch.position)
+      this.entrySwitch = { ...this.entrySwitch, position: length };
     this.tokens.length = length;
     this.cache.truncate(length);
     this.setLast(undefined);
@@ -177,7 +178,11 @@ export class PagedSequence implements Sequence {
     this.checkLive();
     const { priority, arrival } = this.cache.rank;
     const fork = this.copy(this.options, new Rank(priority, arrival), this.isAdmitted);
-    fork.entrySwitch ??= { entry, position: this.tokens.length, maxRows: this.host.entries[entry]?.maxRows ?? Infinity };
+    fork.entrySwitch ??= {
+      entry,
+      position: this.tokens.length,
+      maxRows: this.host.entries[entry]?.maxRows ?? Infinity,
+    };
     return fork;
   }
 

@@ -31,7 +31,13 @@ export class GatedEngine {
     const { windows = [], states } = inner;
     const watched = <Group extends PagedGroup>(group: Group, index: number): Group => ({
       ...group,
-      freePages: (pages) => (this.forget(this.pages, pages.map((page) => `${index} ${page}`)), group.freePages(pages)),
+      freePages: (pages) => (
+        this.forget(
+          this.pages,
+          pages.map((page) => `${index} ${page}`),
+        ),
+        group.freePages(pages)
+      ),
     });
     this.engine = {
       ...watched(inner, 0),

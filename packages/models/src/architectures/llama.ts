@@ -6,7 +6,5 @@ export const llama: Architecture = (checkpoint) => {
   const model = new Transformer(checkpoint);
   const rope = { table: 0, pairs: llamaRopePairs(checkpoint) };
   const window = droppedWindow(model);
-  return model.blueprint((layer) =>
-    layer.preNorm(attention(layer, { rope, window }), feedForward(layer)),
-  );
+  return model.blueprint((layer) => layer.preNorm(attention(layer, { rope, window }), feedForward(layer)));
 };

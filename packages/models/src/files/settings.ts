@@ -77,6 +77,7 @@ export function isText(value: unknown): value is string {
   return typeof value === 'string';
 }
 
+/** Whether a value is a whole number from zero. */
 export function isIndex(value: unknown): value is number {
   return Number.isSafeInteger(value) && Number(value) >= 0;
 }

@@ -7,7 +7,7 @@ import { OPERATIONS, type Operation } from './operations';
 const MAX_LIST_LENGTH = 1 << 20;
 
 export function definitionOf(op: Operation['op']): Definition<Operation> {
-  if (typeof op === 'string' && Object.hasOwn(OPERATIONS, op)) return OPERATIONS[op] as Definition<Operation>;
+  if (typeof op === 'string' && Object.hasOwn(OPERATIONS, op)) return OPERATIONS[op];
   throw malformed('op', op, `one of ${Object.keys(OPERATIONS).join(', ')}`);
 }
 

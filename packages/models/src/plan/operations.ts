@@ -169,7 +169,10 @@ const matmul: Definition<Matmul> = {
     const width = products.map((product) => {
       const { name, rows, columns } = plan.matrix(product.weight, slabs);
       const gate = plan.matrix(product.gate ?? product.weight, slabs);
-      plan.require(columns * (sharesInput ? 1 : segments) === plan.width(input), `has an input that ${name} cannot take`);
+      plan.require(
+        columns * (sharesInput ? 1 : segments) === plan.width(input),
+        `has an input that ${name} cannot take`,
+      );
       plan.require(gate.rows === rows && gate.columns === columns, `has a gate of another shape than ${name}`);
       if (product.bias !== undefined) {
         plan.require(slabs === 1, 'has both slabs and a bias');
@@ -277,7 +280,13 @@ export interface Gate {
 }
 
 const gate: Definition<Gate> = {
-  fields: { input: field.reads, gate: field.reads, activation: field.activation, output: field.writes, add: field.flag },
+  fields: {
+    input: field.reads,
+    gate: field.reads,
+    activation: field.activation,
+    output: field.writes,
+    add: field.flag,
+  },
   worksInPlace: true,
   shape(op, plan) {
     const width = plan.width(op.input);

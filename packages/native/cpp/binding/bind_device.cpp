@@ -133,8 +133,7 @@ Napi::Object bindDevice(Napi::Env env, std::function<std::unique_ptr<Device>()> 
       checkFootprint(self->plan);
       self->program = self->host->device->compile(self->plan);
     };
-    return self->worker().submit(arguments.Env(), work,
-                                 [=](Napi::Env env) { return bindProgram(env, self); });
+    return self->worker().submit(arguments.Env(), work, [=](Napi::Env env) { return bindProgram(env, self); });
   });
   object["freeBytes"] =
       jsFunction(env, [=](Arguments arguments) { return freeBytes(current->lock(), arguments.Env()); });

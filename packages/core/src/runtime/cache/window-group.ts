@@ -151,7 +151,8 @@ class WindowPart implements SequencePart {
     }
     const first = group.pagesFor(length) - pages.length;
     const fullPages = Math.floor(table.length / group.pageTokens);
-    for (let index = table.first; index < Math.min(first, fullPages); index++) this.keep(index, table.at(index) as Page);
+    for (let index = table.first; index < Math.min(first, fullPages); index++)
+      this.keep(index, table.at(index) as Page);
     table.replace(length, first, pages.reverse());
     this.dropKept((index) => index >= first);
   }
