@@ -110,3 +110,13 @@ test('a window goes when the page that it ends with is evicted', async () => {
   await generate(model, { prompt: range(500), maxTokens: 9 });
   expect(model.cacheUsage()).toMatchObject({ pages: 0, idlePages: 0 });
 });
+
+test("a fork that goes back into a checkpoint does not write over its parent's", async () => {
+  const model = await load();
+  const sequence = await extend(model.createSequence({ sharePrefix: false }), range(300), 10);
+  using fork = sequence.fork();
+  fork.rewind(150);
+  await extend(fork, [99, 98]);
+  sequence.rewind(160);
+  expect(await rowsAgain(model, sequence)).toBe(0);
+});
