@@ -42,8 +42,10 @@ export { isRecord, jsonTypeOf, nestsWithin, type JsonValueType } from './json';
 export { nextAbove } from './numerics/next-above';
 export { checkedBest, scanRow, type RowScan, type ScanRequest } from './numerics/reduce';
 export { checkOptionNames, type OptionNames } from './option-names';
+export type { Adaptation } from './runtime/adaptation';
 export { createCacheBudget, type CacheBudget, type MemoryReading } from './runtime/cache/budget';
 export { createModel } from './runtime/create-model';
+export { hiddenStateName } from './runtime/engine';
 export type {
   Chunk,
   ChunkState,
@@ -52,6 +54,7 @@ export type {
   EngineEntry,
   EngineMeter,
   EngineStates,
+  EngineVariant,
   EngineWindow,
   PagedGroup,
   PageList,

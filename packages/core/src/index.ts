@@ -32,6 +32,7 @@ export type { CacheUsage, Capacity, SchedulerOptions, SequenceOptions } from './
 export type { GreedyOptions, Sequence, StepOptions } from './contract/sequence';
 export type { Token } from './contract/token';
 export type { DecodeOptions, EncodeOptions, Tokenizer } from './contract/tokenizer';
+export type { AdaptOptions, ControlVectorFile, Lora, SteeringVector } from './contract/variant';
 export { crossCheck } from './cross-check/cross-check';
 export { acceptDraft } from './decoding/accept-draft';
 export { adaptiveLength } from './decoding/adaptive-length';

@@ -28,6 +28,7 @@ export { openModel, resolveModel, type OpenedModel } from './open-model';
 export type { PlanOutline } from './plan/build-plan';
 export type { CacheGroup, CachePart, KvShape, StateShape } from './plan/cache-groups';
 export { checkPlan } from './plan/check-plan';
+export type { WrittenOperation } from './plan/hidden-states';
 export { buffersOf } from './plan/operation-fields';
 export type {
   Activation,

@@ -54,6 +54,7 @@ export { gather, someOutputs, someRows, stack, transposed, unzip, type Linear } 
 export { vectorOf } from './plan/weights';
 
 // What operations that are written by hand need.
+export { asLayer, type WrittenOperation } from './plan/hidden-states';
 export type { Norm, Operation, Product } from './plan/operations';
 export type { WeightSource } from './plan/weights';
 export type { PredictionHead } from './plan/prediction-head';

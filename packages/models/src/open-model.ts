@@ -15,6 +15,7 @@ import { formerFingerprintsOf } from './fingerprint/former-fingerprints';
 import { fetchModel } from './hub/fetch-model';
 import { parseReference } from './hub/reference';
 import { buildPlan } from './plan/build-plan';
+import { hiddenSizes } from './plan/hidden-states';
 import { buffersOf } from './plan/operation-fields';
 import { stepBytes, type Plan } from './plan/plan';
 import { weightBytes } from './plan/weights';
@@ -96,6 +97,7 @@ async function readModel(path: string, options: LoadOptions, stamps: FileStamps)
       contextLength: contextLength ?? blueprint.contextLength,
       stopTokens: [...new Set(definition.stopTokens)].filter((token) => token < vocabSize).sort((a, b) => a - b),
       sampling: await readSampling(checkpoint),
+      ...hiddenSizes(plan),
       ...measure(plan),
     },
     fingerprint: (checksums) => fingerprintOf({ blueprint, plan, tokenizer: definition, checksums }),

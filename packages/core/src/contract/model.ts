@@ -3,6 +3,7 @@ import type { CacheUsage, Capacity, SequenceOptions } from './scheduling';
 import type { Sequence } from './sequence';
 import type { Token } from './token';
 import type { Tokenizer } from './tokenizer';
+import type { AdaptOptions } from './variant';
 
 /** A loaded model. */
 export interface Model extends AsyncDisposable {
@@ -12,6 +13,13 @@ export interface Model extends AsyncDisposable {
   readonly tokenizer: Tokenizer;
   /** Starts an empty sequence. */
   createSequence(options?: SequenceOptions): Sequence;
+  /**
+   * A variant with LoRA adapters or steering vectors. It is a model with a fingerprint and a prefix cache of its own, and
+   * shares this one's weights, memory budget, batches and counters. Disposing of the loaded model disposes of it too.
+   */
+  adapt(options: AdaptOptions): Promise<Model>;
+  /** The logits that the final norm and the output matrix make of a hidden state. Calls that wait together are one batch. */
+  unembed(hidden: ArrayLike<number>): Promise<Float32Array>;
   /** What the cache holds now. */
   cacheUsage(): CacheUsage;
   /** How much more work the model can take now. */
@@ -34,6 +42,10 @@ export interface ModelInfo {
   readonly vocabSize: number;
   /** The most tokens that a sequence may hold. `Infinity` for a model without attention. */
   readonly contextLength: number;
+  /** How many layers there are, which is the number of the last hidden state. */
+  readonly layers: number;
+  /** The width of a hidden state. 0 if the model gives none. */
+  readonly hiddenSize: number;
   /** The tokens that end a text or a turn. */
   readonly stopTokens: readonly Token[];
   /** How the model's makers recommend that it be sampled. `chat` uses this, and `generate` does not. */

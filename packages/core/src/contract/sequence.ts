@@ -39,6 +39,13 @@ export interface Sequence extends Disposable {
   logits(row?: number, into?: Float32Array): Float32Array;
   /** The reductions that the last step was asked for, after one of its rows (default: the last). */
   reductions(row?: number): Reductions;
+  /**
+   * A hidden state that the last step was asked for, in an array that the caller owns. Layer 0 is the embeddings, and
+   * layer n the residual stream after n layers, before any final norm.
+   *
+   * @param row - Default: the step's last row.
+   */
+  hidden(layer: number, row?: number): Float32Array;
   /** Keeps the first `count` rows of the last step (default: all; 0 discards). May be called again with a larger count. */
   commit(count?: number): void;
   /** Drops committed tokens down to `length`, and forgets the last step. */
@@ -75,6 +82,13 @@ export interface StepOptions {
   /** Asks for reductions, computed where the logits are. With `logits: 'none'`, no vocabulary row is copied. */
   reductions?: ReductionOptions & {
     /** The rows that get reductions. Default: `'last'`. */
+    rows?: 'last' | 'all';
+  };
+  /** Asks for hidden states. */
+  hidden?: {
+    /** Which ones, from 0 to `info.layers`. */
+    layers: readonly number[];
+    /** The rows that get them. Default: `'last'`. */
     rows?: 'last' | 'all';
   };
   /** Stops the step within one batch. It then rejects with the signal's reason. */

@@ -59,6 +59,10 @@ export class CheckedSequence implements Sequence {
       this.compareLogits(row);
       if (row >= first[reduced]) this.compareReductions(row);
     }
+    const { layers = [], rows: withHidden = 'last' } = options.hidden ?? {};
+    for (const layer of layers) {
+      for (let row = first[withHidden]; row < tokens.length; row++) this.compareHidden(layer, row);
+    }
   }
 
   logits(row?: number, into?: Float32Array): Float32Array {
@@ -67,6 +71,10 @@ export class CheckedSequence implements Sequence {
 
   reductions(row?: number): Reductions {
     return this.own.reductions(row);
+  }
+
+  hidden(layer: number, row?: number): Float32Array {
+    return this.own.hidden(layer, row);
   }
 
   commit(count?: number): void {
@@ -105,11 +113,15 @@ export class CheckedSequence implements Sequence {
     throw theirs.reason;
   }
 
-  // Processors disagree on the bits of a NaN, and Object.is does not look at them.
   private compareLogits(row: number): void {
     const [ours, theirs] = [this.own.logits(row), this.reference.logits(row)];
-    const token = ours.findIndex((logit, index) => !Object.is(logit, theirs[index]));
+    const token = firstDifference(ours, theirs);
     if (token >= 0) this.fail(row, `the logit of token ${token} is ${ours[token]} and ${theirs[token]}`);
+  }
+
+  private compareHidden(layer: number, row: number): void {
+    const index = firstDifference(this.own.hidden(layer, row), this.reference.hidden(layer, row));
+    if (index >= 0) this.fail(row, `element ${index} of hidden state ${layer} is not the same`);
   }
 
   private compareReductions(row: number): void {
@@ -118,10 +130,20 @@ export class CheckedSequence implements Sequence {
   }
 
   private fail(row: number, how: string): never {
-    throw (this.verdict.mismatch ??= new TokenstepError(
-      'BACKEND_MISMATCH',
-      `${this.verdict.names} differ in the ${this.rowName} at position ${this.tokens.length + row}, where ${how}: ` +
-        'trust the CPU backend, and report this with the output of "tokenstep doctor".',
-    ));
+    throw mismatch(this.verdict, `the ${this.rowName} at position ${this.tokens.length + row}, where ${how}`);
   }
+}
+
+/** Processors disagree on the bits of a NaN, and Object.is does not look at them. */
+export function firstDifference(ours: Float32Array, theirs: Float32Array): number {
+  return ours.findIndex((value, index) => !Object.is(value, theirs[index]));
+}
+
+/** The first difference is the verdict on the whole model. */
+export function mismatch(verdict: Verdict, where: string): TokenstepError {
+  const remedy = 'trust the CPU backend, and report this with the output of "tokenstep doctor"';
+  return (verdict.mismatch ??= new TokenstepError(
+    'BACKEND_MISMATCH',
+    `${verdict.names} differ in ${where}: ${remedy}.`,
+  ));
 }

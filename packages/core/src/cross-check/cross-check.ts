@@ -1,7 +1,7 @@
 import type { Backend } from '../contract/backend';
 import type { Model } from '../contract/model';
 import { TokenstepError } from '../errors';
-import { CheckedSequence } from './checked-sequence';
+import { CheckedSequence, firstDifference, mismatch } from './checked-sequence';
 
 /**
  * A backend that does every step on two, and rejects with `BACKEND_MISMATCH` at the first row on which they differ by a
@@ -51,6 +51,21 @@ function checkedModel(model: Model, reference: Model, names: string): Model {
     tokenizer: model.tokenizer,
     createSequence: (options) =>
       new CheckedSequence(model.createSequence(options), reference.createSequence(options), verdict),
+    async adapt(options) {
+      const variant = await model.adapt(options);
+      try {
+        return checkedModel(variant, await reference.adapt(options), names);
+      } catch (error) {
+        await variant.dispose();
+        throw error;
+      }
+    },
+    async unembed(hidden) {
+      const [ours, theirs] = await Promise.all([model.unembed(hidden), reference.unembed(hidden)]);
+      const token = firstDifference(ours, theirs);
+      if (token >= 0) throw mismatch(verdict, `the logit of token ${token} for a hidden state`);
+      return ours;
+    },
     cacheUsage: () => model.cacheUsage(),
     capacity: () => model.capacity(),
     counters: () => model.counters(),

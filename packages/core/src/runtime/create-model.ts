@@ -1,18 +1,16 @@
 import type { Model, ModelInfo } from '../contract/model';
 import type { SchedulerOptions } from '../contract/scheduling';
 import type { Tokenizer } from '../contract/tokenizer';
+import type { AdaptOptions } from '../contract/variant';
 import { TokenstepError } from '../errors';
-import { BatchPlanner } from './batch-planner';
-import { asSharedBudget, SharedBudget, type CacheBudget } from './cache/budget';
-import { ModelCache } from './cache/model-cache';
+import { checkHidden, extendAdaptation, NO_ADAPTATION, type Adaptation } from './adaptation';
+import type { CacheBudget } from './cache/budget';
 import { SequenceCache } from './cache/sequence-cache';
-import type { Engine } from './engine';
-import { Meter } from './meter';
-import { Pace } from './pace';
+import { LENS_ENTRY, type Engine, type EngineVariant } from './engine';
 import { PagedSequence, partitionOf, type SequenceHost } from './paged-sequence';
-import { Rank } from './rank';
-import { Scheduler } from './scheduler';
-import { schedulerLimits, sequenceOptions } from './settings';
+import { Runtime } from './runtime';
+import { sequenceOptions } from './settings';
+import { StepJob } from './step-job';
 
 /**
  * For authors of backends: a model that keeps the whole contract, on top of an engine that only computes.
@@ -21,47 +19,68 @@ import { schedulerLimits, sequenceOptions } from './settings';
  */
 export function createModel(
   engine: Engine,
-  facts: Omit<ModelInfo, 'sampling'> & Partial<Pick<ModelInfo, 'sampling'>>,
+  facts: Omit<ModelInfo, 'sampling' | 'layers' | 'hiddenSize'> &
+    Partial<Pick<ModelInfo, 'sampling' | 'layers' | 'hiddenSize'>>,
   tokenizer: Tokenizer,
   options: SchedulerOptions = {},
   sharedBudget?: CacheBudget,
 ): Model {
-  const limits = schedulerLimits(engine, options);
-  const meter = new Meter(limits.clock);
-  const cache = new ModelCache(engine, limits, () => meter.countPreemption());
+  const runtime = new Runtime(engine, facts, options, sharedBudget);
   // Any one sequence must fit in the cache by itself, or it could never run.
-  const contextLength = Math.min(facts.contextLength, cache.longestSequence);
-  const info = Object.freeze({ sampling: {}, ...facts, contextLength });
-  const budget = options.cacheBytes === undefined && sharedBudget ? asSharedBudget(sharedBudget) : new SharedBudget();
-  budget.join(cache, info.weightBytes);
-  const planner = new BatchPlanner(cache, budget, new Pace(doublingDepth(cache, info)));
-  const scheduler = new Scheduler(engine, planner, meter, limits.maxQueue);
+  const contextLength = Math.min(facts.contextLength, runtime.cache.longestSequence);
+  const info = Object.freeze({ sampling: {}, layers: 0, hiddenSize: 0, ...facts, contextLength });
+  return modelOn(runtime, { base: info, info, tokenizer, adaptation: NO_ADAPTATION });
+}
 
+/** What tells the models of one runtime apart: the loaded one, and its variants. */
+interface Identity {
+  readonly base: ModelInfo;
+  readonly info: ModelInfo;
+  readonly tokenizer: Tokenizer;
+  readonly adaptation: Adaptation;
+  readonly variant?: EngineVariant;
+}
+
+function modelOn(runtime: Runtime, identity: Identity): Model {
+  const { engine, cache, scheduler, meter } = runtime;
+  const { info, tokenizer, variant } = identity;
   let disposal: Promise<void> | undefined;
   const host: SequenceHost = {
     info,
-    scheduler,
-    entries: engine.entries ?? {},
-    canRepeat: engine.canRepeat === true && !engine.states,
-    dropped: new FinalizationRegistry((dropped) => dropped.truncate(0)),
-    newRank: (priority) => new Rank(priority, budget.sequences++),
-    recycle: (logits) => (disposal ? undefined : engine.recycle?.(logits)),
+    runtime,
     checkLive() {
-      if (disposal) throw new TokenstepError('DISPOSED', 'The model was disposed: load it again.');
+      if (runtime.isDisposed) throw new TokenstepError('DISPOSED', 'The model was disposed: load it again.');
+      if (disposal) throw new TokenstepError('DISPOSED', 'The variant was disposed: call adapt again.');
     },
   };
-  // The steps that a disposal waits for still free and reuse numbers, so the cache stays open until they end.
-  const dispose = (): Promise<void> =>
-    (disposal ??= scheduler.idle().then(() => {
-      cache.close();
-      budget.leave(cache);
-      return engine.dispose();
-    }));
+  if (variant) runtime.freeWhenDropped(host, variant);
+  const dispose = (): Promise<void> => (disposal ??= variant ? runtime.disposeVariant(variant) : runtime.dispose());
 
-  function freeTokens(): number {
-    if (cache.pageBytes === 0) return Infinity;
-    const freeBytes = Math.min(limits.cacheBytes - cache.heldBytes('cacheBytes'), budget.freeBytes);
-    return Math.max(0, Math.floor(freeBytes / cache.pageBytes)) * cache.pageTokens;
+  async function adapt(options: AdaptOptions = {}): Promise<Model> {
+    host.checkLive();
+    if (!engine.adapt) throw new TokenstepError('UNSUPPORTED_MODEL', 'This backend has no variants: use another.');
+    const adaptation = extendAdaptation(identity.adaptation, options, info);
+    options.signal?.throwIfAborted();
+    const made = await engine.adapt(adaptation, options.signal);
+    await runtime.budget.refresh();
+    const { base } = identity;
+    const own = { fingerprint: made.fingerprint, formerFingerprints: [], weightBytes: base.weightBytes + made.bytes };
+    return modelOn(runtime, { ...identity, info: Object.freeze({ ...base, ...own }), adaptation, variant: made });
+  }
+
+  async function unembed(hidden: ArrayLike<number>): Promise<Float32Array> {
+    host.checkLive();
+    if (!engine.entries?.[LENS_ENTRY])
+      throw new TokenstepError('UNSUPPORTED_MODEL', 'This model or its backend has no hidden states: use another.');
+    const job = new StepJob(SequenceCache.none(cache, runtime.newRank(0), variant?.id), {
+      committed: [],
+      tokens: [0],
+      inputs: { hidden: checkHidden('hidden', hidden, info) },
+      outputs: [{ logits: true }],
+      entrySwitch: { entry: LENS_ENTRY, position: 0, maxRows: 1 },
+    });
+    await scheduler.run(job).finally(() => job.cache.truncate(0));
+    return job.results[0].logits as Float32Array;
   }
 
   return {
@@ -70,11 +89,17 @@ export function createModel(
     createSequence(given) {
       host.checkLive();
       const settings = sequenceOptions(given);
-      const empty = SequenceCache.open(cache, host.newRank(settings.priority), partitionOf(settings));
-      return new PagedSequence(host, empty, settings);
+      const rank = runtime.newRank(settings.priority);
+      return new PagedSequence(
+        host,
+        SequenceCache.open(cache, rank, partitionOf(info, settings), variant?.id),
+        settings,
+      );
     },
+    adapt,
+    unembed,
     cacheUsage: () => cache.usage,
-    capacity: () => ({ queued: scheduler.queued, freeSlots: scheduler.freeSlots, freeTokens: freeTokens() }),
+    capacity: () => runtime.capacity(),
     counters: () => meter.snapshot(cache.usage.pages),
     resetCounters: () => meter.reset(),
     profileOperations(enabled) {
@@ -83,9 +108,4 @@ export function createModel(
     dispose,
     [Symbol.asyncDispose]: dispose,
   };
-}
-
-/** A byte of the KV cache serves several heads and is multiplied as a float, so it costs about four bytes of weights. */
-function doublingDepth({ pageTokens, pageBytes }: ModelCache, { stepBytes }: ModelInfo): number {
-  return stepBytes > 0 ? Math.max(256, (stepBytes * pageTokens) / (4 * pageBytes)) : Infinity;
 }

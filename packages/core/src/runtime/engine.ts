@@ -1,9 +1,17 @@
 import type { Counters } from '../contract/counters';
 import type { Token } from '../contract/token';
 import type { RowScan, ScanRequest } from '../numerics/reduce';
+import type { Adaptation } from './adaptation';
 
 /** The entry that is the model itself. */
 export const MAIN_ENTRY = 'main';
+/** The entry that takes the input `hidden` through the final norm and the output matrix, and uses no cache. */
+export const LENS_ENTRY = 'lens';
+
+/** What the snapshot of a hidden state is called. */
+export function hiddenStateName(layer: number): string {
+  return `hidden ${layer}`;
+}
 
 /**
  * The part of a backend that computes. {@link createModel} adds the sequences, the batching and the accounting of the
@@ -21,7 +29,7 @@ export interface Engine extends PagedGroup {
   readonly windows?: readonly EngineWindow[];
   /** Set for a model with recurrent state. Its chunks have a `state`, and its batches never repeat. */
   readonly states?: EngineStates;
-  /** The entries that it can run, by name, if there are more than `main`. `mtp` is a prediction head. */
+  /** The entries that it can run, by name, if there are more than `main`. `mtp` is a prediction head, and `lens` serves `unembed`. */
   readonly entries?: Readonly<Partial<Record<string, EngineEntry>>>;
   /** Whether `run` takes a `repeat`, which gives its sequences `stepGreedy`. Default: false. */
   readonly canRepeat?: boolean;
@@ -30,6 +38,8 @@ export interface Engine extends PagedGroup {
    * a page when it first sees its number. It is not called again until it has settled.
    */
   run(batch: readonly Chunk[], meter?: EngineMeter, repeat?: Repeat): Promise<RowResult[][]>;
+  /** Optional: loads a variant, whose chunks may then be in any batch. It may be called while a batch is in flight. */
+  adapt?(adaptation: Adaptation, signal?: AbortSignal): Promise<EngineVariant>;
   /** Optional: asks that the `run` in flight reject as soon as it can, so that a more urgent step need not wait for it. */
   interrupt?(): void;
   /** Optional: takes back a row's array of logits that nothing reads any more, to fill it again in a later batch. */
@@ -56,6 +66,20 @@ export interface EngineWindow extends PagedGroup {
 export interface EngineEntry {
   /** The most rows in one of its chunks. Default: a whole batch. */
   readonly maxRows?: number;
+  /** Has a key for each name that a row's `buffers` may have. Hidden states are named by {@link hiddenStateName}. */
+  readonly snapshots?: object;
+}
+
+/** The changes to the weights that make a variant. */
+export interface EngineVariant {
+  /** What its chunks have as their `variant`. */
+  readonly id: number;
+  /** A hash of the changes and of the model's own fingerprint. */
+  readonly fingerprint: string;
+  /** The memory that it takes. */
+  readonly bytes: number;
+  /** Frees it. No batch has or will have a chunk of it. */
+  dispose(): Promise<void>;
 }
 
 /**
@@ -94,6 +118,8 @@ export type DeviceWork = Pick<Counters, 'hostSyncs' | 'toDevice' | 'fromDevice' 
 export interface Chunk extends PageList {
   /** The entry to run, which is the same for all the chunks of a batch. */
   readonly entry: string;
+  /** The variant that its rows belong to, if they are not the loaded model's. */
+  readonly variant?: number;
   /** One token for each row. */
   readonly tokens: readonly Token[];
   /** For each input that the entry has, by name: a row of floats for each row, end to end. */

@@ -6,9 +6,9 @@ import { checkTokens, type Token } from '../contract/token';
 import { checkInteger, invalidArgument, TokenstepError } from '../errors';
 import { checkOptionNames, type OptionNames } from '../option-names';
 import type { SequenceCache } from './cache/sequence-cache';
-import type { Engine } from './engine';
+import { hiddenStateName, MAIN_ENTRY } from './engine';
 import { Rank } from './rank';
-import type { Scheduler } from './scheduler';
+import type { Runtime } from './runtime';
 import { sequenceOptions } from './settings';
 import { StepJob, type EntrySwitch, type StepRequest } from './step-job';
 import { collectRows, exchangeRows, requestRows, type Row } from './step-rows';
@@ -16,18 +16,17 @@ import { collectRows, exchangeRows, requestRows, type Row } from './step-rows';
 /** What a sequence needs of its model. */
 export interface SequenceHost {
   readonly info: ModelInfo;
-  readonly scheduler: Scheduler;
-  readonly entries: NonNullable<Engine['entries']>;
-  readonly canRepeat: boolean;
-  /** Frees the cache of a sequence that is collected without `dispose`. */
-  readonly dropped: FinalizationRegistry<SequenceCache>;
-  /** The rank of a sequence that arrives now. */
-  readonly newRank: (priority: number) => Rank;
-  readonly recycle: (logits: Float32Array) => void;
+  readonly runtime: Runtime;
   checkLive(): void;
 }
 
-const STEP_OPTIONS: OptionNames<StepOptions> = { logits: true, reductions: true, signal: true, onBatch: true };
+const STEP_OPTIONS: OptionNames<StepOptions> = {
+  logits: true,
+  reductions: true,
+  hidden: true,
+  signal: true,
+  onBatch: true,
+};
 const GREEDY_OPTIONS: OptionNames<GreedyOptions> = { stopTokens: true, reductions: true, signal: true, onBatch: true };
 
 interface LastStep {
@@ -55,7 +54,7 @@ export class PagedSequence implements Sequence {
     readonly tokens: Token[] = [],
     private isAdmitted = false,
   ) {
-    host.dropped.register(this, cache, this);
+    host.runtime.droppedSequences.register(this, cache, this);
   }
 
   get reusedRows(): number {
@@ -63,17 +62,19 @@ export class PagedSequence implements Sequence {
   }
 
   get stepGreedy(): Sequence['stepGreedy'] {
-    return this.host.canRepeat ? this.greedy.bind(this) : undefined;
+    const { canRepeat, states } = this.host.runtime.engine;
+    return canRepeat && !states ? this.greedy.bind(this) : undefined;
   }
 
   get forkHead(): Sequence['forkHead'] {
-    return this.host.entries.mtp && (() => this.forkInto('mtp'));
+    return this.host.runtime.engine.entries?.mtp && (() => this.forkInto('mtp'));
   }
 
   async step(input: ArrayLike<Token>, options: StepOptions = {}): Promise<void> {
     checkOptionNames('step', options, STEP_OPTIONS);
     const tokens = this.checkStep(input);
-    const outputs = requestRows(tokens.length, options, this.host.info.vocabSize);
+    const entry = this.host.runtime.engine.entries?.[this.entrySwitch?.entry ?? MAIN_ENTRY];
+    const outputs = requestRows(tokens.length, options, this.host.info, entry);
     await this.run({ tokens, outputs }, options);
   }
 
@@ -82,7 +83,7 @@ export class PagedSequence implements Sequence {
     checkInteger('count', count, 1);
     const { vocabSize } = this.host.info;
     const tokens = this.checkStep([token], count);
-    const outputs = requestRows(1, { logits: 'none', reductions: { ...options.reductions } }, vocabSize);
+    const outputs = requestRows(1, { logits: 'none', reductions: { ...options.reductions } }, this.host.info);
     const repeat = { steps: count, stopTokens: checkTokens(options.stopTokens ?? [], vocabSize) };
     const rows = await this.run({ tokens, outputs, repeat }, options);
     return rows.flatMap(({ reductions }) => reductions?.argMax ?? []);
@@ -93,16 +94,16 @@ export class PagedSequence implements Sequence {
     { signal, reductions, onBatch }: StepOptions,
   ): Promise<readonly Row[]> {
     signal?.throwIfAborted();
-    if (!this.isAdmitted) this.host.scheduler.admit();
+    if (!this.isAdmitted) this.host.runtime.scheduler.admit();
     this.isAdmitted = true;
     const wanted = { ...reductions };
     const job = new StepJob(this.cache, { ...request, committed: this.tokens, entrySwitch: this.entrySwitch });
-    const abort = (): void => this.host.scheduler.cancel(job, signal?.reason);
+    const abort = (): void => this.host.runtime.scheduler.cancel(job, signal?.reason);
     signal?.addEventListener('abort', abort);
     this.cache.truncate(this.tokens.length);
     this.job = job;
     try {
-      await this.host.scheduler.run(job, onBatch);
+      await this.host.runtime.scheduler.run(job, onBatch);
       const rows = collectRows(job.tokens.length, job.results, wanted);
       this.setLast({ tokens: job.tokens, rows, reusedRows: job.reusedRows });
       return rows;
@@ -117,7 +118,7 @@ export class PagedSequence implements Sequence {
   }
 
   logits(row?: number, into?: Float32Array): Float32Array {
-    const logits = this.read(row, 'logits', "step with logits: 'all'");
+    const logits = this.read(row, 'logits', (each) => each.logits, "step with logits: 'all'");
     if (into === undefined) return logits.slice();
     if (!(into instanceof Float32Array) || into.length !== logits.length) {
       throw invalidArgument('into', `a Float32Array of ${logits.length} elements`, into);
@@ -127,7 +128,13 @@ export class PagedSequence implements Sequence {
   }
 
   reductions(row?: number): Reductions {
-    return this.read(row, 'reductions', "step with reductions: { rows: 'all' }");
+    return this.read(row, 'reductions', (each) => each.reductions, "step with reductions: { rows: 'all' }");
+  }
+
+  hidden(layer: number, row?: number): Float32Array {
+    const remedy = `step with hidden: { layers: [${layer}], rows: 'all' }`;
+    const pick = ({ buffers }: Row): Float32Array | undefined => buffers?.[hiddenStateName(layer)];
+    return this.read(row, `hidden states of layer ${layer}`, pick, remedy).slice();
   }
 
   commit(count?: number): void {
@@ -157,15 +164,15 @@ export class PagedSequence implements Sequence {
     this.checkLive();
     const options = sequenceOptions(changes, this.options);
     // With options of its own it is a new request, which the queue may refuse.
-    return this.copy(options, this.host.newRank(options.priority), this.isAdmitted && !changes);
+    return this.copy(options, this.host.runtime.newRank(options.priority), this.isAdmitted && !changes);
   }
 
   dispose(): void {
     this.disposed = true;
-    this.host.dropped.unregister(this);
+    this.host.runtime.droppedSequences.unregister(this);
     this.setLast(undefined);
     this.setLastCommitted({});
-    if (this.job) this.host.scheduler.cancel(this.job, disposedError());
+    if (this.job) this.host.runtime.scheduler.cancel(this.job, disposedError());
     else this.cache.truncate(0);
   }
 
@@ -181,14 +188,14 @@ export class PagedSequence implements Sequence {
     fork.entrySwitch ??= {
       entry,
       position: this.tokens.length,
-      maxRows: this.host.entries[entry]?.maxRows ?? Infinity,
+      maxRows: this.host.runtime.engine.entries?.[entry]?.maxRows ?? Infinity,
     };
     return fork;
   }
 
   private copy(options: Required<SequenceOptions>, rank: Rank, isAdmitted: boolean): PagedSequence {
     const { tokens, lastCommitted } = this;
-    const cache = this.cache.fork(tokens.length, rank, partitionOf(options));
+    const cache = this.cache.fork(tokens.length, rank, partitionOf(this.host.info, options));
     const fork = new PagedSequence(this.host, cache, options, [...tokens], isAdmitted);
     fork.entrySwitch = this.entrySwitch;
     fork.setLastCommitted(lastCommitted);
@@ -197,16 +204,16 @@ export class PagedSequence implements Sequence {
   }
 
   private setLast(last: LastStep | undefined): void {
-    exchangeRows(last?.rows ?? [], this.last?.rows ?? [], this.host.recycle);
+    exchangeRows(last?.rows ?? [], this.last?.rows ?? [], this.host.runtime.recycle);
     this.last = last;
   }
 
   private setLastCommitted(row: Row): void {
-    exchangeRows([row], [this.lastCommitted], this.host.recycle);
+    exchangeRows([row], [this.lastCommitted], this.host.runtime.recycle);
     this.lastCommitted = row;
   }
 
-  private read<Part extends keyof Row>(row: number | undefined, part: Part, remedy: string): NonNullable<Row[Part]> {
+  private read<T>(row: number | undefined, part: string, pick: (row: Row) => T | undefined, remedy: string): T {
     this.checkLive();
     const rows = this.last?.rows;
     if (!rows) throw new TokenstepError('ROW_NOT_COMPUTED', `There are no ${part} to read: call step first.`);
@@ -214,7 +221,7 @@ export class PagedSequence implements Sequence {
     if (!Number.isInteger(row) || row < 0 || row >= rows.length) {
       throw new TokenstepError('ROW_NOT_COMPUTED', `There is no row ${row}: ask for one from 0 to ${rows.length - 1}.`);
     }
-    const value = rows[row][part];
+    const value = pick(rows[row]);
     if (!value) throw new TokenstepError('ROW_NOT_COMPUTED', `Row ${row} has no ${part}: ${remedy} to get them.`);
     return value;
   }
@@ -252,9 +259,9 @@ export class PagedSequence implements Sequence {
   }
 }
 
-/** The partition of the prefix cache that a sequence uses, if it uses any. */
-export function partitionOf({ cacheKey, sharePrefix }: Required<SequenceOptions>): string | undefined {
-  return sharePrefix ? cacheKey : undefined;
+/** The partition of the prefix cache that a sequence uses, if it uses any. Each variant has its own. */
+export function partitionOf(info: ModelInfo, { cacheKey, sharePrefix }: Required<SequenceOptions>): string | undefined {
+  return sharePrefix ? `${info.fingerprint} ${cacheKey}` : undefined;
 }
 
 function disposedError(): TokenstepError {

@@ -13,6 +13,8 @@ const MEMORY_RETRIES = 8;
 
 interface Ticket {
   readonly settle: (failure?: Failure) => void;
+  /** Told when it has been settled. */
+  readonly watchers: (() => void)[];
   readonly onBatch?: (report: BatchReport) => unknown;
   /** When it was queued, or its last batch ended. */
   waitingSince: number;
@@ -66,8 +68,16 @@ export class Scheduler {
         const lastWait = outcome ? this.meter.now() - ticket.waitingSince : 0;
         this.meter.countStep(!outcome, ticket.waitMs + lastWait, job.reusedRows);
         resolve(outcome);
+        for (const watcher of ticket.watchers) watcher();
       };
-      const ticket: Ticket = { settle, onBatch, waitingSince: this.meter.now(), waitMs: 0, memoryRetries: 0 };
+      const ticket: Ticket = {
+        settle,
+        watchers: [],
+        onBatch,
+        waitingSince: this.meter.now(),
+        waitMs: 0,
+        memoryRetries: 0,
+      };
       this.tickets.set(job, ticket);
       job.rank.isQueued = true;
       this.interruptFor(job);
@@ -88,6 +98,12 @@ export class Scheduler {
   /** Resolves when no step is waiting or running. */
   async idle(): Promise<void> {
     await this.draining;
+  }
+
+  /** Resolves when those of the steps now queued that pass a test have ended. */
+  async settled(isAwaited: (job: StepJob) => boolean): Promise<void> {
+    const awaited = [...this.tickets].filter(([job]) => isAwaited(job));
+    await Promise.all(awaited.map(([, { watchers }]) => new Promise<void>((resolve) => watchers.push(resolve))));
   }
 
   private interruptFor(newcomer: StepJob): void {

@@ -17,6 +17,8 @@ export interface EntrySwitch {
 export interface StepRequest {
   readonly committed: readonly Token[];
   readonly tokens: readonly Token[];
+  /** For an entry that has inputs, whose step is one row. */
+  readonly inputs?: Chunk['inputs'];
   /** What is wanted of the last `outputs.length` rows. */
   readonly outputs: readonly RowRequest[];
   readonly entrySwitch?: EntrySwitch;
@@ -108,7 +110,9 @@ export class StepJob {
     this.hasRun = true;
     return {
       entry,
+      variant: cache.variant,
       position,
+      inputs: this.request.inputs,
       tokens: this.range(position, position + rows),
       outputs: this.outputs.slice(this.results.length, Math.max(0, position + rows - this.firstOutput)),
       ...cache.reserve(rows + steps - 1, entry === MAIN_ENTRY),

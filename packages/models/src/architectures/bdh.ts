@@ -1,4 +1,5 @@
 import {
+  asLayer,
   exp,
   invalidModel,
   log,
@@ -87,9 +88,8 @@ export const bdh: Architecture = (checkpoint) => {
   ];
   return {
     operations: [
-      { op: 'embed', table, by: 'token', output: 'hidden' },
-      norm('hidden'),
-      ...repeatLayer(checkpoint, layer, settings.count('layers')),
+      ...asLayer([{ op: 'embed', table, by: 'token', output: 'hidden' }, norm('hidden')]),
+      ...repeatLayer(checkpoint, asLayer(layer), settings.count('layers')),
       { op: 'matmul', input: 'hidden', products: [{ weight: output, output: 'logits' }] },
     ],
     ropeTables: isRotary ? [plainFrequencies(65_536, neurons)] : [],

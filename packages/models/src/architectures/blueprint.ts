@@ -1,11 +1,10 @@
 import type { LoadOptions } from '@tokenstep/core';
 import type { Checkpoint } from '../files/checkpoint';
 import type { PlanOutline } from '../plan/build-plan';
-import type { Operation } from '../plan/operations';
-import type { WeightSource } from '../plan/weights';
+import type { WrittenOperation } from '../plan/hidden-states';
 
 /** Operations as an architecture writes them, with tensors where a plan has numbers. */
-export type Operations = Operation<WeightSource>[];
+export type Operations = WrittenOperation[];
 
 /** What an architecture makes of a checkpoint. */
 export interface Blueprint extends PlanOutline {

@@ -1,4 +1,5 @@
 import {
+  asLayer,
   outputMatrix,
   SettingsByRole,
   someOutputs,
@@ -79,11 +80,12 @@ export const gpt2: Architecture = (checkpoint) => {
   const body = tensors.unwrap(GPT2_WRAPPER, 'tokenTable');
   const tokens = body.weight('tokenTable', undefined, hidden);
   const positions = body.weight('positionTable', undefined, hidden);
-  const operations: Operations = [
+  const operations = asLayer([
     { op: 'embed', table: tokens, by: 'token', output: 'hidden' },
     { op: 'embed', table: positions, by: 'position', output: 'hidden', add: true },
-  ];
-  for (let index = 0; index < settings.count('layers'); index++) operations.push(...block(body.within('layer', index)));
+  ]);
+  for (let index = 0; index < settings.count('layers'); index++)
+    operations.push(...asLayer(block(body.within('layer', index))));
   const logits = { weight: outputMatrix(tensors, tokens), output: 'logits' };
   operations.push(norm(body, 'finalNorm'), { op: 'matmul', input: 'normed', products: [logits] });
   return { operations, contextLength: positions.rows };

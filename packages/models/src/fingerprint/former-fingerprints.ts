@@ -30,7 +30,7 @@ function firstReleaseHash(
 ): string {
   const oldNumbers = new Map<unknown, number>();
   function numbered(holder: object): object {
-    const copy: Record<string, unknown> = { ...holder };
+    const copy: Record<string, unknown> = { ...holder, endsLayer: undefined };
     for (const key of WEIGHT_FIELDS) {
       const tensor = copy[key];
       if (!(tensor instanceof Object)) continue;

@@ -2,16 +2,17 @@ import type { LoadOptions } from '@tokenstep/core';
 import { byteSize, fitsFormat, type WeightFormat } from '../files/tensor';
 import { checkPlan } from './check-plan';
 import type { Visit } from './fields';
+import { hiddenSizes, hiddenSnapshots, lensEntry, type WrittenOperation } from './hidden-states';
 import { malformed, mapOperation } from './operation-fields';
 import type { Operation } from './operations';
-import type { Plan } from './plan';
+import type { Plan, PlanDraft } from './plan';
 import { entriesWithHead, type PredictionHead } from './prediction-head';
 import type { Weight, WeightSource } from './weights';
 
 /** What a plan is built from. Using one tensor object twice ties the weights. */
 export interface PlanOutline {
   /** They end by writing the buffer `logits`. */
-  readonly operations: readonly Operation<WeightSource>[];
+  readonly operations: readonly WrittenOperation[];
   /** As {@link Plan.ropeTables}. */
   readonly ropeTables?: readonly (readonly number[])[];
   /** A head to load. Its weights are numbered last, so the others have the same numbers without it. */
@@ -36,10 +37,17 @@ export function buildPlan(
   const numbered = (operation: Operation<WeightSource>): Operation =>
     mapOperation(operation, ({ field, value }) => (field.type === 'weight' ? indices.get(value) : value));
   const main = operations.map(numbered);
-  const entries = mtp
+  const entries: PlanDraft['entries'] = mtp
     ? entriesWithHead(main, { ...mtp, operations: mtp.operations.map(numbered) })
     : { main: { operations: main, output: 'logits' } };
-  return checkPlan({ weights, ropeTables, entries }, contextLength);
+
+  // A head's operations join `main` after the last layer, so they move no hidden state.
+  const layerEnds = operations.flatMap(({ endsLayer }, index) => (endsLayer ? index + 1 : []));
+  const withHidden = { ...entries, main: { ...entries.main, snapshots: hiddenSnapshots(layerEnds) } };
+  const plan = checkPlan({ weights, ropeTables, entries: withHidden }, contextLength);
+  if (layerEnds.length === 0) return plan;
+  const lens = lensEntry(main.slice(layerEnds.at(-1)), hiddenSizes(plan).hiddenSize);
+  return checkPlan({ weights, ropeTables, entries: { ...withHidden, ...lens } }, contextLength);
 }
 
 /** The tensors of some operations, each with its first use, in the order in which a plan numbers them. */

@@ -62,6 +62,8 @@ class PlanInProgress {
 class EntryChecker implements PlanSoFar {
   /** The buffers that hold this batch's values so far, each with how many operations had run when it was last written. */
   private readonly live = new Map<string, number>();
+  /** The same, for when each was first written. */
+  private readonly firstWrites = new Map<string, number>();
   private readonly operations: Operation[] = [];
   /** What an error calls the operation in hand. */
   private subject = 'an input';
@@ -78,10 +80,10 @@ class EntryChecker implements PlanSoFar {
     for (const operation of copyList('operations', operations)) this.checkOperation(operation);
 
     this.subject = `the output '${output}'`;
-    const outputStart = this.operations.findIndex((operation) => buffersOf(operation).written.includes(output));
-    this.require(outputStart >= 0 && !Object.hasOwn(inputs, output), 'is an input, or is never written');
+    const outputStart = (this.firstWrites.get(output) ?? 0) - 1;
+    this.require(outputStart >= 0, 'is an input, or is never written');
     this.require(outputStart >= this.statefulCount, 'is written before the last state is kept');
-    for (const [name, snapshot] of Object.entries(snapshots)) this.checkSnapshot(name, snapshot, inputs, output);
+    for (const [name, snapshot] of Object.entries(snapshots)) this.checkSnapshot(name, snapshot, output);
 
     this.live.delete(output);
     const atTheEnd = [...this.live].map(([buffer, after]) => [buffer, { buffer, after }] as const);
@@ -162,6 +164,7 @@ class EntryChecker implements PlanSoFar {
     this.require(known === width, `gives '${buffer}' ${width} elements, and elsewhere it has ${known}`);
     this.plan.widths.set(buffer, width);
     this.live.set(buffer, this.operations.length);
+    if (!this.firstWrites.has(buffer)) this.firstWrites.set(buffer, this.operations.length);
   }
 
   private keep(operation: Operation, { name, window = Infinity, shape }: Kept): void {
@@ -179,11 +182,10 @@ class EntryChecker implements PlanSoFar {
     this.statefulCount = this.operations.length;
   }
 
-  private checkSnapshot(name: string, { buffer, after }: Snapshot, inputs: object, output: string): void {
+  private checkSnapshot(name: string, { buffer, after }: Snapshot, output: string): void {
     this.subject = `the snapshot '${name}'`;
     this.require(Number.isInteger(after) && after >= 0 && after <= this.operations.length, 'is outside its entry');
-    const firstWrite = this.operations.findIndex((operation) => buffersOf(operation).written.includes(buffer));
-    const isWritten = Object.hasOwn(inputs, buffer) || (firstWrite >= 0 && firstWrite < after);
+    const isWritten = (this.firstWrites.get(buffer) ?? Infinity) <= after;
     this.require(isWritten && buffer !== output, 'is of the output, or of a buffer that is not written by then');
   }
 }

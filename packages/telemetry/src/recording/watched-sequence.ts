@@ -46,6 +46,10 @@ export class WatchedSequence implements Sequence, Record<keyof Sequence, unknown
     return this.inner.reductions(row);
   }
 
+  hidden(layer: number, row?: number): Float32Array {
+    return this.inner.hidden(layer, row);
+  }
+
   commit(count?: number): void {
     this.inner.commit(count);
   }

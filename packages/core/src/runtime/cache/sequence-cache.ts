@@ -25,20 +25,27 @@ export class SequenceCache {
   private constructor(
     readonly owner: CacheOwner,
     readonly rank: Rank,
+    /** The variant of the model that it is computed with. */
+    readonly variant: number | undefined,
     private readonly chain: PrefixChain,
     private readonly parts: readonly SequencePart[],
   ) {}
 
   /** @param cacheKey - The partition of the prefix cache, or undefined for a sequence that shares nothing. */
-  static open(owner: CacheOwner, rank: Rank, cacheKey: string | undefined): SequenceCache {
+  static open(owner: CacheOwner, rank: Rank, cacheKey: string | undefined, variant?: number): SequenceCache {
     const parts = owner.groups.map((group) => group.open());
-    return new SequenceCache(owner, rank, new PrefixChain(owner, cacheKey), parts);
+    return new SequenceCache(owner, rank, variant, new PrefixChain(owner, cacheKey), parts);
+  }
+
+  /** For rows of an entry that keeps nothing. */
+  static none(owner: CacheOwner, rank: Rank, variant?: number): SequenceCache {
+    return new SequenceCache(owner, rank, variant, new PrefixChain(owner, undefined), []);
   }
 
   /** Another sequence's cache, which shares at most `length` positions with this one. */
   fork(length: number, rank: Rank, cacheKey: string | undefined): SequenceCache {
     const parts = this.parts.map((part) => part.fork());
-    const fork = new SequenceCache(this.owner, rank, this.chain.fork(cacheKey), parts);
+    const fork = new SequenceCache(this.owner, rank, this.variant, this.chain.fork(cacheKey), parts);
     fork.length = this.length;
     fork.truncate(length);
     return fork;

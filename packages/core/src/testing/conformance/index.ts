@@ -2,6 +2,7 @@ import type { Model } from '../../contract/model';
 import { bookkeepingRules } from './bookkeeping';
 import { exactnessRules } from './exactness';
 import { failureRules } from './failure';
+import { insideRules } from './inside';
 import { check, Probe } from './probe';
 
 /** One rule of the contract, for any test runner. */
@@ -19,21 +20,23 @@ export interface ConformanceCheck {
  * @param seed - Chooses the tokens. A failure states it.
  */
 export function conformanceSuite(load: () => Promise<Model>, seed = 1): ConformanceCheck[] {
-  return Object.entries({ ...exactnessRules, ...bookkeepingRules, ...failureRules }).map(([name, rule]) => ({
-    name,
-    async run() {
-      const probe = new Probe(await load(), seed);
-      try {
-        await rule(probe);
-        probe.disposeSequences();
-        const { pages, states } = probe.model.cacheUsage();
-        check(pages === 0, 'pages are in use after every sequence was disposed');
-        check(states === 0, 'states are in use after every sequence was disposed');
-      } catch (cause) {
-        throw new Error(`Broken with seed ${seed}: ${name} (${String(cause)})`, { cause });
-      } finally {
-        await probe.model.dispose();
-      }
-    },
-  }));
+  return Object.entries({ ...exactnessRules, ...insideRules, ...bookkeepingRules, ...failureRules }).map(
+    ([name, rule]) => ({
+      name,
+      async run() {
+        const probe = new Probe(await load(), seed);
+        try {
+          await rule(probe);
+          probe.disposeSequences();
+          const { pages, states } = probe.model.cacheUsage();
+          check(pages === 0, 'pages are in use after every sequence was disposed');
+          check(states === 0, 'states are in use after every sequence was disposed');
+        } catch (cause) {
+          throw new Error(`Broken with seed ${seed}: ${name} (${String(cause)})`, { cause });
+        } finally {
+          await probe.model.dispose();
+        }
+      },
+    }),
+  );
 }

@@ -4,6 +4,7 @@ import { invalidModel, unsupportedModel } from '../../errors';
 import type { Checkpoint } from '../../files/checkpoint';
 import { isIndex, isText } from '../../files/settings';
 import { buildPlan } from '../../plan/build-plan';
+import { asLayer } from '../../plan/hidden-states';
 import type { Hadamard, Matmul, Operation } from '../../plan/operations';
 import type { Plan } from '../../plan/plan';
 import { vectorOf, type WeightSource } from '../../plan/weights';
@@ -30,7 +31,8 @@ export function withRotatedWeights(blueprint: Blueprint, checkpoint: Checkpoint)
   settings.text(`${PREFIX}sign_mode`);
 
   const rotation = new Rotation(checkpoint, buildPlan(blueprint));
-  const rotate = (operations: Blueprint['operations']): Operations => operations.flatMap((step) => rotation.of(step));
+  const rotate = (operations: Blueprint['operations']): Operations =>
+    operations.flatMap(({ endsLayer, ...step }) => (endsLayer ? asLayer(rotation.of(step)) : rotation.of(step)));
   const { operations, mtp } = blueprint;
   return { ...blueprint, operations: rotate(operations), mtp: mtp && { ...mtp, operations: rotate(mtp.operations) } };
 }

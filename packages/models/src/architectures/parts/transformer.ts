@@ -1,5 +1,6 @@
 import { invalidModel } from '../../errors';
 import type { Checkpoint, Tensor } from '../../files/checkpoint';
+import { asLayer } from '../../plan/hidden-states';
 import type { Norm } from '../../plan/operations';
 import type { WeightSource } from '../../plan/weights';
 import type { Blueprint, Operations } from '../blueprint';
@@ -83,8 +84,8 @@ export class Transformer<OwnRole extends string = never> {
   async blueprint(block: (layer: Layer<OwnRole>) => Operations, surroundings: Surroundings = {}): Promise<Blueprint> {
     const { checkpoint, shape, table } = this;
     const { embedScale, final = 'normed' } = surroundings;
-    const operations: Operations = [{ op: 'embed', table, by: 'token', output: 'hidden', scale: embedScale }];
-    for (let index = 0; index < shape.layers; index++) operations.push(...block(this.layer(index)));
+    const operations = asLayer([{ op: 'embed', table, by: 'token', output: 'hidden', scale: embedScale }]);
+    for (let index = 0; index < shape.layers; index++) operations.push(...asLayer(block(this.layer(index))));
     operations.push(
       { ...this.finalNorm, output: final },
       { op: 'matmul', input: final, products: [{ weight: this.output, output: 'logits' }] },
