@@ -44,6 +44,10 @@ class CpuProgram : public Program {
 
   void freeStates(std::span<const int32_t> states) override { states_.free(states); }
 
+  void addToVariant(int id, const VariantChanges& changes) override { addChanges(variants_[id], changes); }
+
+  void freeVariant(int id) override { variants_.erase(id); }
+
   size_t pageBytes(int group) const override { return pages_[group].pageBytes(); }
 
  private:
@@ -51,6 +55,7 @@ class CpuProgram : public Program {
     const Entry& entry = *batch.entry;
     const size_t outputRowsStart = batch.outputRowsStart();
     workspace_.begin(batch, pages_, states_);
+    workspace_.placeVariants(batch, variants_);
     OperationTimer timer(batch.work);
     for (size_t index = 0; index < entry.operations.size(); index++) {
       if (batch.isInterrupted()) throw Error("BUSY", "The batch gave way to another: run it again.");
@@ -59,6 +64,7 @@ class CpuProgram : public Program {
       if (const auto* attention = std::get_if<Attention>(&operation)) storeKeysAndValues(context_, *attention);
       if (index == outputRowsStart) workspace_.keepOutputRows();
       std::visit([&](const auto& op) { execute(context_, op); }, operation);
+      if (entry.isMain) workspace_.steer(index + 1);
       timer.finish(index);
     }
     workspace_.takeSnapshots(batch, entry.operations.size());
@@ -69,6 +75,7 @@ class CpuProgram : public Program {
   Weights weights_;
   std::vector<Pages> pages_;  // for each page group
   States states_;
+  std::map<int, Variant> variants_;
   Workspace workspace_;
   Context context_;
 };

@@ -18,6 +18,26 @@ void Workspace::begin(Batch& batch, std::span<Pages> pages, States& states) {
   computeRotations();
 }
 
+void Workspace::placeVariants(const Batch& batch, const std::map<int, Variant>& variants) {
+  rowVariants.clear();
+  for (size_t row = 0; row < rows.size(); row++) {
+    const std::optional<int> id = batch.chunks[rows[row].chunk].variant;
+    if (!id) continue;
+    rowVariants.resize(rows.size());
+    rowVariants[row] = &findVariant(variants, *id);
+  }
+}
+
+void Workspace::steer(size_t operations) const {
+  for (size_t row = 0; row < std::min(rows.size(), rowVariants.size()); row++) {
+    const auto* steering = rowVariants[row] ? rowVariants[row]->steering(operations) : nullptr;
+    if (!steering) continue;
+    const auto& [id, vector] = *steering;
+    float* values = buffer(id)[row];
+    for (size_t column = 0; column < vector.size(); column++) values[column] += vector[column];
+  }
+}
+
 void Workspace::takeSnapshots(Batch& batch, size_t operations) const {
   for (int chunk = 0; chunk < int(batch.chunks.size()); chunk++) {
     for (Snapshot& snapshot : batch.chunks[chunk].snapshots) {

@@ -7,6 +7,7 @@
 #include "rows.h"
 #include "states.h"
 #include "system/memory.h"
+#include "variants.h"
 
 namespace tokenstep::cpu {
 
@@ -27,6 +28,12 @@ class Workspace {
   // Lays out a batch, allocates its pages and states, makes its page copies, and copies its inputs in.
   void begin(Batch& batch, std::span<Pages> pages, States& states);
 
+  // Finds the variant of each row, after `begin`.
+  void placeVariants(const Batch& batch, const std::map<int, Variant>& variants);
+
+  // Adds the vectors that the rows' variants have after `operations` operations of the main entry.
+  void steer(size_t operations) const;
+
   // Fills in the snapshots that are wanted after `operations` operations.
   void takeSnapshots(Batch& batch, size_t operations) const;
 
@@ -46,12 +53,16 @@ class Workspace {
   }
 
   std::vector<BatchRow> rows;
+  // For each row, or null. It is empty if no row has one.
+  std::vector<const Variant*> rowVariants;
   // One for each chunk, if the plan has states.
   std::vector<ChunkMemory> chunks;
   // Activations quantised for each weight format, by its id.
   std::vector<Memory> quantized;
   // What the spans of an attention give, where threads take them apart.
   Memory partials;
+  // The products of a matmul's input with the `down` matrices of low-rank changes.
+  Memory reduced;
 
  private:
   struct Buffer {

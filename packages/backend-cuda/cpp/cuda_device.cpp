@@ -1,6 +1,7 @@
 #include "cuda_device.h"
 
 #include <map>
+#include <set>
 #include <thread>
 
 #include "operations/operations.h"
@@ -65,6 +66,22 @@ class CudaProgram : public Program {
 
   void freeStates(std::span<const int32_t> states) override { states_.free(states); }
 
+  void addToVariant(int id, const VariantChanges& changes) override {
+    for (const LowRankChange& change : changes.lowRanks) {
+      const size_t bytes = 2 * sizeof(float) * BatchRows * strideOf(plan_.weights[change.weight].rows);
+      if (bytes <= workspace_.plainSums.size()) continue;
+      workspace_.plainSums = DeviceMemory(bytes);
+      graphs_.clear();
+    }
+    dropGraphsOf(id);
+    addChanges(variants_[id], changes, gpu_.stream);
+  }
+
+  void freeVariant(int id) override {
+    dropGraphsOf(id);
+    variants_.erase(id);
+  }
+
   size_t pageBytes(int group) const override { return layouts_[group].bytes; }
 
  private:
@@ -107,11 +124,12 @@ class CudaProgram : public Program {
   // Queues one step, and calls `queued(index)` after the launches of each operation.
   void launch(Batch& batch, const BatchShape& shape, const std::function<void(size_t)>& queued) {
     const Entry& entry = *batch.entry;
-    const std::vector<size_t> cuts = batch.snapshotPoints();
+    const std::vector<const Variant*> variants = variantsOf(shape);
+    const std::vector<size_t> cuts = cutsOf(batch, variants);
     const std::vector<Fused> schedule = cuts.empty() ? schedules_.at(&entry) : fuse(plan_, entry, cuts);
     const size_t outputRowsStart = batch.outputRowsStart();
     Context context{plan_,      gpu_.stream, gpu_.multiprocessors, weights_, layouts_,
-                    workspace_, shape,       unsigned(shape.rows)};
+                    workspace_, shape,       unsigned(shape.rows), variants};
     gpu_.stream.separate();  // the step before may be rewriting the rows
     rowCopies_.queueSnapshots(batch, 0);
     prepareRotations(context);
@@ -120,11 +138,33 @@ class CudaProgram : public Program {
       if (const auto* attention = std::get_if<Attention>(&operation)) storeKeysAndValues(context, *attention, fused);
       if (fused.index >= outputRowsStart) context.rows = shape.outputRows;
       if (context.rows > 0) std::visit([&](const auto& op) { execute(context, op, fused); }, operation);
+      if (context.rows > 0 && entry.isMain) steer(context, fused.index + 1);
       rowCopies_.queueSnapshots(batch, fused.index + 1);
       queued(fused.index);
     }
     scanRows(context, entry.output);
     queued(entry.operations.size());
+  }
+
+  // By their slots. The first stands for the model itself.
+  std::vector<const Variant*> variantsOf(const BatchShape& shape) const {
+    std::vector<const Variant*> variants{nullptr};
+    for (int id : shape.variants) variants.push_back(&findVariant(variants_, id));
+    return variants;
+  }
+
+  // The points at which a buffer is read or steered from outside the plan, in order.
+  static std::vector<size_t> cutsOf(const Batch& batch, std::span<const Variant* const> variants) {
+    const std::vector<size_t> snapshots = batch.snapshotPoints();
+    std::set<size_t> cuts(snapshots.begin(), snapshots.end());
+    for (const Variant* variant : variants.subspan(1)) {
+      for (const auto& [after, steering] : variant->steerings) cuts.insert(after);
+    }
+    return {cuts.begin(), cuts.end()};
+  }
+
+  void dropGraphsOf(int variant) {
+    std::erase_if(graphs_, [&](const auto& graph) { return std::ranges::count(graph.first.variants, variant) > 0; });
   }
 
   const Graph& graphFor(Batch& batch, const BatchShape& shape) {
@@ -158,6 +198,7 @@ class CudaProgram : public Program {
   Transfers transfers_;
   RowCopies rowCopies_;
   std::map<const Entry*, std::vector<Fused>> schedules_;
+  std::map<int, Variant> variants_;
   std::map<BatchShape, Graph> graphs_;
   std::vector<Event> marks_;
 };

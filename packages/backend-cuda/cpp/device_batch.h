@@ -30,6 +30,7 @@ struct Row {
   // A run is neighbouring rows with consecutive positions of one sequence.
   int16_t placeInRun, restOfRun;  // the rest includes this row
   int topK;                       // 0 if the row is not scanned
+  int variantSlot;  // 0 for the model itself, or else 1 more than its variant's place in BatchShape::variants
 };
 
 // ChunkState of batch.h, with where the chunk's rows lie: those with no output in one run, and the rest in another.

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <set>
 
 #include "recipe/order.h"
 #include "workspace.h"
@@ -17,6 +18,14 @@ size_t widestOutput(const Plan& plan) {
   int widest = 0;
   for (const auto& [name, entry] : plan.entries) widest = std::max(widest, plan.bufferWidths[entry.output]);
   return widest;
+}
+
+std::vector<int> variantsOf(const Batch& batch) {
+  std::set<int> ids;
+  for (const Chunk& chunk : batch.chunks) {
+    if (chunk.variant) ids.insert(*chunk.variant);
+  }
+  return {ids.begin(), ids.end()};
 }
 
 // Every group's list ends with the same page.
@@ -66,7 +75,8 @@ BatchShape Transfers::send(Batch& batch, std::span<SlotPool> pages, SlotPool& st
   std::ranges::copy(stopTokens, batch_.host.at<int32_t>(next));
   *batch_.host.at<BatchHeader>() = {steps > 1 ? resultBytes_ / steps : 0, batch_.device.at<int32_t>(next),
                                     int(stopTokens.size()), 0};
-  writeRows(chunkPages);
+  const std::vector<int> variants = variantsOf(batch);
+  writeRows(batch, chunkPages, variants);
 
   // Rows that are not scanned, and those that list fewer tokens than others, leave gaps in what is copied back.
   const auto isShort = [&](const BatchRow& row) { return row.output && row.output->topK < topK; };
@@ -76,9 +86,15 @@ BatchShape Transfers::send(Batch& batch, std::span<SlotPool> pages, SlotPool& st
   stream_.record(sent_);
   batch.work.toDevice.bytes += double(bytes);
   const int spans = plan_.hasAttention() ? int(std::bit_ceil(unsigned(lastPosition / SpanTokens + 1))) : 0;
-  return {
-      batch.entry, batch_.device.at<BatchHeader>(), int(order_.rows.size()), order_.outputRows, chunks, spans, topK > 0,
-      sums};
+  return {batch.entry,
+          batch_.device.at<BatchHeader>(),
+          int(order_.rows.size()),
+          order_.outputRows,
+          chunks,
+          spans,
+          topK > 0,
+          sums,
+          variants};
 }
 
 // Writes [page][group], with null for the pages that have left a window. Returns the offset after it.
@@ -105,7 +121,8 @@ DeviceChunk Transfers::placeChunk(const Batch& batch, int index, SlotPool& state
           places[0], places[std::min(plainRows, rows - 1)]};
 }
 
-void Transfers::writeRows(const std::vector<Half* const*>& chunkPages) {
+void Transfers::writeRows(const Batch& batch, const std::vector<Half* const*>& chunkPages,
+                          const std::vector<int>& variants) {
   const std::vector<BatchRow>& from = order_.rows;
   Row* rows = batch_.host.at<Row>(sizeof(BatchHeader));
   for (int first = 0, end = 0; first < int(from.size()); first = end) {
@@ -113,6 +130,8 @@ void Transfers::writeRows(const std::vector<Half* const*>& chunkPages) {
       return row.chunk == from[first].chunk && !row.output == !from[first].output;
     };
     while (end < int(from.size()) && isInRun(from[end])) end++;
+    const std::optional<int> variant = batch.chunks[from[first].chunk].variant;
+    const int slot = variant ? 1 + int(std::ranges::lower_bound(variants, *variant) - variants.begin()) : 0;
     for (int index = first; index < end; index++) {
       const BatchRow& row = from[index];
       ScanSums* result = row.output ? results_.device.at<ScanSums>(index * rowResultBytes_) : nullptr;
@@ -122,7 +141,8 @@ void Transfers::writeRows(const std::vector<Half* const*>& chunkPages) {
                      row.position,
                      int16_t(index - first),
                      int16_t(end - index),
-                     row.output ? row.output->topK : 0};
+                     row.output ? row.output->topK : 0,
+                     slot};
     }
   }
 }

@@ -18,6 +18,7 @@ struct BatchShape {
   int chunks;  // 0 for a plan without states
   int spans;   // a power of two, and enough for every row
   bool scans, sums;
+  std::vector<int> variants;  // their ids, in order
 
   auto operator<=>(const BatchShape&) const = default;
 };
@@ -41,7 +42,7 @@ class Transfers {
 
  private:
   size_t writePageTable(const Chunk& chunk, std::span<SlotPool> pages, size_t offset);
-  void writeRows(const std::vector<Half* const*>& chunkPages);
+  void writeRows(const Batch& batch, const std::vector<Half* const*>& chunkPages, const std::vector<int>& variants);
   DeviceChunk placeChunk(const Batch& batch, int index, SlotPool& states) const;
 
   const Plan& plan_;

@@ -20,6 +20,8 @@ class Workspace {
 
   // Memory for one operation to use as it likes.
   const DeviceMemory scratch;
+  // For the sums of a product and of its gate, before a variant changes them. It grows as variants are added.
+  DeviceMemory plainSums;
 
  private:
   const Plan& plan_;

@@ -83,7 +83,7 @@ describeEmulated('under the emulator', () => {
     expect(await fewestThatLoad()).toBe(fewest);
   });
 
-  test('a step allocates only when the cache outgrows its slabs, and if that fails it can be tried again', async () => {
+  test('a step allocates only when the cache outgrows its arenas, and if that fails it can be tried again', async () => {
     await using model = await cuda().load(LLAMA);
     await using reference = await cpu().load(LLAMA);
     const sequence = model.createSequence();

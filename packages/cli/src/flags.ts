@@ -1,3 +1,4 @@
+import type { Lora } from '@tokenstep/core';
 import { InvalidArgumentError } from 'commander';
 
 export const MODEL_ARGUMENT = [
@@ -25,4 +26,17 @@ export function escapedList(text: string, earlier: string[] = []): string[] {
     ...earlier,
     text.replace(/\\([nt\\])/g, (_, letter) => (letter === 'n' ? '\n' : letter === 't' ? '\t' : '\\')),
   ];
+}
+
+/** Gathers `--lora`, each of which is an adapter's source, and perhaps `@` and a scale. */
+export function loraList(text: string, earlier: Lora[] = []): Lora[] {
+  const scaled = /^(.+)@(-?[\d.]+)$/s.exec(text);
+  return [...earlier, scaled ? { source: scaled[1], scale: decimal(scaled[2]) } : { source: text }];
+}
+
+/** Gathers `--variant name=adapter`. A name that is given again gets several adapters. */
+export function variantList(text: string, earlier = new Map<string, Lora[]>()): Map<string, Lora[]> {
+  const named = /^([^=]+)=(.+)$/s.exec(text);
+  if (!named) throw new InvalidArgumentError('It must be a name, = and an adapter, as in legal=./legal-lora.');
+  return earlier.set(named[1], loraList(named[2], earlier.get(named[1])));
 }

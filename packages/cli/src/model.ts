@@ -1,13 +1,14 @@
 import { basename } from 'node:path';
-import type { Backend, LoadOptions, Model } from '@tokenstep/core';
+import type { Backend, LoadOptions, Lora, Model } from '@tokenstep/core';
 import { Command, Option } from 'commander';
 import { backendOptions, chooseBackend, type BackendFlags } from './backend';
-import { integer, MODEL_ARGUMENT } from './flags';
+import { integer, loraList, MODEL_ARGUMENT } from './flags';
 import { ProgressBar } from './progress';
 
 export interface ModelFlags extends BackendFlags {
   quantize?: LoadOptions['quantize'];
   contextLength?: number;
+  lora?: Lora[];
 }
 
 /** A command whose first argument is a model, with the flags that say how to load it. */
@@ -15,7 +16,8 @@ export function modelCommand(name: string): Command {
   const command = new Command(name)
     .argument(...MODEL_ARGUMENT)
     .option('--context-length <n>', "the most tokens in a sequence (default: the model's own)", integer(1))
-    .addOption(new Option('--quantize <format>', 'convert the weights as they load').choices(['q8_0', 'q4_0']));
+    .addOption(new Option('--quantize <format>', 'convert the weights as they load').choices(['q8_0', 'q4_0']))
+    .option('--lora <adapter[@scale]>', 'a PEFT folder, a GGUF adapter or hf:owner/repo; may be repeated', loraList);
   for (const option of backendOptions()) command.addOption(option);
   return command;
 }
@@ -42,17 +44,18 @@ export class Loader implements AsyncDisposable {
 
   async load(source: string, options: Pick<LoadOptions, 'mtp'> = {}): Promise<Model> {
     const bar = new ProgressBar(process.stderr);
+    // A draft model comes second. It keeps its own context, and takes no adapter.
+    const { contextLength, lora } = this.models.length === 0 ? this.flags : ({} as Partial<ModelFlags>);
     try {
       const model = await this.backend.load(source, {
         ...this.shared,
         ...options,
-        // A draft model, which comes second, keeps its own.
-        contextLength: this.models.length === 0 ? this.flags.contextLength : undefined,
+        contextLength,
         quantize: this.flags.quantize,
         onProgress: (progress) => bar.show(progress),
       });
       this.models.push(model);
-      return model;
+      return lora ? await model.adapt({ lora }) : model;
     } finally {
       bar.clear();
     }

@@ -1,13 +1,14 @@
-import type { Drafter } from '@tokenstep/core';
+import { TokenstepError, type Drafter, type Lora } from '@tokenstep/core';
 import { createHandler, listen } from '@tokenstep/server';
 import { Option, type Command } from 'commander';
-import { escapedList, integer } from './flags';
+import { escapedList, integer, variantList } from './flags';
 import { prepare, type GenerationFlags } from './generation';
 import { readTextFile } from './input';
 import { Loader, modelCommand, modelName, type ModelFlags } from './model';
 
 interface ServeFlags extends ModelFlags, Pick<GenerationFlags, 'draft' | 'draftDepth'> {
   name?: string;
+  variant?: Map<string, Lora[]>;
   host?: string;
   port?: number;
   apiKey?: string;
@@ -27,6 +28,7 @@ export function serveCommand(): Command {
     .option('--port <n>', 'default: 8080; 0 takes any that is free', integer(0))
     .option('--host <address>', 'default: 127.0.0.1, which only this machine can reach')
     .option('--name <name>', "what requests call the model (default: the last part of <model>'s path)")
+    .option('--variant <name=adapter>', 'serve a LoRA adapter as a model of its own; may be repeated', variantList)
     .addOption(new Option('--api-key <key>', 'the bearer token that requests need').env('TOKENSTEP_API_KEY'))
     .option('--allow-host <name>', 'a name that the Host header may give; may be repeated', escapedList)
     .option('--allow-origin <origin>', 'a web page that may call the server; may be repeated', escapedList)
@@ -42,6 +44,11 @@ export function serveCommand(): Command {
 /** It listens before it loads, so that a port in use costs no download, and `/health` can say that it is not ready. */
 async function serve(source: string, flags: ServeFlags): Promise<void> {
   const { name = modelName(source), host, port, apiKey, shareCache, maxQueue, cacheMib } = flags;
+  if (flags.variant?.has(name))
+    throw new TokenstepError(
+      'INVALID_ARGUMENT',
+      `The model and a variant are both called ${name}: rename one of them.`,
+    );
   // Jinja drops a final newline itself.
   const chatTemplate = flags.chatTemplate === undefined ? undefined : `${await readTextFile(flags.chatTemplate)}\n`;
   const settings: { drafter?: Drafter } = {};
@@ -57,9 +64,11 @@ async function serve(source: string, flags: ServeFlags): Promise<void> {
   const { model, options } = await prepare(loader, source, flags);
   options.drafter?.check?.(model);
   settings.drafter = options.drafter;
+  const models = new Map([[name, model]]);
+  for (const [variant, lora] of flags.variant ?? []) models.set(variant, await model.adapt({ lora }));
   const stopped = stopSignal();
-  await handler.setModel(name, model);
-  console.log(`Serving ${name} at ${server.url}/v1`);
+  await Promise.all([...models].map((named) => handler.setModel(...named)));
+  console.log(`Serving ${[...models.keys()].join(', ')} at ${server.url}/v1`);
   await stopped;
   console.error('Finishing the answers under way. Another signal ends them at once.');
 }

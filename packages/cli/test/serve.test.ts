@@ -76,3 +76,17 @@ test.each([
 ])('a bad start is one line, and no server is left: %#', (args, message) => {
   expect(tokenstep(['serve', ...args])).toMatchObject({ status: 1, stderr: expect.stringMatching(message) });
 });
+
+test('--variant serves an adapter as a model of its own, which answers as --lora does', async () => {
+  const adapter = `${fixture('variants/llama')}@2`;
+  const [both, tuned] = await Promise.all([serve(['--variant', `tuned=${adapter}`]), serve(['--lora', adapter])]);
+  const { data } = (await (await fetch(`${both.url}/v1/models`)).json()) as { data: { id: string }[] };
+  expect(data.map(({ id }) => id)).toEqual(['llama', 'tuned']);
+  const answer = async ({ chat }: typeof both, model: string) => {
+    const response = await chat({ model, max_tokens: 8, temperature: 0, logprobs: true });
+    const { choices, system_fingerprint } = (await response.json()) as Record<string, unknown>;
+    return { choices, system_fingerprint };
+  };
+  expect(await answer(both, 'tuned')).toEqual(await answer(tuned, 'llama'));
+  expect((await answer(both, 'tuned')).choices).not.toEqual((await answer(both, 'llama')).choices);
+});

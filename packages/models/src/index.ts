@@ -24,7 +24,7 @@ export { expandPath } from './files/paths';
 export type { Settings } from './files/settings';
 export type { WeightFormat } from './files/tensor';
 export { writeWhole } from './files/write';
-export { openModel, resolveModel, type OpenedModel } from './open-model';
+export { openModel, type OpenedModel } from './open-model';
 export type { PlanOutline } from './plan/build-plan';
 export type { CacheGroup, CachePart, KvShape, StateShape } from './plan/cache-groups';
 export { checkPlan } from './plan/check-plan';
@@ -52,4 +52,7 @@ export type {
 export type { Entry, EntryDraft, Plan, PlanDraft, Snapshot } from './plan/plan';
 export { vectorOf, weightBytes, type Weight, type WeightSource } from './plan/weights';
 export type { PredictionHead } from './plan/prediction-head';
+export { resolveModel } from './resolve';
+export type { LowRankChange } from './variants/low-rank';
+export type { Steering, VariantChanges, VariantReader } from './variants/read-variant';
 export { quantizeModel, type QuantizeOptions } from './quantize/quantize-model';

@@ -6,25 +6,25 @@ import { drawBlueprint } from './architectures';
 import type { Blueprint } from './architectures/blueprint';
 import type { Checkpoint } from './files/checkpoint';
 import { FOLDER } from './files/folder';
-import { expandPath } from './files/paths';
 import { readCheckpoint } from './files/read-checkpoint';
 import { isText } from './files/settings';
 import { FileStamps } from './files/stamps';
 import { fingerprintOf } from './fingerprint/fingerprint';
 import { formerFingerprintsOf } from './fingerprint/former-fingerprints';
-import { fetchModel } from './hub/fetch-model';
-import { parseReference } from './hub/reference';
 import { buildPlan } from './plan/build-plan';
 import { hiddenSizes } from './plan/hidden-states';
 import { buffersOf } from './plan/operation-fields';
 import { stepBytes, type Plan } from './plan/plan';
 import { weightBytes } from './plan/weights';
+import { resolveModel } from './resolve';
 import { readSampling } from './sampling';
 import { tokenizerOfBytes } from './tokenizer/bytes';
 import type { TokenizerDefinition } from './tokenizer/definition';
 import { tokenizerFromFolder } from './tokenizer/from-folder';
 import { tokenizerFromGguf } from './tokenizer/from-gguf';
 import { createTokenizer } from './tokenizer/tokenizer';
+import { variantReader, type VariantReader } from './variants/read-variant';
+import { baseModelOf } from './variants/targets';
 
 /** A model whose headers have been read and checked, and whose weights are still on disk. */
 export interface OpenedModel {
@@ -40,24 +40,13 @@ export interface OpenedModel {
   fingerprint(checksums: readonly bigint[]): string;
   /** {@link ModelInfo.formerFingerprints}, given the same checksums. */
   formerFingerprints(checksums: readonly bigint[]): string[];
+  /** Reads the adapters and the steering of `Engine.adapt`, and fits them to the plan. */
+  readonly readVariant: VariantReader;
   /**
    * Rejects with `INVALID_MODEL` if one of the model's files has been replaced, rewritten or removed since it was
    * opened. A backend calls it once it has read the weights, which might otherwise come from two models.
    */
   checkUnchanged(): Promise<void>;
-}
-
-/** The local file or folder of a source, which is downloaded first if it is on the hub and not yet in the cache. */
-export async function resolveModel(
-  source: string,
-  options: Pick<LoadOptions, 'signal' | 'onProgress'> = {},
-): Promise<string> {
-  checkOptionNames('resolveModel', options, { signal: true, onProgress: true });
-  if (!isText(source) || source === '')
-    throw invalidArgument('source', 'a .gguf file, a model folder or hf:owner/repo', source);
-  options.signal?.throwIfAborted();
-  const reference = parseReference(source);
-  return reference ? fetchModel(reference, options) : expandPath(source);
 }
 
 /** Reads everything of a model but its weights. */
@@ -103,6 +92,7 @@ async function readModel(path: string, options: LoadOptions, stamps: FileStamps)
     fingerprint: (checksums) => fingerprintOf({ blueprint, plan, tokenizer: definition, checksums }),
     formerFingerprints: (checksums) =>
       formerFingerprintsOf({ blueprint, plan, tokenizer: definition, checksums }, checkpoint.architecture),
+    readVariant: variantReader(baseModelOf(checkpoint, plan)),
     checkUnchanged: () => stamps.checkUnchanged(),
   };
 }

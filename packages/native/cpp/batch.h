@@ -71,6 +71,7 @@ struct Snapshot {
 struct Chunk {
   std::vector<int32_t> tokens;
   int position;
+  std::optional<int> variant;
   std::vector<std::vector<float>> inputs;  // for each of the entry's inputs, the rows end to end
   std::vector<PageList> pages;             // one for each page group, if the entry uses the cache
   std::optional<ChunkState> state;         // if the plan has states and the entry uses the cache

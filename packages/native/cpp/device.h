@@ -8,6 +8,7 @@
 
 #include "batch.h"
 #include "plan.h"
+#include "variant.h"
 
 namespace tokenstep {
 
@@ -23,6 +24,9 @@ class Program {
   virtual void freePages(int group, std::span<const int32_t> pages) = 0;
   // A state is allocated when it is first a chunk's `to`. Every step frees one, so their memory is worth recycling.
   virtual void freeStates(std::span<const int32_t> states) = 0;
+  // A variant exists from the first call that adds to it, which may add nothing.
+  virtual void addToVariant(int id, const VariantChanges& changes) = 0;
+  virtual void freeVariant(int id) = 0;
   virtual size_t pageBytes(int group) const = 0;
 };
 

@@ -44,6 +44,7 @@ constexpr int keyHeadOf(const Delta& op, int head) {
 }
 
 struct Entry {
+  bool isMain;
   std::vector<BufferId> inputs;
   std::vector<Operation> operations;
   BufferId output;

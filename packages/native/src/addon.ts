@@ -1,6 +1,6 @@
 import { TokenstepError, type ErrorCode } from '@tokenstep/core';
 import type { ChunkState, ScanRequest } from '@tokenstep/core/authoring';
-import type { Plan, Snapshot } from '@tokenstep/models';
+import type { Plan, Snapshot, VariantChanges } from '@tokenstep/models';
 
 /** What `bindDevice` in cpp/binding/bind_device.cpp makes. */
 export interface NativeDevice {
@@ -26,6 +26,9 @@ export interface NativeProgram {
   interrupt(): void;
   freePages(group: number, pages: Int32Array): void;
   freeStates(states: Int32Array): void;
+  /** Makes the variant if it is new. It takes at most 64 changes of each kind at a time. */
+  addToVariant(variant: number, changes: VariantChanges): Promise<void>;
+  freeVariant(variant: number): Promise<void> | undefined;
   dispose(): Promise<void>;
 }
 
@@ -39,6 +42,7 @@ export interface NativeBatch {
 export interface NativeChunk {
   readonly tokens: Int32Array;
   readonly position: number;
+  readonly variant?: number;
   /** For each of the entry's inputs, in order. */
   readonly inputs?: readonly (Float32Array | undefined)[];
   /** For each of the plan's cache groups that lives in pages. */

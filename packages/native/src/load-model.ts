@@ -3,6 +3,7 @@ import { createModel, type CacheBudget } from '@tokenstep/core/authoring';
 import { openModel, weightBytes, type OpenedModel, type Plan } from '@tokenstep/models';
 import { callAddon, type NativeDevice, type NativeProgram } from './addon';
 import { nativeEngine } from './engine';
+import { variantLoader } from './variants';
 
 /** `Backend.load` for a native device. A load that fails frees what it took. */
 export async function loadModel(
@@ -21,7 +22,7 @@ export async function loadModel(
       formerFingerprints: opened.formerFingerprints(checksums),
     };
     await budget.refresh();
-    const engine = nativeEngine(program, opened.plan);
+    const engine = { ...nativeEngine(program, opened.plan), adapt: variantLoader(program, opened, info.fingerprint) };
     return createModel(engine, info, opened.tokenizer, options.scheduler, budget);
   } catch (error) {
     await program.dispose();

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "operations/low_rank.h"
 #include "operations/operations.h"
 
 namespace tokenstep::cpu {
@@ -90,6 +91,7 @@ int outputsPerTask(const Context& context, const Matmul& op, int runs) {
 void execute(const Context& context, const Matmul& op) {
   const Segments segments(context, op);
   const Inputs inputs(context, op, segments);
+  const LowRankTerms terms(context, op);
   const int runs = int(segments.runs.size()), step = outputsPerTask(context, op, runs);
   const auto widthOf = [&](const Product& product) { return context.width(product.output) / op.segments; };
   int steps = 0;
@@ -109,8 +111,12 @@ void execute(const Context& context, const Matmul& op) {
       outputs[index] = context.workspace.buffer(product->output)[number / op.segments] + number % op.segments * width;
     }
     alignas(CacheLine) Tile values, gates;
-    if (product->gate) inputs.multiply(*product->gate, firstOutput, count, run, gates);
-    inputs.multiply(product->weight, firstOutput, count, run, values);
+    const auto multiply = [&](WeightId weight, Tile& sums) {
+      inputs.multiply(weight, firstOutput, count, run, sums);
+      terms.addTo(sums, weight, run.first, run.count, firstOutput, count);
+    };
+    if (product->gate) multiply(*product->gate, gates);
+    multiply(product->weight, values);
     context.kernels.finishTile({&values, product->gate ? &gates : nullptr, context.weights.vector(product->bias),
                                 product->activation, product->add, outputs, run.count, firstOutput, count});
   });

@@ -1,5 +1,5 @@
 // Batches that keep the rules, for any plan.
-import type { Plan } from '@tokenstep/models';
+import type { Plan, VariantChanges } from '@tokenstep/models';
 import type { NativeChunk, NativeProgram } from '@tokenstep/native';
 import type { Dice } from '../../../../test/support/dice';
 
@@ -33,6 +33,29 @@ export class BatchMaker {
 
   head(): NativeChunk[] {
     return this.lines.slice(-2).map((line) => this.chunk(line, 1, 'mtp')[0]);
+  }
+
+  /** For variant 0, which some chunks belong to. */
+  changes(): VariantChanges {
+    const { dice, plan } = this;
+    const noise = (length: number) => new Float32Array(length).map(() => dice.below(21) / 50 - 0.2);
+    const small = [...plan.weights.entries()].filter(
+      ([, { slabs, rows, columns }]) => slabs === 1 && rows + columns < 1e4,
+    );
+    const lowRanks = Array.from({ length: small.length > 0 ? 4 : 0 }, () => {
+      const [[weight, { rows, columns }], rank] = [dice.pick(small), dice.pick([1, 16, 67])];
+      return { weight, matrix: '', rank, scale: 0.5, down: noise(rank * columns), up: noise(rows * rank) };
+    });
+    const { snapshots, outputStart } = plan.entries.main;
+    const points = Object.values(snapshots).filter(
+      ({ after, buffer }) => after <= outputStart && plan.buffers[buffer] < 1e4,
+    );
+    const steerings = (points.length > 0 ? [dice.pick(points)] : []).map((point) => ({
+      ...point,
+      layer: 0,
+      vector: noise(plan.buffers[point.buffer]),
+    }));
+    return { lowRanks, steerings };
   }
 
   private snapshots(entry: string, rows: number, outputRows: number): NativeChunk['snapshots'] {
@@ -75,8 +98,10 @@ export class BatchMaker {
     const tokens = Int32Array.from({ length: rows }, () => dice.below(dice.oneIn(4) ? 1 : 8));
     const kept = state.journal ? 1 + dice.below(rows) : rows;
     const end = position + kept;
+    const variant = dice.oneIn(3) ? 0 : undefined;
     return [
       {
+        variant,
         tokens,
         position,
         pages: lists,

@@ -38,6 +38,9 @@ async function withProgram<T>(device: NativeDevice, plan: Plan, use: (program: N
 function resultsOf(device: NativeDevice, plan: Plan, seed: number) {
   return withProgram(device, plan, async (program) => {
     const maker = new BatchMaker(new Dice(seed), plan, program);
+    // A mutant may have no place for them.
+    await attempt(() => program.addToVariant(0, maker.changes()));
+    await program.addToVariant(0, { lowRanks: [], steerings: [] });
     const results: (Float32Array | Float64Array | undefined)[] = [];
     for (const lengths of [[1, 5, 37], [1, 3, 16], seed % 8 ? [1] : [85], 'head'] as const) {
       if (lengths === 'head' && !('mtp' in plan.entries)) break;
@@ -80,6 +83,7 @@ async function fuzzCalls(dice: Dice) {
     const maker = new BatchMaker(dice, plan, program);
     const numbers = () => Int32Array.from({ length: dice.below(4) }, () => dice.below(40));
     const meddle = () => void attempt(() => (dice.oneIn(4) ? program.dispose() : program.freePages(0, numbers())));
+    await program.addToVariant(0, maker.changes());
     const calls: Promise<unknown>[] = [];
     const call = (name: keyof NativeProgram, given: unknown[], isSpoilt: boolean) => {
       const hasTrap = isSpoilt && dice.oneIn(3);
@@ -104,6 +108,8 @@ async function fuzzCalls(dice: Dice) {
         () => ['run', ['mtp' in plan.entries ? { entry: 'mtp', chunks: maker.head() } : { entry: 'main', chunks: [] }]],
         () => ['freePages', [dice.below(2), numbers()]],
         () => ['freeStates', [numbers()]],
+        () => ['addToVariant', [dice.below(2), maker.changes()]],
+        () => ['freeVariant', [dice.below(2)]],
         () => ['loadWeight', [dice.below(plan.weights.length)]],
       ])();
       call(name, given, dice.oneIn(2));

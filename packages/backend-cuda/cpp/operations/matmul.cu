@@ -78,6 +78,12 @@ class Launcher {
     flush();
   }
 
+  // Writes a weight's sums as they are.
+  void addPlain(WeightId weight, Buffer sums) {
+    append({context_.weights.matrix(weight), nullptr, nullptr, {}, Segments::of(sums, 1), Activation::None, false, 0},
+           formatOf(weight));
+  }
+
   void flush() {
     if (pending_.productCount == 0) return;
     const Family family = familyFor(pending_.format);
@@ -173,7 +179,16 @@ size_t scratchBytes(const Plan& plan, const Matmul& op) { return Scratch(plan, o
 
 void execute(const Context& context, const Matmul& op, const Fused& fused) {
   Launcher launcher(context, op, fused.inputNorm);
-  for (const Product& product : op.products) launcher.add(product);
+  for (const Product& product : op.products) {
+    if (op.slabs > 1 || !isAdapted(context, product)) {
+      launcher.add(product);
+      continue;
+    }
+    launcher.addPlain(product.weight, plainSums(context, product, false));
+    if (product.gate) launcher.addPlain(*product.gate, plainSums(context, product, true));
+    launcher.flush();
+    finishAdapted(context, op, product);
+  }
   launcher.flush();
 }
 

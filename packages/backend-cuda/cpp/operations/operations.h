@@ -4,6 +4,7 @@
 #include "fusion.h"
 #include "pages.h"
 #include "transfers.h"
+#include "variants.h"
 #include "weights.h"
 #include "workspace.h"
 
@@ -17,7 +18,8 @@ struct Context {
   const std::vector<PageLayout>& layouts;  // for each page group
   const Workspace& workspace;
   BatchShape shape;
-  unsigned rows;  // fewer than the shape's, once those with no output have been dropped
+  unsigned rows;                         // fewer than the shape's, once those with no output have been dropped
+  std::vector<const Variant*> variants;  // by their slots
 
   Row* deviceRows() const { return reinterpret_cast<Row*>(shape.header + 1); }
   const DeviceChunk* deviceChunks() const { return reinterpret_cast<DeviceChunk*>(deviceRows() + shape.rows); }
@@ -32,6 +34,14 @@ TS_OPERATIONS(TS_DECLARE)
 
 // The first half of an attention: every row's keys and values are stored before any row reads them.
 void storeKeysAndValues(const Context& context, const Attention& op, const Fused& fused);
+
+// A product that some row's variant changes is two halves: its plain sums, and then all that follows them.
+bool isAdapted(const Context& context, const Product& product);
+Buffer plainSums(const Context& context, const Product& product, bool ofGate);
+void finishAdapted(const Context& context, const Matmul& op, const Product& product);
+
+// Adds the vectors that the rows' variants have after `after` operations.
+void steer(const Context& context, size_t after);
 
 // Before the first operation, and after the last.
 void prepareRotations(const Context& context);

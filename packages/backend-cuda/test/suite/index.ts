@@ -18,6 +18,7 @@ import { assertHalvesMakeWhole } from './entries';
 import * as loops from './loops';
 import { assertScans, loadPlan, PLANS } from './plans';
 import { assertSameRows } from './same-rows';
+import * as variants from './variants';
 
 const mixed = { hidden: 256, feedForward: 256, heads: 4, keyHeads: 2, headSize: 64 };
 const SHAPES: Record<string, RandomShape> = {
@@ -76,6 +77,10 @@ export function modelChecks(): ConformanceCheck[] {
     assert.deepEqual(model.info, reference.info);
     await compare(model, reference);
   };
+  const checked = async (source: string, use: (model: Model) => Promise<void>, options?: LoadOptions) => {
+    await using model = await crossCheck(gpu, cpu({ threads: 1 })).load(source, options);
+    await use(model);
+  };
   const onLlama = (compare: Comparison) => () => onBoth(fixture('tiny/llama'), compare, { quantize: 'q8_0' });
   return [
     ...[...ARCHITECTURES, 'bdh-decay', 'qwen35moe-rotated.gguf'].map((name, index) => ({
@@ -91,10 +96,15 @@ export function modelChecks(): ConformanceCheck[] {
       'greedy and top-k decoding copy no vocabulary row': onLlama(loops.assertNoRowIsCopied),
       'a greedy chunk waits for the device once': onLlama(loops.assertGreedyChunks),
       'operations can be timed': onLlama(loops.assertOperationsAreTimed),
-      "a prediction head's drafts have the CPU's bits": async () => {
-        await using model = await crossCheck(gpu, cpu({ threads: 1 })).load(fixture('tiny/qwen35'), { mtp: true });
-        await loops.assertHeadDrafts(model);
-      },
+      "a prediction head's drafts have the CPU's bits": () =>
+        checked(fixture('tiny/qwen35'), loops.assertHeadDrafts, { mtp: true }),
+      "many variants in a batch have the CPU's bits": () =>
+        checked(fixture('tiny/llama'), variants.assertManyVariants, { quantize: 'q8_0' }),
+      "variants with biases have the CPU's bits": () => checked(fixture('tiny/gpt2'), variants.assertAdaptedBiases),
+      "variants of a high rank have the CPU's bits": async () =>
+        withFile(await randomLlama(AWKWARD_SHAPES['rows that are not whole pieces']), (path) =>
+          checked(path, variants.assertWideAdapters),
+        ),
     }),
   ];
 }

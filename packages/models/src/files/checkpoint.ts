@@ -105,7 +105,8 @@ export class Checkpoint {
     }
   }
 
-  private stored(name: string): StoredTensor {
+  /** A tensor as its file's header has it. This does not take it. @hidden */
+  stored(name: string): StoredTensor {
     const stored = this.tensors.get(name);
     if (!stored) throw invalidModel(this.path, `has no tensor ${name}`);
     return stored;

@@ -2,7 +2,7 @@
 import { TokenstepError, type ErrorCode } from '@tokenstep/core';
 import type { Settings } from './settings';
 
-const MERGE = 'merge it into its base model, and load the result';
+const ADAPT = 'load its base model, and pass it to model.adapt({ lora }) or --lora';
 const GIVE_FOLDER = 'give the folder that holds it, with config.json and tokenizer.json';
 
 type Signs = readonly (readonly [start: RegExp, what: string, remedy: string])[];
@@ -18,7 +18,7 @@ const FAILED_DOWNLOADS: Signs = [
 ];
 
 const BINARY_FORMATS: Signs = [
-  [/^[^]{8}\{\s*".*\.lora_[AB]\./s, 'a LoRA adapter', MERGE],
+  [/^[^]{8}\{\s*".*\.lora_[AB]\./s, 'a LoRA adapter', ADAPT],
   [/^[^]{4}\0{4}\{/, 'one safetensors file', GIVE_FOLDER],
   [/^PK\cC\cD/, 'a zip archive, as PyTorch checkpoints are', 'use a GGUF file, or a folder with safetensors'],
   [/^(lmgg|fmgg|tjgg)/, 'a GGML file, from before GGUF', 'use a GGUF file of the model'],
@@ -60,12 +60,12 @@ export function checkGgufIsModel(metadata: Settings): void {
   const { path } = metadata;
   const type = metadata.get('general.type');
   const remedy = "give the language model's own file, which usually lies beside it";
-  if (type === 'adapter' || metadata.has('adapter.type')) refuse(path, 'a LoRA adapter', MERGE);
+  if (type === 'adapter' || metadata.has('adapter.type')) refuse(path, 'a LoRA adapter', ADAPT);
   if (type === 'mmproj' || metadata.get('general.architecture') === 'clip')
     refuse(path, 'a vision projector (mmproj)', remedy);
   if (type === 'imatrix') refuse(path, 'an importance matrix', remedy);
 }
 
 export function refuseAdapter(model: string): never {
-  refuse(model, 'a LoRA adapter in PEFT format', `${MERGE} (adapter_config.json names the base)`);
+  refuse(model, 'a LoRA adapter in PEFT format', `${ADAPT} (adapter_config.json names the base)`);
 }

@@ -25,9 +25,14 @@ export const OPTIONAL_FILES = [
 ] as const;
 
 export async function findCached(cache: RepoCache, reference: HubReference): Promise<CachedModel | undefined> {
-  const { revision, file, tag } = reference;
+  const { revision, file, tag, folderFiles } = reference;
   const latest = await cache.commitOf(revision);
-  if (file === undefined && tag === undefined) return latest === undefined ? undefined : findFolder(cache, latest);
+  if (file === undefined && tag === undefined) {
+    if (latest === undefined) return undefined;
+    if (!folderFiles) return findFolder(cache, latest);
+    const isWhole = folderFiles.every((name) => cache.has(latest, name));
+    return isWhole ? { path: cache.snapshot(latest), commit: latest, missing: [], unknown: [] } : undefined;
+  }
 
   // Fetching a second file may have moved `main` past the commit that the first is cached under.
   const earlier = revision === 'main' ? await cache.commits() : [];

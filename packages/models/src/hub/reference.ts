@@ -10,6 +10,8 @@ export interface HubReference {
   readonly file?: string;
   /** Or a part of that file's name, such as `Q4_K_M`. */
   readonly tag?: string;
+  /** With neither: the files of a folder that is not a model's, such as an adapter's. */
+  readonly folderFiles?: readonly string[];
 }
 
 const HOST = /^(https?:\/\/)?(www\.)?(huggingface|hf)\.co\//i;

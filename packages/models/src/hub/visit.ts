@@ -33,10 +33,11 @@ export class Visit {
 
   /** Downloads the model as its revision now has it, and gives its path. */
   async fetch(): Promise<string> {
-    const { tag } = this.reference;
+    const { tag, folderFiles } = this.reference;
     const file = tag === undefined ? this.reference.file : await this.pick(tag);
-    if (file === undefined) await this.getFolder();
-    else await this.getAll(partNames(file));
+    if (file !== undefined) await this.getAll(partNames(file));
+    else if (folderFiles) await this.getAll(folderFiles);
+    else await this.getFolder();
     await this.cache.setCommit(this.reference.revision, this.revision);
     return join(this.snapshot, file ?? '');
   }
@@ -137,6 +138,11 @@ export class Visit {
     const model = `hf:${this.reference.repo}`;
     const names = await this.client.list(this.revision);
     const choices = modelFiles(names);
+    if (choices.length === 0 && this.reference.folderFiles)
+      throw new TokenstepError(
+        'MODEL_NOT_FOUND',
+        `${model} has no ${name}: give a PEFT adapter in safetensors, or a GGUF file.`,
+      );
     if (choices.length === 0 && names.includes(FOLDER.adapterConfig)) refuseAdapter(model);
     if (choices.length === 0) missing(model, name);
     throw new TokenstepError(

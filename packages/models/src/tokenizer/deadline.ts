@@ -5,7 +5,7 @@ import { LIMITS } from '../limits';
 let context: Context | undefined;
 
 /**
- * Encodes with a file's own regular expressions, which may backtrack without end. Their work cannot be counted, and only
+ * Matches a text with a file's own regular expressions, which may backtrack without end. Their work cannot be counted, and only
  * `vm`'s timeout interrupts one.
  */
 export function withDeadline<T>(path: string, text: string, encode: () => T): T {

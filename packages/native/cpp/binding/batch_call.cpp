@@ -100,6 +100,7 @@ Chunk BatchCall::readChunk(const Plan& plan, const Field& source) {
   source.check(!chunk.tokens.empty() && chunk.tokens.size() <= size_t(std::min(entry.maxRows, BatchRows)));
   const int rows = int(chunk.tokens.size()), positions = rows + batch_.steps - 1;
   chunk.position = source["position"].integer(0, plan.positionLimit - positions);
+  if (source["variant"].isSet()) chunk.variant = source["variant"].integer(0, INT32_MAX);
 
   for (size_t index = 0; index < entry.inputs.size(); index++) {
     const size_t length = size_t(rows) * plan.bufferWidths[entry.inputs[index]];

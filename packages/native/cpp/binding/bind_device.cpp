@@ -5,6 +5,7 @@
 #include "binding/batch_call.h"
 #include "binding/js_error.h"
 #include "binding/read_plan.h"
+#include "binding/read_variant.h"
 #include "binding/worker.h"
 #include "footprint.h"
 
@@ -77,6 +78,18 @@ Napi::Value freeStates(const std::shared_ptr<Loaded>& self, Arguments arguments)
   return arguments.Env().Undefined();
 }
 
+Napi::Value addToVariant(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const int id = Field(arguments[0], "variant").integer(0, INT32_MAX);
+  const auto changes = std::make_shared<VariantChanges>(readChanges(Field(arguments[1], "changes"), self->plan));
+  return self->worker().submit(arguments.Env(), [=] { self->program->addToVariant(id, *changes); });
+}
+
+Napi::Value freeVariant(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const int id = Field(arguments[0], "variant").integer(0, INT32_MAX);
+  if (self->disposed) return arguments.Env().Undefined();
+  return self->worker().submit(arguments.Env(), [=] { self->program->freeVariant(id); });
+}
+
 Napi::Value dispose(const std::shared_ptr<Loaded>& self, Arguments arguments) {
   const auto leaveHost = [=](Napi::Env env) {
     self->host.reset();
@@ -98,6 +111,8 @@ Napi::Value bindProgram(Napi::Env env, const std::shared_ptr<Loaded>& self) {
   method("interrupt", interrupt);
   method("freePages", freePages);
   method("freeStates", freeStates);
+  method("addToVariant", addToVariant);
+  method("freeVariant", freeVariant);
   method("dispose", dispose);
   object["pageTokens"] = PageTokens;
   auto pageBytes = Napi::Array::New(env);

@@ -140,7 +140,7 @@ std::vector<StatePlace> readCacheGroups(const Field& source, Plan& plan) {
 }
 
 Entry readEntry(const Field& source, const Plan& plan, const std::vector<StatePlace>& states) {
-  Entry entry;
+  Entry entry{};
   for (const std::string& name : source["inputs"].keys()) entry.inputs.push_back(plan.bufferIds.at(name));
   entry.operations =
       source["operations"].list([&](const Field& item) { return OperationReader(item, plan, states).operation(); });
@@ -169,6 +169,8 @@ Plan readPlan(const Field& source) {
   const std::vector<StatePlace> states = readCacheGroups(source["cacheGroups"], plan);
   for (const std::string& name : source["entries"].keys())
     plan.entries[name] = readEntry(source["entries"][name], plan, states);
+  source["entries"].check(plan.entries.contains("main"));
+  plan.entries["main"].isMain = true;
   return plan;
 }
 
