@@ -96,7 +96,7 @@ test('a sliding window may be as large as it says, and no larger', async () => {
   const { figures, code } = stated('A weight');
   const load = (size: number) => cpu().load(editedFolder('mistral', { 'config.json': { sliding_window: size } }));
   await (await load(figures[0])).dispose();
-  await expectError(load(figures[0] + 1), code, `it is ${figures[0] + 1}, and must be from 1 to ${figures[0]}`);
+  await expectError(load(figures[0] + 1), code, `'window' is ${figures[0] + 1}, and must be from 1 to ${figures[0]}`);
   await expectError(load(figures[0] + 1), code, 'window');
 });
 

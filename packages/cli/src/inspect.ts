@@ -1,5 +1,5 @@
 import type { LoadOptions } from '@tokenstep/core';
-import { openModel, weightBytes, type Operation, type Plan } from '@tokenstep/models';
+import { openModel, weightBytes, type CacheGroup, type Operation, type Plan } from '@tokenstep/models';
 import { Command, Option } from 'commander';
 import { MODEL_ARGUMENT } from './flags';
 import { formatBytes, ProgressBar } from './progress';
@@ -27,16 +27,18 @@ async function inspect(source: string, { quantize, template, json }: InspectFlag
   const { plan, info, tokenizer, chatTemplate } = await opening.finally(() => bar.clear());
   const { operations } = plan.entries.main;
   const count = (...names: Operation['op'][]): number => operations.filter(({ op }) => names.includes(op)).length;
-  const sum = (size: (plan: Plan, operation: Operation) => number): number =>
-    operations.reduce((total, operation) => total + size(plan, operation), 0);
+  const { cacheGroups } = plan;
   const report = {
     ...info,
     hiddenSize: plan.buffers[operations.find((step) => step.op === 'embed')?.output ?? ''],
     attentionLayers: count('attention'),
     recurrentLayers: count('delta', 'hebbian'),
     formats: formatsOf(plan),
-    cacheBytesPerToken: sum(cacheBytes),
-    stateBytes: sum(stateBytes),
+    cacheBytesPerToken: sum(cacheGroups.map(bytesPerToken)),
+    windows: cacheGroups.flatMap((group) =>
+      group.kind === 'window' ? { tokens: group.window, bytesPerToken: bytesPerToken(group) } : [],
+    ),
+    stateBytes: sum(cacheGroups.map(stateBytes)),
     chatTemplate: chatTemplate ?? null,
   };
   if (json || template) {
@@ -48,8 +50,11 @@ async function inspect(source: string, { quantize, template, json }: InspectFlag
   const { attentionLayers, recurrentLayers, cacheBytesPerToken, formats } = report;
   const quoted = (tokens: readonly number[]): string =>
     tokens.map((token) => JSON.stringify(tokenizer.decode([token]))).join(', ');
+  const cacheAt = (length: number): number =>
+    length * cacheBytesPerToken - sum(report.windows.map((group) => Math.max(0, length - group.tokens) * group.bytesPerToken));
+  const sliding = report.windows.map((group) => `, ${formatBytes(group.bytesPerToken)} of it only for the last ${group.tokens}`);
   const memoryAt = (tokens: number): string =>
-    `${formatBytes(info.weightBytes + report.stateBytes + tokens * cacheBytesPerToken)} with ${tokens} tokens`;
+    `${formatBytes(info.weightBytes + report.stateBytes + cacheAt(tokens))} with ${tokens} tokens`;
   const lengths = [...new Set([Math.min(4096, contextLength), contextLength])].filter(Number.isFinite);
   const recommended = Object.entries(info.sampling).map(([name, value]) => `${name} ${String(value)}`);
   const rows = {
@@ -67,7 +72,7 @@ async function inspect(source: string, { quantize, template, json }: InspectFlag
       .map(([format, bytes]) => `${format.toUpperCase()} ${formatBytes(bytes)}`)
       .join(', '),
     weights: formatBytes(info.weightBytes),
-    cache: cacheBytesPerToken > 0 ? `${formatBytes(cacheBytesPerToken)} for each token` : 'none',
+    cache: cacheBytesPerToken > 0 ? `${formatBytes(cacheBytesPerToken)} for each token${sliding.join('')}` : 'none',
     ...(report.stateBytes > 0 && { state: `${formatBytes(report.stateBytes)} for each sequence and each checkpoint` }),
     memory: lengths.map(memoryAt).join(', '),
   };
@@ -84,28 +89,17 @@ function formatsOf({ weights }: Plan): Record<string, number> {
   return Object.fromEntries([...bytes].sort((a, b) => b[1] - a[1]));
 }
 
-/** Keys and values are kept as float16. */
-function cacheBytes({ buffers }: Plan, operation: Operation): number {
-  return operation.op === 'attention' ? 2 * (buffers[operation.key] + buffers[operation.value]) : 0;
+/** A key and a value for each head, as float16. */
+function bytesPerToken(group: CacheGroup): number {
+  return group.kind === 'state' ? 0 : sum(group.parts.map(({ heads, headSize }) => 2 * 2 * heads * headSize));
 }
 
 /** A state is float32. It also has room for the inputs of a short step, so that part of one can be committed. */
-function stateBytes({ buffers, weights }: Plan, operation: Operation): number {
-  const withJournal = (memory: number, row: number): number => 4 * (memory + JOURNAL_ROWS * row);
-  switch (operation.op) {
-    case 'convolve':
-      return withJournal(weights[operation.taps].columns - buffers[operation.input], buffers[operation.input]);
-    case 'delta':
-      return withJournal(
-        operation.keySize * buffers[operation.output],
-        buffers[operation.input] + 2 * buffers[operation.alpha],
-      );
-    case 'hebbian':
-      return withJournal(
-        buffers[operation.key] * buffers[operation.value],
-        buffers[operation.key] + buffers[operation.value],
-      );
-    default:
-      return 0;
-  }
+function stateBytes(group: CacheGroup): number {
+  if (group.kind !== 'state') return 0;
+  return sum(group.parts.map(({ memory, journalRow }) => 4 * (memory + JOURNAL_ROWS * journalRow)));
+}
+
+function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
 }

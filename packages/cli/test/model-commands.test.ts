@@ -32,7 +32,7 @@ describe('inspect', () => {
   });
 
   test.each(['llama.gguf', 'gemma3', 'qwen35.gguf', 'bdh'])('foretells the memory that %s takes', async (name) => {
-    const { weightBytes, cacheBytesPerToken, stateBytes } = json([
+    const { weightBytes, cacheBytesPerToken, windows, stateBytes } = json([
       'inspect',
       fixture(`tiny/${name}`),
       '--quantize',
@@ -43,7 +43,10 @@ describe('inspect', () => {
     await sequence.step(new Array(128).fill(1));
     sequence.commit();
     const usage = model.cacheUsage();
-    expect([weightBytes, 128 * cacheBytesPerToken]).toEqual([model.info.weightBytes, usage.bytes]);
+    // Gemma's window of 21 tokens, and the 16 before it, lie in the last two of four pages.
+    const letGo = name === 'gemma3' ? 64 * windows[0].bytesPerToken : 0;
+    expect(windows).toMatchObject(name === 'gemma3' ? [{ tokens: 21 }] : []);
+    expect([weightBytes, 128 * cacheBytesPerToken - letGo]).toEqual([model.info.weightBytes, usage.bytes]);
     expect(stateBytes).toBe(usage.stateBytes / Math.max(1, usage.states + usage.checkpoints));
   });
 });
