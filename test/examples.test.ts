@@ -5,7 +5,7 @@ import { conformanceSuite } from '@tokenstep/core/testing';
 import { describe, expect, test } from 'vitest';
 import { needsRealModels } from './support/real';
 import { scratchFile } from './support/scratch';
-import { fixture } from './support/sources';
+import { fixture, readFixture } from './support/sources';
 
 function run(name: string) {
   const path = fileURLToPath(new URL(`../examples/${name}.ts`, import.meta.url));
@@ -35,6 +35,31 @@ describe('examples/', () => {
     expect([lines.length, new Set(lines).size > 2]).toEqual([4, true]);
     expect(lines.map(parseFloat)).toEqual(lines.map(parseFloat).sort((a, b) => b - a));
     expect(lines[0]).toContain('Paris');
+  });
+
+  test('guidance begins each answer as transformers does', () => {
+    // The example's weights are quantised, so later words differ.
+    const opening = (text: string) => text.split(/\W+/).slice(0, 2);
+    const answers = run('guidance').map((line) => JSON.parse(line.slice(2)));
+    expect(answers.map(opening)).toEqual(readFixture('loop-parts.json').guided.map(opening));
+  });
+
+  test('the watermark is found only in the marked text, and only with its key', () => {
+    expect(run('watermark').map((line) => parseFloat(line) > 4)).toEqual([true, false, false]);
+  });
+
+  test('the particles keep their rule, and some were forked from one that had begun to write', () => {
+    const lines = run('sequential-monte-carlo');
+    const texts: string[] = lines.map((line) => JSON.parse(line.slice(6)));
+    expect(texts).toEqual(Array(8).fill(expect.stringMatching(/^[^eE]{30,}$/)));
+    expect(lines.reduce((sum, line) => sum + parseFloat(line), 0)).toBeCloseTo(1, 1);
+    expect(new Set(texts).size).toBeGreaterThan(new Set(texts.map((text) => text.slice(0, 20))).size);
+  });
+
+  test('the evaluation finds most of the right answers', () => {
+    const lines = run('multiple-choice');
+    expect(lines[0]).toMatch(/^0\.9\d\d .* Paris$/);
+    expect(lines.at(-1)).toMatch(/^acc (0\.75|1), acc_norm (0\.75|1)$/);
   });
 });
 

@@ -26,7 +26,7 @@ export interface ChatTool extends Omit<Tool, 'parameters'> {
 
 /** One turn to generate. The options of `generate` and of `createSampler` mean what they mean there. */
 export interface ChatRequest<Schema extends AnswerSchema = AnswerSchema>
-  extends Omit<GenerateOptions<unknown>, 'prompt' | 'messages' | 'chat' | 'onChunk'>, SamplerOptions {
+  extends Omit<GenerateOptions<unknown>, 'prompt' | 'messages' | 'chat' | 'onChunk' | 'sequence' | 'tokenHealing'>, SamplerOptions {
   /** The whole conversation so far. */
   messages: readonly Message[];
   /** The tools that the model may call, bare or wrapped as in OpenAI's API. */
@@ -65,15 +65,17 @@ const TURN_OPTIONS: OptionNames<TurnOptions> = {
   format: true,
 };
 
-/** Checks the names of a request's options, and sorts them by who takes them. The seed goes to the loop. */
+/** Checks the names of a request's options, and sorts them by who takes them. One that both have goes to the loop. */
 export function splitRequest(request: Omit<ChatRequest, 'onChunk'>): {
   turn: TurnOptions;
   sampling: SamplerOptions;
   loop: LoopOptions;
 } {
   checkOptionNames('chat', request, { ...GENERATE_OPTIONS, ...SAMPLER_OPTIONS, ...TURN_OPTIONS });
-  const { messages, prompt } = request as { messages?: unknown; prompt?: unknown };
+  const { messages, prompt, sequence, tokenHealing } = request as Record<string, unknown>;
   if (prompt !== undefined) throw invalidArgument('prompt', "left out, and given as a user's message", prompt);
+  if (sequence !== undefined) throw invalidArgument('sequence', 'left out, and a session used in its place', sequence);
+  if (tokenHealing) throw invalidArgument('tokenHealing', 'left out, since a reply begins a new turn', tokenHealing);
   if (!Array.isArray(messages)) throw invalidArgument('messages', 'an array of messages', messages);
   const stray = messages.findIndex((message) => typeof message !== 'object' || message === null);
   if (stray >= 0) throw invalidArgument(`messages[${stray}]`, 'a message', messages[stray]);
@@ -83,7 +85,7 @@ export function splitRequest(request: Omit<ChatRequest, 'onChunk'>): {
     Object.fromEntries(given.filter(([name]) => isWanted(name)));
   return {
     turn: pick((name) => name in TURN_OPTIONS) as TurnOptions,
-    sampling: pick((name) => name in SAMPLER_OPTIONS && name !== 'seed'),
+    sampling: pick((name) => name in SAMPLER_OPTIONS && !(name in GENERATE_OPTIONS)),
     loop: pick((name) => name in GENERATE_OPTIONS && !(name in TURN_OPTIONS) && name !== 'onChunk'),
   };
 }

@@ -140,9 +140,19 @@ test('a session is reused from turn to turn, and a failure leaves it as it was',
   expect((await chat(session, { ...ask, messages })).usage.reusedTokens).toBeGreaterThan(first.usage.promptTokens);
 });
 
+test('minTokens holds with a sampler of your own, and without one', async () => {
+  const model = await saying('Yes');
+  for (const sampling of [{ temperature: 0 }, { sampler: createSampler({ temperature: 0 }) }]) {
+    const { usage } = await chat(model, { messages: [question], minTokens: 5, maxTokens: 5, ...sampling });
+    expect(usage.completionTokens).toBe(5);
+  }
+});
+
 test.each([
   [{ max_tokens: 1 }, 'use maxTokens'],
   [{ prompt: 'Hi' }, 'prompt'],
+  [{ tokenHealing: true }, 'tokenHealing'],
+  [{ sequence: {} }, 'a session used in its place'],
   [{ messages: 'Hi' }, 'messages'],
   [{ messages: [null] }, 'messages[0]'],
   [{ messages: [null], schema: {} }, 'messages[0]'],

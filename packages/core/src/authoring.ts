@@ -36,7 +36,6 @@ export { checkTokens } from './contract/token';
 export { checkChoice, checkInteger, checkNumber, invalidArgument } from './errors';
 export { GENERATE_OPTIONS } from './generation/options';
 export { encodePrompt, encodeText, type Prompt, type PromptOptions } from './generation/prompt';
-export { scoreTokens } from './generation/score';
 export { failure } from './generation/telemetry';
 export { isRecord, jsonTypeOf, nestsWithin, type JsonValueType } from './json';
 export { nextAbove } from './numerics/next-above';
@@ -63,6 +62,7 @@ export type {
   RowResult,
   WindowPages,
 } from './runtime/engine';
+export { scoreTokens } from './scoring/score-tokens';
 export { isSliceOver, nextTurn, runAtOnce, runInSlices, type Work } from './slices';
 export { cleanText, createFileDecoder } from './text/decode-text';
 export { decodeTokens } from './text/text-stream';

@@ -162,7 +162,13 @@ function checkGenerated(generated: unknown): readonly Token[] {
   return generated as Token[];
 }
 
-function promptLengthOf({ promptLength, droppedTokens = 0 }: SampleContext<unknown>): number {
+function promptLengthOf({ promptLength, droppedTokens = 0, tokenHealing }: SampleContext<unknown>): number {
+  if (tokenHealing) {
+    throw new TokenstepError(
+      'INVALID_ARGUMENT',
+      'A grammar cannot follow a healed prompt: leave tokenHealing off, and move the end of the prompt into the grammar.',
+    );
+  }
   if (promptLength === undefined)
     throw invalidArgument('context.promptLength', 'given when a grammar is used', undefined);
   if (droppedTokens === 0) return promptLength;

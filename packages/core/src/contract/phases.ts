@@ -28,7 +28,7 @@ export type Phase =
   | 'detokenize'
   /** The caller's callbacks, and the time until a stream is read again. */
   | 'caller'
-  /** Making the outcome a session's new state. */
+  /** Making the outcome a session's new state, or appending it to the caller's sequence. */
   | 'commit'
   /** Discarding the outcome, which leaves the session as it was. */
   | 'rollback';

@@ -45,6 +45,8 @@ export interface SampleContext<State = undefined> {
   readonly seed?: number;
   /** The tokens that would end this generation. */
   readonly stopTokens?: readonly Token[];
+  /** Set under token healing, where the first generated token may begin with the end of the prompt's text. */
+  readonly tokenHealing?: boolean;
   /** The sampler's own state. */
   readonly state?: State;
 }

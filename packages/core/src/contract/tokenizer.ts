@@ -5,6 +5,8 @@ import type { Token } from './token';
 export interface Tokenizer {
   /** Whether `encodeChat` has a template to render. Base models have none. */
   readonly hasChatTemplate: boolean;
+  /** The special tokens, by role. Every tokenizer that is read from a model's files has this. */
+  readonly specialTokens?: SpecialTokens;
   /** The tokens of a text. */
   encode(text: string, options?: EncodeOptions): Token[];
   /** The text of some tokens, with no clean-up of spaces. Bytes that are not UTF-8 become U+FFFD. */
@@ -17,6 +19,38 @@ export interface Tokenizer {
   encodeChatAsync?(messages: readonly Message[], options?: ChatOptions, signal?: AbortSignal): Promise<Token[]>;
   /** The bytes that one token stands for, which may be part of a character. Do not change them. */
   tokenBytes(token: Token, options?: DecodeOptions): Uint8Array;
+}
+
+/** The token that plays each role. A role that the vocabulary lacks is left out, and one token may play several. */
+export interface SpecialTokens {
+  /** Begins a text. A model may have one and yet not want it: `encode` adds it where it is wanted. */
+  readonly bos?: Token;
+  /** Ends a text. In many chat models it ends a turn. */
+  readonly eos?: Token;
+  /** Ends a turn of a chat. In a vocabulary with no such token, it may be the end of a text. */
+  readonly endOfTurn?: Token;
+  /** Ends a message that waits for a tool's result. */
+  readonly endOfMessage?: Token;
+  /** Pads the shorter texts of a batch in training. */
+  readonly pad?: Token;
+  /** Stands for text that the vocabulary cannot spell. */
+  readonly unknown?: Token;
+  /** Separates the two texts of a pair. */
+  readonly separator?: Token;
+  /** Stands for a token that the model is to guess. */
+  readonly mask?: Token;
+  /** Fill in the middle: comes before the text that precedes the gap. */
+  readonly fimPrefix?: Token;
+  /** Fill in the middle: comes before the text that follows the gap. */
+  readonly fimSuffix?: Token;
+  /** Fill in the middle: asks for the text of the gap. */
+  readonly fimMiddle?: Token;
+  /** Fill in the middle: pads an example, and so may end the gap. */
+  readonly fimPad?: Token;
+  /** Fill in the middle: comes before the name of a repository. */
+  readonly fimRepository?: Token;
+  /** Fill in the middle: comes before each file of a repository. */
+  readonly fimFileSeparator?: Token;
 }
 
 /** How to encode a text. */

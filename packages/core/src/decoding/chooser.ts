@@ -3,8 +3,17 @@ import type { SampleContext, Sampler } from '../contract/sampler';
 import type { Sequence, StepOptions } from '../contract/sequence';
 import { checkTokens, type Token } from '../contract/token';
 import { checkedBest, greedyToken } from '../numerics/reduce';
+import { keepOnly } from '../text/healing';
+import type { DecodeStep } from './decoder-types';
 
-const greedy: Sampler<unknown> = {
+/** What a step says of the tokens that may be chosen. */
+type Mask = Pick<DecodeStep, 'allowed' | 'banned'>;
+
+export function isMasked({ allowed, banned = [] }: Mask): boolean {
+  return allowed !== undefined || banned.length > 0;
+}
+
+export const greedy: Sampler<unknown> = {
   sample: greedyToken,
   top: { k: 1, sample: ([best]) => checkedBest(best) },
 };
@@ -35,23 +44,26 @@ export class Chooser {
     };
   }
 
-  /** The token after a committed row. `banned` needs the whole row. */
-  choose(row: number, context: SampleContext<unknown>, banned: readonly Token[]): Token {
+  /** The token after a committed row. A mask needs the whole row. */
+  choose(row: number, context: SampleContext<unknown>, mask: Mask): Token {
     const { sequence, top } = this;
     let token: Token;
-    if (top && banned.length === 0) {
+    if (top && !isMasked(mask)) {
       token = top.sample(sequence.reductions(row).topK.slice(0, top.k), sequence.tokens, context);
     } else {
-      token = this.sampler.sample(this.read(row, banned), sequence.tokens, context);
+      token = this.sampler.sample(this.read(row, mask), sequence.tokens, context);
     }
     return checkTokens([token], this.vocabSize)[0];
   }
 
-  /** The sampler's state after `token`. The row is read again, because `sample` may have used it as scratch. */
-  advance(row: number, token: Token, context: SampleContext<unknown>): unknown {
+  /**
+   * The sampler's state after `token`. The row is read again, because `sample` may have used it as scratch. Bans are left
+   * out, since a resumed generation does not know them and must reach the same state.
+   */
+  advance(row: number, token: Token, context: SampleContext<unknown>, { allowed }: Mask): unknown {
     const { state } = context;
     return this.sampler.advance
-      ? this.sampler.advance(state, token, this.read(row, []), this.sequence.tokens, context)
+      ? this.sampler.advance(state, token, this.read(row, { allowed }), this.sequence.tokens, context)
       : state;
   }
 
@@ -59,8 +71,9 @@ export class Chooser {
     return this.sampler.advance ? undefined : this.sampler.top;
   }
 
-  private read(row: number, banned: readonly Token[]): Float32Array {
+  private read(row: number, { allowed, banned = [] }: Mask): Float32Array {
     const logits = this.sequence.logits(row, (this.row ??= new Float32Array(this.vocabSize)));
+    if (allowed) keepOnly(logits, allowed);
     for (const token of banned) logits[token] = -Infinity;
     return logits;
   }

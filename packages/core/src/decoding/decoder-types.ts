@@ -61,6 +61,8 @@ export interface DecodeStep<State = undefined> {
   context?: SampleContext<State>;
   /** The signals of the tokens before. By default they go on from the last choice. */
   recentSignals?: readonly TokenSignals[];
+  /** The only tokens that may be chosen, such as those of a healed prompt. The step then gives one token. */
+  allowed?: readonly Token[];
   /** Tokens that may not be chosen. The step then gives one token. */
   banned?: readonly Token[];
   /** Tokens to take as chosen, in place of sampling, for their log-probabilities or the sampler's state after them. */

@@ -2,12 +2,12 @@ import type { Model } from '../contract/model';
 import { UNTIMED, type PhaseRecorder } from '../contract/phases';
 import { checkSampler, drawSeed, type SampleContext } from '../contract/sampler';
 import type { Sequence } from '../contract/sequence';
-import type { Token } from '../contract/token';
+import { checkTokens, type Token } from '../contract/token';
 import { checkInteger } from '../errors';
 import { checkOptionNames, type OptionNames } from '../option-names';
 import { acceptDraft } from './accept-draft';
 import { adaptiveLength } from './adaptive-length';
-import { Chooser } from './chooser';
+import { Chooser, isMasked } from './chooser';
 import { DECODING_OPTIONS, type Choice, type Decoder, type DecoderOptions, type DecodeStep } from './decoder-types';
 import { fixedLength, type DraftPolicy } from './draft-length';
 import { Reader } from './reader';
@@ -25,6 +25,7 @@ const STEP_OPTIONS: OptionNames<DecodeStep> = {
   maxTokens: true,
   context: true,
   recentSignals: true,
+  allowed: true,
   banned: true,
   forced: true,
   signal: true,
@@ -89,6 +90,7 @@ class SequenceDecoder<State> implements Decoder<State> {
     const length = this.sequence.tokens.length + tokens.length;
     const { maxTokens = Infinity } = step;
     if (maxTokens !== Infinity) checkInteger('maxTokens', maxTokens, 1);
+    if (step.allowed !== undefined) checkTokens(step.allowed, this.model.info.vocabSize);
     this.promptLength ??= length;
     this.reader.recentSignals = step.recentSignals ?? this.reader.recentSignals;
     const context = {
@@ -113,10 +115,10 @@ class SequenceDecoder<State> implements Decoder<State> {
   /** @param rowsAhead - How many rows may follow those of `tokens`. */
   private async evaluate(tokens: readonly Token[], rowsAhead: number, step: DecodeStep<State>): Promise<Rows> {
     const { sequence, chooser, speculator } = this;
-    const { banned = [], forced = [], context = {}, signal } = step;
+    const { forced = [], context = {}, signal } = step;
     // Rows ahead need outputs for every row of the step, which a prefill cannot afford.
     const isDecode = tokens.length === 1;
-    const room = isDecode && banned.length === 0 ? rowsAhead : 0;
+    const room = isDecode && !isMasked(step) ? rowsAhead : 0;
     const isForced = forced.length > 0;
 
     const greedyRows = Math.min(room + 1, this.options.greedyChunk ?? 1);
@@ -137,7 +139,7 @@ class SequenceDecoder<State> implements Decoder<State> {
 
     // The last forced token is only chosen, so it needs no row.
     const ahead = isForced ? forced.slice(0, Math.min(room, forced.length - 1)) : draft;
-    const needsWholeRows = banned.length > 0 || isForced;
+    const needsWholeRows = isMasked(step) || isForced;
     const needs = chooser.needs(ahead.length > 0 ? 'all' : 'last', needsWholeRows);
     await sequence.step([...tokens, ...ahead], { ...needs, signal });
 
@@ -150,14 +152,14 @@ class SequenceDecoder<State> implements Decoder<State> {
   private *choices(rows: Rows, step: DecodeStep<State>, initial: SampleContext<State>): Generator<Choice<State>> {
     const { sequence, chooser, reader, recorder } = this;
     const { first, ahead, timing } = rows;
-    const { banned = [], forced = [] } = step;
+    const { forced = [] } = step;
     let context = initial;
     let depth = 0;
     let accepted = 0;
     const choose = (row: number): Token =>
       recorder.time('sample', 1, () => {
-        const token = forced.at(depth) ?? chooser.choose(row, context, banned);
-        this.state = chooser.advance(row, token, context) as State;
+        const token = forced.at(depth) ?? chooser.choose(row, context, step);
+        this.state = chooser.advance(row, token, context, step) as State;
         context = { ...context, state: this.state };
         return token;
       });

@@ -1,8 +1,10 @@
+import type { Sampler } from '../contract/sampler';
 import type { Sequence } from '../contract/sequence';
 import type { Token } from '../contract/token';
 import { createDecoder } from '../decoding/decoder';
 import type { Decoder } from '../decoding/decoder-types';
 import { Hooks } from './hooks';
+import { withMinTokens } from './min-tokens';
 import { OutputWriter, type Ending } from './output';
 import { PhraseGuard } from './phrase-guard';
 import type { Request } from './request';
@@ -44,16 +46,18 @@ export class Completion<State> {
     { sequence, state, recorder, index = 0, hooks, evaluated = 0 }: Start<State>,
   ) {
     const { model, options, prompt, stopTokens, signals, scheduling } = request;
-    const { sampler, logprobs, drafter, draftLength, onDraftError, greedyChunk } = options;
+    const { minTokens = 0, logprobs, drafter, draftLength, onDraftError, greedyChunk } = options;
     this.index = index;
     this.sequence = sequence;
     this.recorder = recorder;
     this.evaluated = evaluated;
-    this.log = new TokenLog(prompt.tokens, request.window, request.limit, state);
+    this.log = new TokenLog(prompt.tokens, request.window, request.limit, state, request.removed);
     this.hooks = hooks ?? new Hooks(model, options, { prompt: prompt.tokens, completion: index }, recorder);
     this.guard = new PhraseGuard(model.tokenizer, options.bannedPhrases);
     this.resumption = new Resumption(request, this.log, !this.hooks.isEmpty);
     this.output = new OutputWriter(request, recorder);
+    const sampler =
+ minTokens > 0 ? (withMinTokens(minTokens, stopTokens, options.sampler) as Sampler<State>) : options.sampler;
     const decoding = { sampler, logprobs, signals, drafter, draftLength, onDraftError, greedyChunk, stopTokens };
     this.decoder = createDecoder(model, recorder.watch(sequence), { ...decoding, recorder, sequence: scheduling });
   }
@@ -79,6 +83,7 @@ export class Completion<State> {
   /** What a session keeps: the final tokens that are in sight, and the sampler's state after them. */
   settle(): { tokens: Token[]; samplerState: State | undefined } {
     this.log.takeBack(0);
+    this.log.restorePrompt();
     return { tokens: this.log.visible(), samplerState: this.log.final.state };
   }
 
@@ -87,6 +92,7 @@ export class Completion<State> {
   }
 
   private result(ending: Ending): GenerateResult {
+    this.log.restorePrompt();
     const { seed } = this.request;
     const { speculation } = this.decoder;
     const result = { ...this.output.whole, ...ending, usage: this.usage(ending) };
@@ -99,7 +105,7 @@ export class Completion<State> {
     const isLastChoiceLogged = log.finalGenerated > 0 && typeof ending.stoppedBy !== 'number';
     const lengthAtLastChoice = isLastChoiceLogged ? log.finalLength - 1 : log.finalLength;
     const usage = {
-      promptTokens: request.prompt.tokens.length,
+      promptTokens: log.promptLength,
       reusedTokens: this.reusedTokens ?? 0,
       completionTokens: log.finalGenerated,
       droppedTokens: request.window.dropped(lengthAtLastChoice),

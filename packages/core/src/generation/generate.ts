@@ -8,9 +8,9 @@ import { failure } from './telemetry';
 
 /**
  * Generates one chunk for each step, the last of which carries the result. Nothing is computed until the consumer asks
- * for it, so `next()` advances one step and not calling it is a pause. Breaking out frees the sequence.
+ * for it, so `next()` advances one step and not calling it is a pause. Breaking out frees its cache.
  *
- * On a session it is a transaction: the session changes only when the last chunk is made.
+ * On a session, or with a `sequence`, it is a transaction: they change only when the last chunk is made.
  *
  * @example
  * ```ts
@@ -37,7 +37,7 @@ export async function* stream<State = undefined>(
       const chunk = (await loop.next()).value as StreamChunk;
       if (onChunk) await run.recorder.time('caller', 0, () => onChunk(chunk));
       if (chunk.result) {
-        run.commit();
+        await run.commit();
         run.end({ finishReason: chunk.result.finishReason, succeeded: true });
         yield chunk;
         return chunk.result;
@@ -52,7 +52,7 @@ export async function* stream<State = undefined>(
       } finally {
         comeBack();
         fatalSignal?.removeEventListener('abort', abandon);
-        if (hasLeft && keepPartial) run.commit();
+        if (hasLeft && keepPartial) await run.commit();
       }
     }
   } catch (error) {

@@ -12,7 +12,7 @@ import type { StreamChunk } from './result';
 /** Gives one chunk for each step of a completion. The last has the result. */
 export async function* runLoop<State>(completion: Completion<State>): AsyncGenerator<StreamChunk, void, undefined> {
   const { request, log, sequence, decoder, hooks, guard, resumption, output, recorder } = completion;
-  const { signal, keepPartial } = request.options;
+  const { signal, keepPartial, tokenHealing } = request.options;
   const goesOn = (): boolean => !output.ending && log.room > 0;
 
   try {
@@ -62,8 +62,9 @@ export async function* runLoop<State>(completion: Completion<State>): AsyncGener
     const { state, recentSignals = [] } = log.latest;
     const choices = await decoder.step(unseen, {
       maxTokens: log.roomInWindow,
-      context: { ...log.historyLayout, seed: request.seed, state, completion: completion.index },
+      context: { ...log.historyLayout, seed: request.seed, state, completion: completion.index, tokenHealing },
       recentSignals,
+      allowed: log.allowedNext,
       banned: guard.bannedAt(log.generated),
       forced: resumption.nextTokens(),
       signal,
@@ -96,8 +97,9 @@ export async function* runLoop<State>(completion: Completion<State>): AsyncGener
     if (action?.stop || !action?.inject) return;
 
     const tokens = hooks.tokensOf(action.inject);
-    // Injected tokens are final, and so must be those before them.
+    // Injected tokens are final, and so must be those before them. They follow the whole prompt, even under healing.
     emit(log.pending.length);
+    log.restorePrompt();
     if (!log.canInject(tokens.length)) stop({ finishReason: 'length' });
     if (output.ending) return;
     log.inject(tokens);
@@ -115,10 +117,11 @@ export async function* runLoop<State>(completion: Completion<State>): AsyncGener
     for (let left = count; left > 0 && !output.ending; left--) {
       const index = log.finalGenerated;
       const choice = log.finalizeNext();
-      guard.noteFinal(choice.token, index);
+      const promptBytes = log.promptBytesIn(index);
+      guard.noteFinal(choice.token, index, promptBytes);
       const isResumed = resumption.confirm(choice.token, index);
       if (!isResumed) recorder.token(choice, index);
-      output.push(choice);
+      output.push(choice, promptBytes);
       if (isResumed) output.skipChunk();
     }
   }

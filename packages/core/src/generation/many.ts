@@ -5,7 +5,7 @@ import { Completion, type Start } from './completion';
 import { Hooks } from './hooks';
 import { runLoop } from './loop';
 import type { GenerateManyOptions, GenerateOptions } from './options';
-import { readRequest, type Request } from './request';
+import { readRequest, refuseMisplaced, type Request } from './request';
 import type { GenerateResult, StreamChunk } from './result';
 import { failure, startRecording, type GenerationOutcome, type Recorder } from './telemetry';
 import { TokenLog } from './token-log';
@@ -21,6 +21,7 @@ export async function* streamMany<State = undefined>(
   options: GenerateManyOptions<State>,
 ): AsyncGenerator<StreamChunk, void, undefined> {
   checkInteger('n', options.n, 1, MAX_COMPLETIONS);
+  refuseMisplaced(options, ['sequence'], 'fork it for each completion, and give each fork to generate');
   const { onChunk, signal } = options;
   const recorders = Array.from({ length: options.n }, (_, index) => startRecording(model, options, index));
   const completions: Completion<State>[] = [];

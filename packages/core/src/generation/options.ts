@@ -1,5 +1,6 @@
 import type { ChatOptions, Message } from '../contract/chat';
 import type { SequenceOptions } from '../contract/scheduling';
+import type { Sequence } from '../contract/sequence';
 import type { Token } from '../contract/token';
 import { DECODING_OPTIONS, type DecodingOptions } from '../decoding/decoder-types';
 import type { OptionNames } from '../option-names';
@@ -8,16 +9,31 @@ import type { Hook } from './hooks';
 import type { StreamChunk } from './result';
 import type { Telemetry } from './telemetry';
 
-/** What to generate. Give either `prompt` or `messages`; a session may be given neither, to go on from its tokens. */
+/**
+ * What to generate. Give either `prompt` or `messages`. With a session or a `sequence`, give neither to go on from its
+ * tokens.
+ */
 export interface GenerateOptions<State = undefined> extends DecodingOptions<State>, SequenceOptions {
-  /** Text to continue as it is, or its tokens. */
+  /** Text to continue as it is, or its tokens. With a `sequence`, it follows that sequence's tokens. */
   prompt?: string | ArrayLike<Token>;
   /** A whole conversation to answer, through the model's chat template. */
   messages?: readonly Message[];
   /** How `messages` are rendered. */
   chat?: ChatOptions;
+  /**
+   * A sequence of this model to go on from. On success it has the prompt and the generated tokens after its own, as if
+   * one `step` and `commit` had added them. After a failure it is as it was.
+   */
+  sequence?: Sequence;
   /** The most tokens to generate. Default: as many as the context holds, or no limit with a `window`. */
   maxTokens?: number;
+  /** No stop token is chosen until this many tokens have been generated. Every other way of stopping still applies. */
+  minTokens?: number;
+  /**
+   * Takes the last token off the prompt, and makes the first generated token begin with the same text, which the output
+   * then leaves out. It is for a prompt that may end in the middle of a token. A grammar refuses it.
+   */
+  tokenHealing?: boolean;
   /** Wins over the sampler's seed. If neither is given, one is drawn and reported in the result. */
   seed?: number;
   /** Strings that end the text, and are left out of it. They may spell special tokens. */
@@ -58,7 +74,7 @@ export interface GenerateOptions<State = undefined> extends DecodingOptions<Stat
   telemetry?: Telemetry;
   /** Stops the generation, which then rejects with the signal's reason. */
   signal?: AbortSignal;
-  /** Makes an abort finish with `'aborted'`, and makes a session keep what came before an abort or a break. */
+  /** Makes an abort finish with `'aborted'`, and makes a session or a sequence keep what came before an abort or a break. */
   keepPartial?: boolean;
 }
 
@@ -67,7 +83,10 @@ export const GENERATE_OPTIONS: OptionNames<GenerateOptions> = {
   prompt: true,
   messages: true,
   chat: true,
+  sequence: true,
   maxTokens: true,
+  minTokens: true,
+  tokenHealing: true,
   seed: true,
   stop: true,
   stopTokens: true,
@@ -102,7 +121,7 @@ export interface DropTurnsOptions {
 }
 
 /** What to generate several completions of. */
-export interface GenerateManyOptions<State = undefined> extends Omit<GenerateOptions<State>, 'resume'> {
+export interface GenerateManyOptions<State = undefined> extends Omit<GenerateOptions<State>, 'resume' | 'sequence'> {
   /** How many. */
   n: number;
 }

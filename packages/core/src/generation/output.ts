@@ -45,14 +45,15 @@ export class OutputWriter<State> {
     return this.all.text;
   }
 
-  push({ token, logprobs, signals, origin }: Choice<State>): void {
+  /** @param promptBytes - How many bytes at the start of the token to leave out of the text. */
+  push({ token, logprobs, signals, origin }: Choice<State>, promptBytes: number): void {
     for (const output of this.outputs) {
       output.tokens.push(token);
       if (logprobs) output.logprobs?.push(logprobs);
       if (signals) output.signals?.push(signals);
       output.origins?.push(origin);
     }
-    this.recorder.time('detokenize', 1, () => this.write(this.stoppedText.push(token)));
+    this.recorder.time('detokenize', 1, () => this.write(this.stoppedText.push(token, promptBytes)));
     if (!this.ending && this.callerStops(token)) this.end({ finishReason: 'stop' });
   }
 

@@ -1,10 +1,8 @@
 import type { Token } from '../contract/token';
 import type { Tokenizer } from '../contract/tokenizer';
+import { byteString } from '../text/byte-string';
 import { findPhrase, longest } from '../text/stop-matcher';
 import type { TokenLog } from './token-log';
-
-/** One character for each byte. Matching bytes leaves no half-decoded character to take back. */
-const spell = (bytes: Uint8Array): string => Array.from(bytes, (byte) => String.fromCharCode(byte)).join('');
 
 /** What the guard makes of a log's pending tokens. */
 export interface Verdict {
@@ -16,6 +14,7 @@ export interface Verdict {
 
 /** Looks for banned phrases, and remembers which tokens led to one. */
 export class PhraseGuard {
+  /** As byte strings. Matching bytes leaves no half-decoded character to take back. */
   private readonly phrases: string[];
   /** The tokens that began a phrase, by their index among the generated ones. */
   private readonly bans = new Map<number, readonly Token[]>();
@@ -26,7 +25,7 @@ export class PhraseGuard {
     private readonly tokenizer: Tokenizer,
     phrases: readonly string[] = [],
   ) {
-    this.phrases = phrases.map((phrase) => spell(new TextEncoder().encode(phrase)));
+    this.phrases = phrases.map((phrase) => byteString(new TextEncoder().encode(phrase)));
   }
 
   /** The tokens that may not be the generated one at `index`. */
@@ -35,9 +34,10 @@ export class PhraseGuard {
   }
 
   /** Called when a token has been appended. If it completes a phrase, the token in which that began is banned. */
-  judge({ pending, finalGenerated }: TokenLog<unknown>): Verdict {
+  judge(log: TokenLog<unknown>): Verdict {
+    const { pending, finalGenerated } = log;
     if (this.phrases.length === 0) return { clearTokens: pending.length, isBanned: false };
-    const pieces = pending.map(({ token }) => this.bytesOf(token));
+    const pieces = pending.map(({ token }, at) => this.bytesOf(token).slice(log.promptBytesIn(finalGenerated + at)));
     const text = this.finalEnd + pieces.join('');
     const { start, phrase } = findPhrase(text, this.phrases, text.length - pieces[pieces.length - 1].length);
 
@@ -52,10 +52,10 @@ export class PhraseGuard {
     return { clearTokens, isBanned: phrase !== undefined };
   }
 
-  noteFinal(token: Token, index: number): void {
+  noteFinal(token: Token, index: number, promptBytes: number): void {
     if (this.phrases.length === 0) return;
     this.bans.delete(index);
-    this.finalEnd = (this.finalEnd + this.bytesOf(token)).slice(-longest(this.phrases));
+    this.finalEnd = (this.finalEnd + this.bytesOf(token).slice(promptBytes)).slice(-longest(this.phrases));
   }
 
   private ban(token: Token, index: number): void {
@@ -66,8 +66,8 @@ export class PhraseGuard {
 
   /** A special token is no part of the text, unless a phrase spells it. */
   private bytesOf(token: Token): string {
-    const whole = spell(this.tokenizer.tokenBytes(token));
+    const whole = byteString(this.tokenizer.tokenBytes(token));
     const isSpelled = this.phrases.some((phrase) => phrase.includes(whole));
-    return isSpelled ? whole : spell(this.tokenizer.tokenBytes(token, { skipSpecial: true }));
+    return isSpelled ? whole : byteString(this.tokenizer.tokenBytes(token, { skipSpecial: true }));
   }
 }

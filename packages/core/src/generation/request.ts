@@ -4,12 +4,14 @@ import type { SequenceOptions } from '../contract/scheduling';
 import { checkTokens, type Token } from '../contract/token';
 import { checkSampler, drawSeed } from '../contract/sampler';
 import { signalSettings, type SignalOptions } from '../decoding/signals';
-import { checkInteger, invalidArgument, TokenstepError } from '../errors';
+import { checkChoice, checkInteger, invalidArgument, TokenstepError } from '../errors';
 import { checkOptionNames } from '../option-names';
+import { healPrompt } from '../text/healing';
 import { checkPhrases } from '../text/stop-matcher';
 import { ContextWindow } from './context-window';
 import { GENERATE_OPTIONS, type GenerateOptions } from './options';
 import { encodePrompt, type Prompt } from './prompt';
+import type { RemovedToken } from './token-log';
 
 const SAMPLING_SETTINGS = [
   'temperature',
@@ -27,6 +29,8 @@ export interface Request<State> {
   readonly options: GenerateOptions<State>;
   readonly window: ContextWindow;
   readonly prompt: Prompt;
+  /** Set if token healing took a token off the prompt. */
+  readonly removed?: RemovedToken;
   /** The most tokens to generate. */
   readonly limit: number;
   readonly stops: readonly string[];
@@ -38,30 +42,40 @@ export interface Request<State> {
   readonly scheduling: SequenceOptions;
 }
 
+/** @param fixedTokens - How many tokens at the start of the prompt token healing may not remove. */
 export async function readRequest<State>(
   model: Model,
   options: GenerateOptions<State>,
   recorder: PhaseRecorder,
+  fixedTokens = 0,
 ): Promise<Request<State>> {
   const { vocabSize, contextLength } = model.info;
-  const { maxTokens = Infinity, sampler, stop = [], priority, cacheKey, sharePrefix } = options;
+  const { maxTokens = Infinity, minTokens = 0, tokenHealing = false, sampler, stop = [], priority, cacheKey, sharePrefix } = options;
   refuseMisplaced(options, SAMPLING_SETTINGS, 'pass sampler: createSampler({ ... })');
   refuseMisplaced(options, ['observers'], 'pass telemetry: createTelemetry({ observers })');
   checkOptionNames('generate', options, GENERATE_OPTIONS);
   if (sampler !== undefined) checkSampler(sampler);
   if (!options.keepPartial) options.signal?.throwIfAborted();
   if (maxTokens !== Infinity) checkInteger('maxTokens', maxTokens, 0);
+  checkInteger('minTokens', minTokens, 0);
+  checkChoice('tokenHealing', tokenHealing, [true, false]);
   if (options.seed !== undefined) checkInteger('seed', options.seed, 0, Number.MAX_SAFE_INTEGER);
   const stops = typeof stop === 'string' ? [stop] : stop;
   checkPhrases('stop', stops);
   checkPhrases('bannedPhrases', options.bannedPhrases ?? []);
+  const stopTokens = [
+    ...(options.ignoreEos ? [] : model.info.stopTokens),
+    ...checkTokens(options.stopTokens ?? [], vocabSize),
+  ];
 
   const window = new ContextWindow(contextLength, options.window);
-  const prompt = await recorder.time(
+  const whole = await recorder.time(
     'tokenize',
     ({ tokens }: Prompt) => tokens.length,
     () => encodePrompt(model, options.keepPartial ? { ...options, signal: undefined } : options),
   );
+  const heals = tokenHealing && whole.tokens.length > fixedTokens;
+  const { prompt, removed } = heals ? await heal(model, whole, stopTokens) : { prompt: whole, removed: undefined };
   const limit = Math.min(maxTokens, window.room(prompt.tokens.length));
   const resume = checkTokens(options.resume ?? [], vocabSize);
   if (resume.length > limit)
@@ -71,17 +85,25 @@ export async function readRequest<State>(
     options,
     window,
     prompt,
+    removed,
     limit,
     stops,
     resume,
-    stopTokens: [
-      ...(options.ignoreEos ? [] : model.info.stopTokens),
-      ...checkTokens(options.stopTokens ?? [], vocabSize),
-    ],
+    stopTokens,
     seed: sampler && (options.seed ?? sampler.seed ?? drawSeed()),
     signals: signalSettings(options.signals || Boolean(options.hooks?.length)),
     scheduling: { priority, cacheKey, sharePrefix },
   };
+}
+
+async function heal(
+  model: Model,
+  whole: Prompt,
+  stopTokens: readonly Token[],
+): Promise<{ prompt: Prompt; removed?: RemovedToken }> {
+  const { prompt: tokens, removed: token, allowed } = await healPrompt(model, whole.tokens, { stopTokens });
+  if (token === undefined || allowed === undefined) return { prompt: whole };
+  return { prompt: { ...whole, tokens }, removed: { token, allowed, bytes: model.tokenizer.tokenBytes(token).length } };
 }
 
 /** Other SDKs take these options in this place, and ignoring one would quietly give another result. */

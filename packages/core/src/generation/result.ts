@@ -11,7 +11,7 @@ export type FinishReason = 'stop' | 'length' | 'aborted';
 
 /** The size of a generation. */
 export interface Usage {
-  /** Tokens in the prompt. */
+  /** Tokens in the prompt, with those of a sequence that it follows, and without one that token healing replaced. */
   readonly promptTokens: number;
   /** Those that a session or the prefix cache had already evaluated. */
   readonly reusedTokens: number;

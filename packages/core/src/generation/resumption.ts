@@ -21,6 +21,13 @@ export class Resumption<State> {
     private readonly log: TokenLog<State>,
     private readonly hasHooks: boolean,
   ) {
+    const { allowedNext } = log;
+    if (resume.length > 0 && !hasHooks && allowedNext && !allowedNext.includes(resume[0])) {
+      throw new TokenstepError(
+        'INVALID_ARGUMENT',
+        'resume[0] does not begin with the end of the prompt: give the tokens of a request that had tokenHealing too.',
+      );
+    }
     this.tokens = resume;
     this.needsLogits =
       options.sampler?.advance !== undefined || options.logprobs !== undefined || signals !== undefined;

@@ -1,16 +1,17 @@
 import type { Model } from '../contract/model';
-import type { SequenceOptions } from '../contract/scheduling';
+import { TokenstepError } from '../errors';
 import type { Session, SessionTransaction } from '../session/session';
 import { Completion } from './completion';
 import type { GenerateOptions } from './options';
 import { readRequest, refuseMisplaced } from './request';
+import { SequenceTarget } from './sequence-target';
+import { modelTarget, sessionTarget, type Target } from './target';
 import { startRecording, type GenerationOutcome, type Recorder } from './telemetry';
 
 /** What one call of `stream` holds: a completion inside a transaction, and the record of both. */
 export class Run<State> {
   readonly recorder: Recorder;
-  private readonly model: Model;
-  private readonly session?: Session;
+  private readonly target: Target;
   private readonly sessionSize: number;
   private transaction?: SessionTransaction;
   private completion?: Completion<State>;
@@ -21,31 +22,34 @@ export class Run<State> {
     target: Model | Session,
     private readonly options: GenerateOptions<State>,
   ) {
-    [this.model, this.session] = 'begin' in target ? [target.model, target] : [target, undefined];
-    this.sessionSize = this.session?.tokens.length ?? 0;
-    this.recorder = startRecording(this.model, options);
+    this.target = targetOf(target, options);
+    this.sessionSize = this.target.session?.tokens.length ?? 0;
+    this.recorder = startRecording(this.target.model, options);
   }
 
   async begin(): Promise<Completion<State>> {
-    const { model, session, options, recorder } = this;
-    refuseMisplaced(options, ['n'], 'use generateMany or streamMany');
-    const goesOn = session && options.prompt === undefined && options.messages === undefined;
-    const request = await readRequest(model, goesOn ? { ...options, prompt: session.tokens } : options, recorder);
+    const { target, recorder } = this;
+    refuseMisplaced(this.options, ['n'], 'use generateMany or streamMany');
+    const { options, fixedTokens } = await target.prepare(this.options);
+    const request = await readRequest(target.model, options, recorder, fixedTokens);
     this.known = { prompt: request.prompt.tokens, seed: request.seed };
-    const initialState = options.sampler?.initialState;
-    this.transaction = this.onSession('fork', () =>
-      session
-        ? session.begin(request.scheduling, initialState)
-        : withoutSession(model, request.scheduling, initialState),
-    );
+    this.transaction = this.onSession('fork', () => target.begin(request.scheduling, options.sampler?.initialState));
     const { sequence, samplerState, options: scheduling } = this.transaction;
     this.completion = new Completion({ ...request, scheduling }, { sequence, state: samplerState as State, recorder });
     return this.completion;
   }
 
-  commit(): void {
-    const { transaction, completion } = this;
-    if (completion) this.onSession('commit', () => transaction?.commit(completion.settle()));
+  async commit(): Promise<void> {
+    const { target, transaction, completion, recorder } = this;
+    if (!transaction || !completion) return;
+    const { signal, keepPartial } = this.options;
+    const append = target.append?.bind(target);
+    // An abort during the prefill must not be followed by a step that evaluates the whole prompt after all.
+    const isAbortedEarly = keepPartial && signal?.aborted && completion.log.finalGenerated === 0;
+    if (append && !isAbortedEarly) {
+      await recorder.time('commit', 0, () => append(completion.settle().tokens, keepPartial ? undefined : signal));
+    }
+    this.onSession('commit', () => transaction.commit(completion.settle()));
     this.known.isCommitted = true;
   }
 
@@ -53,7 +57,8 @@ export class Run<State> {
   end(outcome: GenerationOutcome): void {
     if (this.hasEnded) return;
     this.hasEnded = true;
-    const { session, transaction, completion, known } = this;
+    const { transaction, completion, known } = this;
+    const { session } = this.target;
     completion?.dispose();
     if (known.isCommitted) transaction?.end();
     else if (transaction) this.onSession('rollback', () => transaction.end());
@@ -61,14 +66,22 @@ export class Run<State> {
     this.recorder.finish({ ...known, ...completion?.progress, sessionTokens, ...outcome });
   }
 
-  /** Without a session there is nothing to keep or to go back to, so these are not phases. */
+  /** Without a session these cost nothing, so they are not phases. */
   private onSession<T>(phase: 'fork' | 'commit' | 'rollback', work: () => T): T {
-    return this.session ? this.recorder.time(phase, 0, work) : work();
+    return this.target.session ? this.recorder.time(phase, 0, work) : work();
   }
 }
 
-/** A transaction on a new sequence, which keeps nothing. */
-function withoutSession(model: Model, options: SequenceOptions, samplerState: unknown): SessionTransaction {
-  const sequence = model.createSequence(options);
-  return { sequence, options, samplerState, commit: () => undefined, end: () => sequence.dispose() };
+function targetOf(target: Model | Session, options: Pick<GenerateOptions, 'sequence'>): Target {
+  if ('begin' in target) {
+    refuseMisplaced(options, ['sequence'], 'a session has its own, so pass the model in place of the session');
+    return sessionTarget(target);
+  }
+  if ('step' in target) {
+    throw new TokenstepError(
+      'INVALID_ARGUMENT',
+      'The first argument is a sequence: pass its model there, as in generate(model, { sequence }).',
+    );
+  }
+  return options.sequence === undefined ? modelTarget(target) : new SequenceTarget(target, options.sequence);
 }

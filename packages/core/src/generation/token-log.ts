@@ -3,10 +3,20 @@ import type { SampleContext } from '../contract/sampler';
 import type { Sequence } from '../contract/sequence';
 import type { Token } from '../contract/token';
 import type { Choice } from '../decoding/decoder-types';
+import { sharedLength } from '../text/fragment';
 import type { ContextWindow } from './context-window';
 
 /** What the next token is chosen with. */
 type SamplingState<State> = Pick<Choice<State>, 'state' | 'recentSignals'>;
+
+/** The token that token healing took off the end of a prompt. */
+export interface RemovedToken {
+  readonly token: Token;
+  /** The length of its text. */
+  readonly bytes: number;
+  /** The tokens that may take its place. */
+  readonly allowed: readonly Token[];
+}
 
 /**
  * The tokens of one completion: its prompt, what was generated and what hooks injected. All are final but the last few,
@@ -16,10 +26,10 @@ export class TokenLog<State> {
   /** The choices of the tokens that are not final. */
   readonly pending: Choice<State>[] = [];
   injected = 0;
+  promptLength: number;
   /** As it is after the last final token. */
   final: SamplingState<State>;
   private readonly stored: Token[];
-  private readonly promptLength: number;
   /** How many tokens after the window's kept prefix are no longer stored. */
   private forgotten = 0;
   /** How many tokens the window had dropped when the sequence last agreed with the log. Undefined if it may not. */
@@ -31,6 +41,7 @@ export class TokenLog<State> {
     private readonly window: ContextWindow,
     private readonly limit: number,
     state: State | undefined,
+    private removed?: RemovedToken,
   ) {
     this.stored = [...prompt];
     this.promptLength = prompt.length;
@@ -74,6 +85,24 @@ export class TokenLog<State> {
     const keptOfPrompt = Math.min(this.promptLength, this.window.keep);
     const promptLength = Math.max(keptOfPrompt, this.promptLength - this.dropped);
     return { promptLength, droppedTokens: this.generated - (this.visibleLength - promptLength) };
+  }
+
+  /** The only tokens that may come next, while the prompt's removed token has not been replaced. */
+  get allowedNext(): readonly Token[] | undefined {
+    return this.generated === 0 ? this.removed?.allowed : undefined;
+  }
+
+  /** How many bytes at the start of the generated token at `index` are the prompt's text, and so are not output. */
+  promptBytesIn(index: number): number {
+    return index === 0 ? (this.removed?.bytes ?? 0) : 0;
+  }
+
+  /** Gives the prompt its removed token back, unless a generated one has replaced it. */
+  restorePrompt(): void {
+    if (!this.removed || this.generated > 0) return;
+    this.stored.push(this.removed.token);
+    this.promptLength++;
+    this.removed = undefined;
   }
 
   append(choice: Choice<State>): void {
@@ -139,7 +168,6 @@ export class TokenLog<State> {
 
 /** Rewinds a sequence to the longest prefix that it has in common with `tokens`, and gives its length. */
 function rewindToShared(sequence: Sequence, tokens: readonly Token[]): number {
-  const differing = sequence.tokens.findIndex((token, position) => token !== tokens[position]);
-  sequence.rewind(differing < 0 ? sequence.tokens.length : differing);
+  sequence.rewind(sharedLength(sequence.tokens, tokens));
   return sequence.tokens.length;
 }

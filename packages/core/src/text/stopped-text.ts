@@ -28,6 +28,8 @@ export class StoppedText implements TextStream {
   private given = 0;
   private released = 0;
   private hiddenUntil = 0;
+  /** How many bytes to leave out of the token that is being pushed. */
+  private skippedBytes = 0;
 
   /** @param isShown - Picks the special tokens that are not to be left out. */
   constructor(
@@ -35,11 +37,15 @@ export class StoppedText implements TextStream {
     private readonly stops: readonly string[],
     private readonly isShown: (special: string) => boolean = () => false,
   ) {
-    this.decoder = createTextStream(tokenizer, { skipSpecial: true });
+    const tokenBytes: Tokenizer['tokenBytes'] = (token, options) =>
+      tokenizer.tokenBytes(token, options).subarray(this.skippedBytes);
+    this.decoder = createTextStream({ tokenBytes }, { skipSpecial: true });
     this.matcher = createStopMatcher(stops);
   }
 
-  push(token: Token): string {
+  /** @param skippedBytes - How many bytes at the start of the token are no part of the text. */
+  push(token: Token, skippedBytes = 0): string {
+    this.skippedBytes = skippedBytes;
     this.lastPiece = this.decoder.push(token);
     const isSpecial = this.lastPiece === '' && this.tokenizer.tokenBytes(token, { skipSpecial: true }).length === 0;
     if (!isSpecial) return this.write(this.lastPiece);

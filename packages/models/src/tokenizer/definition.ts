@@ -1,4 +1,4 @@
-import type { Token } from '@tokenstep/core';
+import type { SpecialTokens, Token } from '@tokenstep/core';
 
 export const KNOWN_KINDS = 'use a model with byte-level BPE, or SentencePiece BPE with byte fallback';
 
@@ -44,6 +44,7 @@ export interface TokenizerDefinition {
   /** Set if the model wants every text to begin with it. */
   readonly bos?: Token;
   readonly stopTokens: readonly Token[];
+  readonly specialTokens?: SpecialTokens;
   /** By name: `default`, and sometimes `tool_use`. */
   readonly chatTemplates: Readonly<Partial<Record<string, string>>>;
   /** `bos_token` and the like, for the template. */

@@ -8,6 +8,7 @@ import { readText } from '../files/read';
 import { isIndex, isText, Settings } from '../files/settings';
 import { KNOWN_KINDS, type AddedToken, type TokenizerDefinition } from './definition';
 import { piecesFromJson } from './folder-pieces';
+import { specialTokensOfFolder } from './special-tokens';
 import { objects, steps } from './steps';
 
 export async function tokenizerFromFolder(folder: string, modelConfig: Settings): Promise<TokenizerDefinition> {
@@ -51,6 +52,7 @@ export async function tokenizerFromFolder(folder: string, modelConfig: Settings)
       ...[modelConfig, await optional(FOLDER.generationConfig)].flatMap((settings) => settings.get('eos_token_id')),
       ...namings.map((settings) => tokenOf(spelling(settings, 'eos_token'))),
     ].filter(isIndex),
+    specialTokens: specialTokensOfFolder([config, namings[0]], modelConfig, tokenOf),
     chatTemplates: await readTemplates(folder, config),
     namedTokens,
   };

@@ -7,6 +7,7 @@ import {
   type SentencePiece,
   type TokenizerDefinition,
 } from './definition';
+import { specialTokensOfGguf } from './special-tokens';
 import { WORD_SPLITS, wordSteps, type WordSplit } from './word-splits';
 
 export const TOKEN_TYPES = { normal: 1, unknown: 2, control: 3, userDefined: 4, unused: 5, byte: 6 };
@@ -62,6 +63,7 @@ export function tokenizerFromGguf(metadata: Settings): TokenizerDefinition {
       ...['eos', 'eot', 'eom'].map(id).filter(isIndex),
       ...addedTokens.filter(({ text }) => ENDINGS.includes(text)).map(({ token }) => token),
     ],
+    specialTokens: specialTokensOfGguf(id, texts),
     chatTemplates: { default: template(''), tool_use: template('.tool_use') },
     namedTokens: {
       bos_token: spelling('bos'),

@@ -11,6 +11,7 @@ import type { TokenizerDefinition } from './definition';
 import { fewestTokens, type LowerBound } from './fewest-tokens';
 import { Placeholders } from './placeholders';
 import { createSentencePiece } from './sentence-piece';
+import { withinVocabulary } from './special-tokens';
 
 /** A text to encode. */
 interface Source extends Pick<EncodeOptions, 'parseSpecial' | 'limit'> {
@@ -121,6 +122,7 @@ export function createTokenizer(definition: TokenizerDefinition, vocabSize: numb
 
   const tokenizer: Tokenizer = {
     hasChatTemplate: chat.hasTemplate,
+    specialTokens: withinVocabulary(definition.specialTokens ?? {}, vocabSize),
     encode: (text, options = {}) => withBos(encodeAtOnce(textSource(text, options)), options),
     encodeAsync: async (text, options = {}, signal) =>
       withBos(await encodeInSlices(textSource(text, options), signal), options),
