@@ -20,7 +20,7 @@ function divergence(p: Float64Array | Float32Array, q: Float64Array | Float32Arr
 
 using sequence = model.createSequence();
 let next: Token[] = model.tokenizer.encode('The capital of Australia is');
-for (let count = 0; count < 6; count++) {
+for (let count = 0; count < 2; count++) {
   await sequence.step(next, { hidden: { layers } });
   sequence.commit();
   const mature = logSoftmax(sequence.logits());

@@ -55,5 +55,8 @@ for (let length = 0; length < LENGTH; length++) {
 }
 
 softmax(logWeights()).forEach((weight, index) => {
-  console.log(weight.toFixed(3), JSON.stringify(tokenizer.decode(particles[index].sequence.tokens.slice(prompt.length))));
+  console.log(
+    weight.toFixed(3),
+    JSON.stringify(tokenizer.decode(particles[index].sequence.tokens.slice(prompt.length))),
+  );
 });

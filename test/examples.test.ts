@@ -44,6 +44,17 @@ describe('examples/', () => {
     expect(answers.map(opening)).toEqual(readFixture('loop-parts.json').guided.map(opening));
   });
 
+  test('DoLa names the capital, by contrast with a layer of the upper half', () => {
+    expect(run('dola')[0]).toMatch(/^layer (1[68]|2[02468]): " Canberra"$/);
+  });
+
+  test('the steering vector turns praise into blame', () => {
+    const [towards, unsteered, away] = run('steering').map((line) => line.replace(/^.*?: " /, ''));
+    expect(towards).toMatch(/^(amazing|wonderful|delicious)/);
+    expect(towards).not.toBe(unsteered);
+    expect(away).toMatch(/^(terrible|awful|disgusting)/);
+  });
+
   test('the watermark is found only in the marked text, and only with its key', () => {
     expect(run('watermark').map((line) => parseFloat(line) > 4)).toEqual([true, false, false]);
   });

@@ -21,7 +21,8 @@ const tokenizer: Tokenizer = {
   },
   encodeChat: (messages) => tokenizer.encode(messages.map(({ content }) => content).join('')),
   decode: (tokens, options) => decodeTokens(tokenizer, tokens, options),
-  tokenBytes: (token, options) => (token === STOP_TOKEN ? Buffer.from(options?.skipSpecial ? '' : 'a.') : bytesOf(token)),
+  tokenBytes: (token, options) =>
+    token === STOP_TOKEN ? Buffer.from(options?.skipSpecial ? '' : 'a.') : bytesOf(token),
 };
 
 function babbleInWords(history: readonly number[]) {

@@ -9,7 +9,7 @@ import { expectError } from '../../../test/support/errors';
 import { allLogits, bitsOf, distance } from '../../../test/support/logits';
 import { scratchFolder } from '../../../test/support/scratch';
 import { fixture, readFixture } from '../../../test/support/sources';
-import { folderFiles, mockHub } from '../../models/test/mock-hub';
+import { folderFiles, useHub } from '../../models/test/mock-hub';
 
 const { tokens, rowStep, ...expected } = readFixture('variants/expected.json');
 const adapter = (name: string) => fixture(`variants/${name}`);
@@ -145,7 +145,7 @@ test('an adapter is downloaded from the hub once', async () => {
       readFileSync(join(adapter('llama'), name)),
     ]),
   );
-  const hub = await mockHub({ ...files, 'lora.gguf': readFileSync(adapter('llama.gguf')) });
+  const hub = await useHub({ ...files, 'lora.gguf': readFileSync(adapter('llama.gguf')) });
   const local = await model.adapt({ lora: adapter('llama') });
   for (const lora of ['hf:owner/repo', 'hf:owner/repo/lora.gguf']) {
     expect(await bitsOn(await model.adapt({ lora }))).toBe(await bitsOn(local));
@@ -153,7 +153,7 @@ test('an adapter is downloaded from the hub once', async () => {
     await model.adapt({ lora });
     expect(hub.requests.length).toBe(length);
   }
-  await mockHub(folderFiles('llama'));
+  await useHub(folderFiles('llama'));
   await expectError(model.adapt({ lora: 'hf:owner/repo' }), 'MODEL_NOT_FOUND', 'adapter_config.json');
 });
 

@@ -26,7 +26,9 @@ export interface ChatTool extends Omit<Tool, 'parameters'> {
 
 /** One turn to generate. The options of `generate` and of `createSampler` mean what they mean there. */
 export interface ChatRequest<Schema extends AnswerSchema = AnswerSchema>
-  extends Omit<GenerateOptions<unknown>, 'prompt' | 'messages' | 'chat' | 'onChunk' | 'sequence' | 'tokenHealing'>, SamplerOptions {
+  extends
+    Omit<GenerateOptions<unknown>, 'prompt' | 'messages' | 'chat' | 'onChunk' | 'sequence' | 'tokenHealing'>,
+    SamplerOptions {
   /** The whole conversation so far. */
   messages: readonly Message[];
   /** The tools that the model may call, bare or wrapped as in OpenAI's API. */

@@ -51,8 +51,11 @@ async function inspect(source: string, { quantize, template, json }: InspectFlag
   const quoted = (tokens: readonly number[]): string =>
     tokens.map((token) => JSON.stringify(tokenizer.decode([token]))).join(', ');
   const cacheAt = (length: number): number =>
-    length * cacheBytesPerToken - sum(report.windows.map((group) => Math.max(0, length - group.tokens) * group.bytesPerToken));
-  const sliding = report.windows.map((group) => `, ${formatBytes(group.bytesPerToken)} of it only for the last ${group.tokens}`);
+    length * cacheBytesPerToken -
+    sum(report.windows.map((group) => Math.max(0, length - group.tokens) * group.bytesPerToken));
+  const sliding = report.windows.map(
+    (group) => `, ${formatBytes(group.bytesPerToken)} of it only for the last ${group.tokens}`,
+  );
   const memoryAt = (tokens: number): string =>
     `${formatBytes(info.weightBytes + report.stateBytes + cacheAt(tokens))} with ${tokens} tokens`;
   const lengths = [...new Set([Math.min(4096, contextLength), contextLength])].filter(Number.isFinite);

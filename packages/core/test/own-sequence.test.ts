@@ -18,21 +18,24 @@ async function holding(model: Model, tokens: number[]) {
   return sequence;
 }
 
-test.each(['attention', 'hybrid'] as const)('it gives what the whole prompt gives, and appends it: %s', async (memory) => {
-  const model = await load({ memory });
-  const property = fc.asyncProperty(anyRequest, fc.nat(24), async (given, cut) => {
-    const request = { ...given, window: undefined, drafter: lookupDrafter() };
-    const prompt = model.tokenizer.encode(request.prompt as string);
-    using sequence = await holding(model, prompt.slice(0, cut));
-    const rest = cut < prompt.length ? (request.prompt as string).slice(cut) : undefined;
-    const result = await generate(model, { ...request, sequence, prompt: rest });
-    expect(outcome(result)).toEqual(outcome(await generate(model, request)));
-    expect(sequence.tokens).toEqual([...prompt, ...result.tokens]);
-    expect(sequence.logits()).toEqual((await allLogits(model, sequence.tokens)).at(-1));
-  });
-  await fc.assert(property, { numRuns: 50 });
-  expect(model.cacheUsage().pages).toBe(0);
-});
+test.each(['attention', 'hybrid'] as const)(
+  'it gives what the whole prompt gives, and appends it: %s',
+  async (memory) => {
+    const model = await load({ memory });
+    const property = fc.asyncProperty(anyRequest, fc.nat(24), async (given, cut) => {
+      const request = { ...given, window: undefined, drafter: lookupDrafter() };
+      const prompt = model.tokenizer.encode(request.prompt as string);
+      using sequence = await holding(model, prompt.slice(0, cut));
+      const rest = cut < prompt.length ? (request.prompt as string).slice(cut) : undefined;
+      const result = await generate(model, { ...request, sequence, prompt: rest });
+      expect(outcome(result)).toEqual(outcome(await generate(model, request)));
+      expect(sequence.tokens).toEqual([...prompt, ...result.tokens]);
+      expect(sequence.logits()).toEqual((await allLogits(model, sequence.tokens)).at(-1));
+    });
+    await fc.assert(property, { numRuns: 50 });
+    expect(model.cacheUsage().pages).toBe(0);
+  },
+);
 
 test("it evaluates again only the sequence's last token, and at the end less than a page and a row", async () => {
   let rows = 0;
@@ -87,7 +90,9 @@ test('a break keeps nothing, and with keepPartial a break or an abort keeps what
 test("healing replaces the prompt's last token, and never the sequence's", async () => {
   const model = await wordModel();
   using sequence = await holding(model, [99, 97]);
-  expect((await generate(model, { sequence, prompt: '', tokenHealing: true, maxTokens: 1 })).usage.promptTokens).toBe(2);
+  expect((await generate(model, { sequence, prompt: '', tokenHealing: true, maxTokens: 1 })).usage.promptTokens).toBe(
+    2,
+  );
   sequence.rewind(1);
   const { tokens, text } = await generate(model, { sequence, prompt: 'a', tokenHealing: true, maxTokens: 2 });
   expect([sequence.tokens, model.tokenizer.decode(sequence.tokens)]).toEqual([[99, ...tokens], `ca${text}`]);

@@ -35,18 +35,22 @@ describe('choose, and score with a context', () => {
   test.each(['attention', 'recurrent'] as const)('give the end of the whole score, bit for bit: %s', async (memory) => {
     const model = await scriptedBackend({ memory }).load('any');
     const anyTokens = fc.array(fc.nat(255), { minLength: 1, maxLength: 40, size: 'max' });
-    const property = fc.asyncProperty(anyTokens, fc.array(anyTokens, { minLength: 1, maxLength: 3 }), async (context, all) => {
-      const { best, scores } = await choose(model, context, all, { logprobs: 2 });
-      for (const [index, tokens] of all.entries()) {
-        const whole = await score(model, [...context, ...tokens], { logprobs: 2 });
-        const { probability, ...rest } = scores[index];
-        expect(rest).toMatchObject({ tokens, logprobs: whole.logprobs.slice(-tokens.length) });
-        expect(rest).toEqual(await score(model, tokens, { context, logprobs: 2 }));
-        expect(probability / scores[best].probability).toBeCloseTo(Math.exp(rest.logprob - scores[best].logprob), 9);
-        expect(rest.logprob).toBeLessThanOrEqual(scores[best].logprob);
-      }
-      expect(scores.reduce((sum, { probability }) => sum + probability, 0)).toBeCloseTo(1, 9);
-    });
+    const property = fc.asyncProperty(
+      anyTokens,
+      fc.array(anyTokens, { minLength: 1, maxLength: 3 }),
+      async (context, all) => {
+        const { best, scores } = await choose(model, context, all, { logprobs: 2 });
+        for (const [index, tokens] of all.entries()) {
+          const whole = await score(model, [...context, ...tokens], { logprobs: 2 });
+          const { probability, ...rest } = scores[index];
+          expect(rest).toMatchObject({ tokens, logprobs: whole.logprobs.slice(-tokens.length) });
+          expect(rest).toEqual(await score(model, tokens, { context, logprobs: 2 }));
+          expect(probability / scores[best].probability).toBeCloseTo(Math.exp(rest.logprob - scores[best].logprob), 9);
+          expect(rest.logprob).toBeLessThanOrEqual(scores[best].logprob);
+        }
+        expect(scores.reduce((sum, { probability }) => sum + probability, 0)).toBeCloseTo(1, 9);
+      },
+    );
     await fc.assert(property, { numRuns: 20 });
     expect(model.cacheUsage()).toMatchObject({ pages: 0, states: 0 });
   });
@@ -88,7 +92,8 @@ describe('choose, and score with a context', () => {
   });
 
   test('bad input is refused, and a failure frees every fork', async () => {
-    const onBatch = (batch: readonly Chunk[]) => batch.some(({ tokens }) => tokens[0] === 100) ? Promise.reject(new Error('no')) : undefined;
+    const onBatch = (batch: readonly Chunk[]) =>
+      batch.some(({ tokens }) => tokens[0] === 100) ? Promise.reject(new Error('no')) : undefined;
     const model = await scriptedBackend({ contextLength: 8, onBatch }).load('any');
     await expectError(choose(model, 'a', []), 'EMPTY_INPUT');
     await expectError(choose(model, 'a ', ['b', '']), 'EMPTY_INPUT', 'Continuation 1');

@@ -28,13 +28,16 @@ async function ggufWith(texts: string[], keys: Record<string, number> = {}) {
 }
 
 describe('special tokens by role', () => {
-  test.each(Object.keys(tinyRoles))('are those of transformers, in the folder and the GGUF file of %s', async (name) => {
-    const { bos, eos } = tinyRoles[name];
-    expect((await tokenizerOf(fixture(`tiny/${name}`))).specialTokens).toMatchObject(tinyRoles[name]);
-    // A converter writes only what the files name, and not the defaults of transformers.
-    const { specialTokens } = await tokenizerOf(fixture(`tiny/${name}.gguf`));
-    expect(specialTokens).toMatchObject(bos === undefined ? { eos } : { bos, eos });
-  });
+  test.each(Object.keys(tinyRoles))(
+    'are those of transformers, in the folder and the GGUF file of %s',
+    async (name) => {
+      const { bos, eos } = tinyRoles[name];
+      expect((await tokenizerOf(fixture(`tiny/${name}`))).specialTokens).toMatchObject(tinyRoles[name]);
+      // A converter writes only what the files name, and not the defaults of transformers.
+      const { specialTokens } = await tokenizerOf(fixture(`tiny/${name}.gguf`));
+      expect(specialTokens).toMatchObject(bos === undefined ? { eos } : { bos, eos });
+    },
+  );
 
   test("the model's configuration fills in a setting that is missing, and not one that is null", async () => {
     const padOf = async (settings: object) => {
@@ -47,7 +50,11 @@ describe('special tokens by role', () => {
   test('are known by their spelling', async () => {
     const roles = { fimPrefix: 300, fimSuffix: 301, fimMiddle: 302, fimPad: 303, fimRepository: 304 };
     for (const source of [folderWith([...QWEN, '<|eom_id|>']), await ggufWith([...QWEN, '<|eom_id|>'])]) {
-      expect((await tokenizerOf(source)).specialTokens).toMatchObject({ ...roles, fimFileSeparator: 305, endOfMessage: 306 });
+      expect((await tokenizerOf(source)).specialTokens).toMatchObject({
+        ...roles,
+        fimFileSeparator: 305,
+        endOfMessage: 306,
+      });
     }
     expect((await tokenizerOf(fixture('tiny/llama'))).specialTokens).not.toHaveProperty('fimPrefix');
   });

@@ -36,7 +36,10 @@ export function mutant(dice: Dice, original: Plan): PlanDraft {
   const plan = structuredClone(original);
   const mutations = [resize, resize, resize, rewire, rewire, reweigh, setOption, reorder, reformat, nudge, inflate];
   for (let count = dice.pick([1, 1, 1, 2, 3]); count > 0; count--) dice.pick(mutations)(dice, plan);
-  const entries = Object.entries(plan.entries).map(([name, { operations, output }]) => [name, { operations, output }]);
+  // The lens is never run here, and the width of its input would refuse every mutant of another width.
+  const entries = Object.entries(plan.entries)
+    .filter(([name]) => name !== 'lens')
+    .map(([name, { operations, output }]) => [name, { operations, output }]);
   const draft: PlanDraft = { weights: plan.weights, ropeTables: plan.ropeTables, entries: Object.fromEntries(entries) };
   if (dice.oneIn(8)) spoil(dice, anyPartOf(dice, draft));
   return draft;

@@ -57,7 +57,7 @@ export class Completion<State> {
     this.resumption = new Resumption(request, this.log, !this.hooks.isEmpty);
     this.output = new OutputWriter(request, recorder);
     const sampler =
- minTokens > 0 ? (withMinTokens(minTokens, stopTokens, options.sampler) as Sampler<State>) : options.sampler;
+      minTokens > 0 ? (withMinTokens(minTokens, stopTokens, options.sampler) as Sampler<State>) : options.sampler;
     const decoding = { sampler, logprobs, signals, drafter, draftLength, onDraftError, greedyChunk, stopTokens };
     this.decoder = createDecoder(model, recorder.watch(sequence), { ...decoding, recorder, sequence: scheduling });
   }

@@ -50,7 +50,16 @@ export async function readRequest<State>(
   fixedTokens = 0,
 ): Promise<Request<State>> {
   const { vocabSize, contextLength } = model.info;
-  const { maxTokens = Infinity, minTokens = 0, tokenHealing = false, sampler, stop = [], priority, cacheKey, sharePrefix } = options;
+  const {
+    maxTokens = Infinity,
+    minTokens = 0,
+    tokenHealing = false,
+    sampler,
+    stop = [],
+    priority,
+    cacheKey,
+    sharePrefix,
+  } = options;
   refuseMisplaced(options, SAMPLING_SETTINGS, 'pass sampler: createSampler({ ... })');
   refuseMisplaced(options, ['observers'], 'pass telemetry: createTelemetry({ observers })');
   checkOptionNames('generate', options, GENERATE_OPTIONS);

@@ -17,7 +17,10 @@ export class SequenceTarget implements Target {
   /** The sequence's tokens when the generation began. */
   private readonly held: readonly Token[];
 
-  constructor(readonly model: Model, private readonly sequence: Sequence) {
+  constructor(
+    readonly model: Model,
+    private readonly sequence: Sequence,
+  ) {
     if (typeof (sequence as Partial<Sequence> | null)?.step !== 'function') {
       throw invalidArgument('sequence', 'one that model.createSequence gave', sequence);
     }
@@ -29,7 +32,11 @@ export class SequenceTarget implements Target {
     refuseMisplaced(options, ['messages'], 'a sequence takes a prompt to append, and a session takes messages');
     if (window) refuseMisplaced(options, ['window'], 'a sequence never loses tokens, so use a session');
     if (tokenHealing && prompt === undefined) {
-      refuseMisplaced(options, ['tokenHealing'], 'a sequence never loses tokens, so give the end of the text as prompt');
+      refuseMisplaced(
+        options,
+        ['tokenHealing'],
+        'a sequence never loses tokens, so give the end of the text as prompt',
+      );
     }
     await checkCanStep(this.sequence);
     if (this.held.length === 0) return { options: { ...options, prompt: prompt ?? [] } };

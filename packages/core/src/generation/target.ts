@@ -45,6 +45,10 @@ export function sessionTarget(session: Session): Target {
 }
 
 /** A transaction that frees its sequence at the end. */
-export function keepingNothing(sequence: Sequence, options: SequenceOptions, samplerState: unknown): SessionTransaction {
+export function keepingNothing(
+  sequence: Sequence,
+  options: SequenceOptions,
+  samplerState: unknown,
+): SessionTransaction {
   return { sequence, options, samplerState, commit: () => undefined, end: () => sequence.dispose() };
 }
