@@ -1,4 +1,4 @@
-// Cross-compiles the CPU kernels for arm64, and runs them under qemu-user. Every kernel of the NEON and scalar builds
+// Cross-compiles the CPU kernels for arm64, and runs them under qemu-user. Every kernel of each build
 // must give the bits that this machine's builds give. It needs the addon to have been built.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { availableParallelism } from 'node:os';
@@ -56,6 +56,7 @@ function check(place, lines, isas) {
 
 const emulated = (/** @type {string} */ cpu) => digests(EMULATOR, ['-cpu', cpu, join(arm, 'kernel-digests')]);
 check(process.arch, here, [...new Set(here.map(([isa]) => isa))]);
+check('The newest Arm', emulated('max'), ['scalar', 'neon', 'i8mm']);
 check('Neoverse N1', emulated('neoverse-n1'), ['scalar', 'neon']);
 // It has no dot-product instructions.
 check('Cortex-A53', emulated('cortex-a53'), ['scalar']);

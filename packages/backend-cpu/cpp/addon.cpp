@@ -10,9 +10,9 @@ namespace {
 
 Napi::Value createDevice(const Napi::CallbackInfo& arguments) {
   const std::vector<Isa> isas = supportedIsas();
-  const Kernels* kernels = isas[Field(arguments[0], "isa").indexInto(isas)].kernels;
+  const Kernels kernels = isas[Field(arguments[0], "isa").indexInto(isas)].kernels;
   const int threads = Field(arguments[1], "threads").integer(1, 1024);
-  return bindDevice(arguments.Env(), [=] { return openDevice(*kernels, threads); });
+  return bindDevice(arguments.Env(), [=] { return openDevice(kernels, threads); });
 }
 
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {

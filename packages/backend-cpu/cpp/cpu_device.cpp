@@ -57,19 +57,40 @@ class CpuProgram : public Program {
     workspace_.begin(batch, pages_, states_);
     workspace_.placeVariants(batch, variants_);
     OperationTimer timer(batch.work);
+    const bool looksInside = isWatched(batch);
     for (size_t index = 0; index < entry.operations.size(); index++) {
       if (batch.isInterrupted()) throw Error("BUSY", "The batch gave way to another: run it again.");
       workspace_.takeSnapshots(batch, index);
-      const Operation& operation = entry.operations[index];
-      if (const auto* attention = std::get_if<Attention>(&operation)) storeKeysAndValues(context_, *attention);
-      if (index == outputRowsStart) workspace_.keepOutputRows();
-      std::visit([&](const auto& op) { execute(context_, op); }, operation);
+      runOperation(entry.operations[index], index == outputRowsStart && workspace_.hasRowsWithoutOutput());
+      if (looksInside) context_.finishDeferred();
       if (entry.isMain) workspace_.steer(index + 1);
       timer.finish(index);
     }
+    context_.finishDeferred();
     workspace_.takeSnapshots(batch, entry.operations.size());
     scanRows(context_, entry.output);
     timer.finish(entry.operations.size());
+  }
+
+  // Whether anything reads or changes the buffers between operations, or times those, so that none may be deferred.
+  bool isWatched(const Batch& batch) const {
+    const auto hasSnapshots = [](const Chunk& chunk) { return !chunk.snapshots.empty(); };
+    const auto steers = [](const Variant* variant) { return variant && !variant->steerings.empty(); };
+    return !batch.work.operationMs.empty() || std::ranges::any_of(batch.chunks, hasSnapshots) ||
+           std::ranges::any_of(workspace_.rowVariants, steers);
+  }
+
+  // With `dropsRows`, only the rows that want the output go on, once the others have left their keys and values.
+  void runOperation(const Operation& operation, bool dropsRows) {
+    if (dropsRows || !joinsDeferred(operation)) context_.finishDeferred();
+    const auto* attention = std::get_if<Attention>(&operation);
+    if (dropsRows && attention) {
+      storeKeysAndValues(context_, *attention);
+      workspace_.keepOutputRows();
+      return attendToStored(context_, *attention);
+    }
+    if (dropsRows) workspace_.keepOutputRows();
+    std::visit([&](const auto& op) { execute(context_, op); }, operation);
   }
 
   Weights weights_;
@@ -89,7 +110,7 @@ class CpuDevice : public Device {
   }
 
  private:
-  const Kernels& kernels_;
+  const Kernels kernels_;
   ThreadPool pool_;
 };
 

@@ -20,14 +20,43 @@ using Tile = float[TileRows][TileOutputs];
 // The most that one call of `convolve` computes.
 constexpr int ConvolvedChannels = 512;
 
+// Sets tile[row][output] for `rows` inputs and the outputs of `panelCount` panels.
+using Multiply = void (*)(const std::byte* panels, int panelCount, int columns, const void* const* inputs, int rows,
+                          Tile& tile);
+
+// One way to multiply, and the numbers of rows for which it may be the fastest.
+struct Tiling {
+  Multiply multiply = nullptr;
+  int fewestRows = 0, mostRows = 0;
+
+  constexpr bool takes(int rows) const { return fewestRows <= rows && rows <= mostRows; }
+};
+
 struct FormatKernels {
   // Both are unset for a format that takes float32 activations as they are.
-  size_t (*quantizedBytes)(int columns);
-  void (*quantize)(const float* row, int columns, void* quantized);
-  // Sets tile[row][output] for `rows` inputs and the outputs of `panelCount` panels.
-  void (*multiply)(const std::byte* panels, int panelCount, int columns, const void* const* inputs, int rows,
-                   Tile& tile);
+  size_t (*quantizedBytes)(int columns) = nullptr;
+  void (*quantize)(const float* row, int columns, void* quantized) = nullptr;
+  std::array<Tiling, 12> tilings{};
+  int tilingCount = 0;
+
+  constexpr void add(Tiling tiling) { tilings.at(tilingCount++) = tiling; }
+
+  int choices(int rows) const {
+    return int(std::ranges::count_if(tilings, [&](const Tiling& tiling) { return tiling.takes(rows); }));
+  }
+
+  // Multiplies with one of the tilings that take this many rows, or with the first of them if there are too few.
+  void multiply(const std::byte* panels, int panelCount, int columns, const void* const* inputs, int rows, Tile& tile,
+                int choice = 0) const {
+    for (const Tiling& tiling : tilings) {
+      if (tiling.takes(rows) && choice-- == 0) return tiling.multiply(panels, panelCount, columns, inputs, rows, tile);
+    }
+    multiply(panels, panelCount, columns, inputs, rows, tile);
+  }
 };
+
+// By the format's id.
+using Products = std::array<FormatKernels, AllFormats::Count>;
 
 // The way from a tile to a product's output.
 struct Epilogue {
@@ -68,7 +97,7 @@ struct RecurrentHead {
 };
 
 struct Kernels {
-  std::array<FormatKernels, AllFormats::Count> formats;
+  Products formats;
   void (*finishTile)(const Epilogue& epilogue);
   void (*norm)(const Norm& op, const float* input, const float* weight, const float* bias, float* output);
   // `rotations` is the cosine of each pair, then the sine of each.
@@ -96,6 +125,9 @@ struct Kernels {
   void (*sumMass)(const float* logits, int count, RowScan& scan);
 };
 
-extern const Kernels ScalarKernels, Avx2Kernels, Avx512Kernels, NeonKernels;
+extern const Kernels ScalarKernels, Avx2Kernels, Avx512BwKernels, NeonKernels;
+
+// The builds for extensions have only products with quantised weights. isa/choose.h joins them to the builds above.
+extern const Products AvxVnniProducts, Avx512VnniProducts, AmxProducts, I8mmProducts;
 
 }  // namespace tokenstep::cpu

@@ -4,6 +4,7 @@
 
 #include "error.h"
 #include "panels.h"
+#include "system/memory_nodes.h"
 #include "weight_reader.h"
 
 namespace tokenstep::cpu {
@@ -53,6 +54,7 @@ Weights::Weights(const Plan& plan) : plan_(plan) {
     throw Error("OUT_OF_MEMORY", "The weights need " + std::to_string(total >> 20) +
                                      " MiB, which is more than is free: quantise the model, or use a smaller one.");
   }
+  spreadOverMemoryNodes({memory_.data(), total});
 }
 
 uint64_t Weights::load(WeightId id, ThreadPool& pool) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <functional>
+#include <map>
 #include <vector>
 
 #include "batch.h"
@@ -7,6 +10,7 @@
 #include "rows.h"
 #include "states.h"
 #include "system/memory.h"
+#include "tuner.h"
 #include "variants.h"
 
 namespace tokenstep::cpu {
@@ -42,6 +46,7 @@ class Workspace {
     return pageTables_[row.chunk * plan_.pageGroups.size() + group].data();
   }
 
+  bool hasRowsWithoutOutput() const { return rows.size() > size_t(order_.outputRows); }
   void keepOutputRows() { rows.resize(order_.outputRows); }
 
   // Each row's part of a buffer. In the entry's output, that is the caller's own array where there is one.
@@ -63,6 +68,10 @@ class Workspace {
   Memory partials;
   // The products of a matmul's input with the `down` matrices of low-rank changes.
   Memory reduced;
+  // Operations on single rows that have not been run yet, in order.
+  std::vector<std::function<void(int row)>> deferred;
+  // For each shape of a product: its format, its columns, its outputs, and about how many rows meet the same weights.
+  std::map<std::array<int, 4>, Tuner> tuners;
 
  private:
   struct Buffer {

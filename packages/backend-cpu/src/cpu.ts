@@ -8,7 +8,7 @@ import { defaultThreads, MAX_THREADS } from './threads';
 
 /** How to run on the CPU. Neither option changes any result. */
 export interface CpuOptions {
-  /** The size of the pool. Default: the processors that affinity and a container's CPU quota allow. */
+  /** The size of the pool. Default: the physical cores that affinity and a container's CPU quota allow. */
   threads?: number;
   /** Forces an instruction set. Default: the variable `TOKENSTEP_ISA`, or else the fastest that the processor has. */
   isa?: Isa;

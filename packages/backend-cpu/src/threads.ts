@@ -6,10 +6,26 @@ type ReadFile = (path: string) => string | undefined;
 
 export const MAX_THREADS = 1024;
 
-/** One thread for each processor that this process may use: under its affinity, and under its container's quota. */
+/** One thread for each physical core that this process may use: under its affinity, and under its container's quota. */
 export function defaultThreads(read: ReadFile = readIfPresent, processors = availableParallelism()): number {
   // Rounded down, since threads that overrun a quota are all stopped until its next period.
-  return Math.max(1, Math.min(MAX_THREADS, processors, ...cpuQuotas(read).map(Math.floor)));
+  return Math.max(1, Math.min(MAX_THREADS, processors, physicalCores(read), ...cpuQuotas(read).map(Math.floor)));
+}
+
+/**
+ * The cores of the processors that affinity allows, where Linux describes them. Two threads of one core share its
+ * vector units and its way to memory, so the second would add little but a wait at every barrier.
+ */
+function physicalCores(read: ReadFile): number {
+  const allowed = /^Cpus_allowed_list:\s*(\S+)/m.exec(read('/proc/self/status') ?? '')?.[1] ?? '';
+  const cores = new Set<string | undefined>();
+  for (const range of allowed.split(',')) {
+    const [first, last = first] = range.split('-').map((number) => parseInt(number, 10));
+    for (let processor = first; processor <= last; processor++)
+      cores.add(read(`/sys/devices/system/cpu/cpu${processor}/topology/thread_siblings_list`));
+  }
+  cores.delete(undefined); // a processor that is offline has no such file
+  return cores.size > 0 ? cores.size : Infinity;
 }
 
 /** The quotas, in processors, of this process's control groups and of their ancestors. */

@@ -45,6 +45,18 @@ test.each([
   expect(defaultThreads((path) => files[path], 8)).toBe(threads);
 });
 
+test.each([
+  ['0-7', 4],
+  ['0-1,4-5', 2],
+  ['0,1,2', 3],
+  ['0-63', 4],
+])('of four cores with two threads each, the processors %s are %i cores', (allowed, cores) => {
+  const files: Record<string, string> = { '/proc/self/status': `Cpus_allowed:\tff\nCpus_allowed_list:\t${allowed}\n` };
+  for (let cpu = 0; cpu < 8; cpu++)
+    files[`/sys/devices/system/cpu/cpu${cpu}/topology/thread_siblings_list`] = `${cpu % 4},${(cpu % 4) + 4}\n`;
+  expect(defaultThreads((path) => files[path], 8)).toBe(cores);
+});
+
 test('TOKENSTEP_ISA forces a build, and bad options are named', async () => {
   vi.stubEnv('TOKENSTEP_ISA', 'scalar');
   expect(cpu().isa).toBe('scalar');
@@ -125,8 +137,12 @@ test.runIf(process.platform === 'linux')('the instruction sets are those that Li
   const needs = {
     scalar: [],
     avx2: ['avx2', 'fma', 'f16c'],
+    avxvnni: ['avx2', 'avx_vnni'],
+    avx512bw: ['avx512f', 'avx512bw', 'avx512dq', 'avx512vl'],
     avx512: ['avx512f', 'avx512bw', 'avx512dq', 'avx512vl', 'avx512_vnni'],
+    amx: ['avx512_vnni', 'amx_tile', 'amx_int8'],
     neon: ['asimddp'],
+    i8mm: ['asimddp', 'i8mm'],
   };
   const expected = Object.entries(needs).filter(([, names]) => names.every((name) => flags.includes(name)));
   expect(supportedIsas()).toEqual(expected.map(([isa]) => isa));

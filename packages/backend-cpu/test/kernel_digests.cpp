@@ -24,6 +24,9 @@ constexpr Activation Activations[] = {Activation::None, Activation::Silu, Activa
 // Less than a vector, whole vectors, and some with a short last one.
 constexpr int Widths[] = {5, 64, 87};
 
+// Which NaN a kernel gives is not defined.
+uint32_t bitsOf(float value) { return std::isnan(value) ? 1 : toBits(value); }
+
 // One kernel's inputs and results. The standard fixes what mt19937 gives.
 class Trial {
  public:
@@ -44,10 +47,9 @@ class Trial {
     return values;
   }
 
-  // Which NaN a kernel gives is not defined.
   void add(std::span<const float> results) {
     for (float result : results) {
-      digest_ = (digest_ ^ (std::isnan(result) ? 1 : toBits(result))) * 0x100000001b3;
+      digest_ = (digest_ ^ bitsOf(result)) * 0x100000001b3;
       digest_ ^= digest_ >> 32;
       balance_ += std::isfinite(result) ? 1 : -1;
     }
@@ -100,11 +102,22 @@ void multiply(const Kernels& all, Trial& trial) {
     kernels.quantize(rows[row].data(), Columns, quantized[row].data());
     inputs[row] = quantized[row].data();
   }
-  for (int count : {1, 2, 3, 4, 5, 6, 7, 37, Rows}) {
+  for (int count : {1, 2, 3, 4, 5, 6, 7, 9, 37, Rows}) {
     for (int panelCount : {1 + count % 3, Panels}) {
-      Tile tile;
-      kernels.multiply(reinterpret_cast<std::byte*>(panels.data()), panelCount, Columns, inputs, count, tile);
-      for (int row = 0; row < count; row++) trial.add({tile[row], size_t(panelCount * Lanes)});
+      const auto product = [&](int tiling) {
+        Tile tile = {};
+        kernels.multiply(reinterpret_cast<std::byte*>(panels.data()), panelCount, Columns, inputs, count, tile, tiling);
+        Row results;
+        for (int row = 0; row < count; row++) results.insert(results.end(), tile[row], tile[row] + panelCount * Lanes);
+        return results;
+      };
+      const Row first = product(0);
+      trial.add(first);
+      // One that differs spoils the digest.
+      for (int tiling = 1; tiling < kernels.choices(count); tiling++) {
+        const Row other = product(tiling);
+        if (!std::ranges::equal(first, other, {}, bitsOf, bitsOf)) trial.add(other);
+      }
     }
   }
 }
@@ -325,7 +338,7 @@ static_assert(sizeof(Kernels) == sizeof(Kernels::formats) + std::size(OtherCheck
 void print(const Isa& isa, std::span<const Check> checks) {
   for (const Check& check : checks) {
     Trial trial;
-    check.run(*isa.kernels, trial);
+    check.run(isa.kernels, trial);
     std::printf("%s %s %016" PRIx64 "\n", isa.name, check.name, trial.digest());
   }
 }

@@ -1,109 +1,44 @@
-// The vector layer of scalar.cpp on AVX-512 with VNNI. A vector is one register.
-#include "isa/x86.h"
+// Every kernel on AVX-512 without VNNI.
+#include "isa/avx512.h"
+
+#include "isa/pair_dot.h"
 #include "kernels/all.h"
 
 namespace tokenstep::cpu {
 namespace {
 
-TS_INLINE __m256i load256(const void* from) { return _mm256_loadu_si256(static_cast<const __m256i*>(from)); }
-TS_INLINE __m256 upperHalf(__m512 a) { return _mm512_extractf32x8_ps(a, 1); }
-
-struct Floats {
-  __m512 all;
-
-  Floats() = default;
-  TS_INLINE Floats(__m512 all) : all(all) {}
-  TS_INLINE explicit Floats(float value) : all(_mm512_set1_ps(value)) {}
-  static TS_INLINE Floats load(const float* from) { return _mm512_loadu_ps(from); }
-  static TS_INLINE Floats load(const Half* from) { return _mm512_cvtph_ps(load256(from)); }
-  static TS_INLINE Floats load(const Bfloat* from) {
-    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(load256(from)), 16));
-  }
-};
-
-struct Words {
-  __m512i all;
-
-  static TS_INLINE Words load(const uint32_t* from) { return {_mm512_loadu_si512(from)}; }
-};
-
-TS_INLINE void store(float* to, Floats a) { _mm512_storeu_ps(to, a.all); }
-TS_INLINE void store(Half* to, Floats a) {
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtps_ph(a.all, 0));
+// Stops the compiler from regrouping a chain of integer additions, which would spill a tile's sums.
+TS_INLINE Words pinned(__m512i a) {
+  asm("" : "+v"(a));
+  return {a};
 }
 
-TS_INLINE Floats operator+(Floats a, Floats b) { return _mm512_add_ps(a.all, b.all); }
-TS_INLINE Floats operator-(Floats a, Floats b) { return _mm512_sub_ps(a.all, b.all); }
-TS_INLINE Floats operator*(Floats a, Floats b) { return _mm512_mul_ps(a.all, b.all); }
-TS_INLINE Floats operator/(Floats a, Floats b) { return _mm512_div_ps(a.all, b.all); }
-TS_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a.all, b.all); }
-TS_INLINE Floats min(Floats a, Floats b) { return _mm512_min_ps(a.all, b.all); }
-TS_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a.all, b.all, c.all); }
-TS_INLINE Floats zeroWhereLess(Floats a, Floats b, Floats value) {
-  return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(a.all, b.all, _CMP_NLT_UQ), value.all);
-}
-TS_INLINE bool allAtMost(Floats a, float bar) {
-  return _mm512_cmp_ps_mask(a.all, _mm512_set1_ps(bar), _CMP_LE_OQ) == 0xffff;
-}
-TS_INLINE float sumLanes(Floats a) { return sumEight(_mm256_add_ps(_mm512_castps512_ps256(a.all), upperHalf(a.all))); }
-TS_INLINE float maxLanes(Floats a) { return maxEight(_mm256_max_ps(_mm512_castps512_ps256(a.all), upperHalf(a.all))); }
-
-TS_INLINE Words operator>>(Words a, int bits) { return {_mm512_srli_epi32(a.all, bits)}; }
-TS_INLINE Words operator<<(Words a, int bits) { return {_mm512_slli_epi32(a.all, bits)}; }
-TS_INLINE Words operator&(Words a, uint32_t mask) { return {_mm512_and_si512(a.all, _mm512_set1_epi32(int(mask)))}; }
-TS_INLINE Words operator|(Words a, Words b) { return {_mm512_or_si512(a.all, b.all)}; }
-TS_INLINE Words toBits(Floats a) { return {_mm512_castps_si512(a.all)}; }
-TS_INLINE Floats fromBits(Words a) { return _mm512_castsi512_ps(a.all); }
-TS_INLINE Floats signedByte(Words a, int index) {
-  return _mm512_cvtepi32_ps(_mm512_srai_epi32((a << (24 - 8 * index)).all, 24));
-}
-TS_INLINE Words lookUp(Words indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
-  return {_mm512_shuffle_epi8(_mm512_set4_epi32(d, c, b, a), indices.all)};
-}
-TS_INLINE Words leadingDigits(Words a, uint32_t power) {
-  const __m512i by = _mm512_set1_epi16(short(power << 8)), three = _mm512_set1_epi16(3);
-  const __m512i even = _mm512_mullo_epi16(a.all, by), odd = _mm512_mullo_epi16(_mm512_srli_epi16(a.all, 8), by);
-  return {_mm512_or_si512(_mm512_mulhi_epu16(even, three), _mm512_slli_epi16(_mm512_mulhi_epu16(odd, three), 8))};
-}
-TS_INLINE uint32_t maxLanes(Words a, Words b) {
-  const __m512i both = _mm512_max_epu32(a.all, b.all);
-  return maxEight(_mm256_max_epu32(_mm512_castsi512_si256(both), _mm512_extracti64x4_epi64(both, 1)));
-}
-TS_INLINE void storeLowBytes(int8_t* to, Words a) {
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(a.all));
-}
-
-// dpbusd takes the unsigned codes as they are, and the sum starts from the correction for Zero.
-template <class Format>
-struct Dot {
-  using Weights = Words;
-  using Sum = Words;
-
-  static TS_INLINE int32_t prepare(const int8_t* inputs) {
-    return _mm_cvtsi128_si32(_mm_madd_epi16(pairSums<Format>(inputs), _mm_set1_epi16(-Format::Zero)));
-  }
-  static TS_INLINE Weights weights(Words codes) { return codes; }
-  static TS_INLINE Sum begin(int32_t prepared) { return {_mm512_set1_epi32(prepared)}; }
-  static TS_INLINE Sum add(Sum sum, Weights codes, const int8_t* quad) {
-    return {_mm512_dpbusd_epi32(sum.all, codes.all, _mm512_set1_epi32(readQuad(quad)))};
-  }
-  static TS_INLINE Floats end(Sum sum) { return _mm512_cvtepi32_ps(sum.all); }
-};
-
-struct Avx512 {
-  using F = Floats;
+struct Instructions {
   using W = Words;
-  template <class Format>
-  using DotOf = Dot<Format>;
-  static constexpr int FloatSums = 24, QuantizedRows = 6, QuantizedPanels = 2, UnrolledGroups = 4;
-  // A block of one group is read as quickly as its unpacked form.
-  template <class Format>
-  static constexpr int UnpackFromRows = Format::Inputs > Format::Group ? 64 : 0;
-  using Prefetcher = PrefetchFar;
+  struct Signed {
+    W magnitudes;
+    __mmask64 negatives;
+  };
+
+  static TS_INLINE W repeat(int32_t word) { return eachLane(word); }
+  static TS_INLINE W multiplyPairs(W a, W b) { return {_mm512_maddubs_epi16(a.all, b.all)}; }
+  static TS_INLINE W addShorts(W a, W b) { return pinned(_mm512_add_epi16(a.all, b.all)); }
+  static TS_INLINE W addWords(W a, W b) { return pinned(_mm512_add_epi32(a.all, b.all)); }
+  static TS_INLINE W addPairs(W a) { return {_mm512_madd_epi16(a.all, _mm512_set1_epi16(1))}; }
+  static TS_INLINE Signed subtract(W codes, int zero) {
+    const __m512i values = _mm512_sub_epi8(codes.all, _mm512_set1_epi8(char(zero)));
+    return {{_mm512_abs_epi8(values)}, _mm512_movepi8_mask(values)};
+  }
+  static TS_INLINE W withSigns(W a, const Signed& b) {
+    return {_mm512_mask_sub_epi8(a.all, b.negatives, _mm512_setzero_si512(), a.all)};
+  }
 };
+
+template <class Format>
+using Dot = PairDot<Instructions, Format>;
 
 }  // namespace
 
-constinit const Kernels Avx512Kernels = makeKernels<Avx512>();
+constinit const Kernels Avx512BwKernels = makeKernels<Avx512<Dot>>();
 
 }  // namespace tokenstep::cpu

@@ -19,9 +19,11 @@ template <class V>
 constexpr Kernels makeKernels() {
   const auto formats = AllFormats::table([]<class Format>(Format) {
     if constexpr (FloatFormat<Format>) {
-      return FormatKernels{nullptr, nullptr, multiplyFloats<V, typename Format::Element>};
+      FormatKernels kernels;
+      kernels.add({multiplyFloats<V, typename Format::Element>, 1, TileRows});
+      return kernels;
     } else {
-      return FormatKernels{quantizedBytes<V, Format>, quantize<V, Format>, multiplyQuantized<V, Format>};
+      return quantizedKernels<V, Format>();
     }
   });
   return {formats,     finishTile<V>, norm<V>,     rope<V>,  storeHead<V>, attend<V>,    mergePartials<V>, gate<V>,

@@ -18,8 +18,11 @@ TS_INLINE void prefetch(uintptr_t address) {
 }
 
 // A prefetcher is called with each cache line that a kernel reads. This one suits a single run through memory.
-template <int Bytes, CacheLevel Level>
+template <int Distance, CacheLevel Into>
 struct PrefetchAhead {
+  static constexpr int Bytes = Distance;
+  static constexpr CacheLevel Level = Into;
+
   TS_INLINE void operator()(const void* line) const { prefetch<Level>(reinterpret_cast<uintptr_t>(line) + Bytes); }
 };
 
@@ -28,12 +31,13 @@ using PrefetchFar = PrefetchAhead<8192, CacheLevel::Second>;
 
 // This one moves through other memory at a pace of its own. A kernel that reads the same weights several times can so
 // fetch the next ones evenly, where otherwise its first pass would wait for memory and the rest would leave it idle.
+template <CacheLevel Level>
 struct PacedPrefetch {
   uintptr_t next;
   size_t step;
 
   TS_INLINE void operator()(const void*) {
-    prefetch<CacheLevel::Second>(next);
+    prefetch<Level>(next);
     next += step;
   }
 };

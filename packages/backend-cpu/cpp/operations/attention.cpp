@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "operations/operations.h"
 
 namespace tokenstep::cpu {
@@ -5,6 +7,8 @@ namespace {
 
 struct RowRun {
   int first, count;
+
+  int end() const { return first + count; }
 };
 
 // Cuts the rows into short runs, each of consecutive positions of one sequence.
@@ -20,6 +24,14 @@ std::vector<RowRun> findRuns(const std::vector<BatchRow>& rows) {
   return runs;
 }
 
+void storeHead(const Context& context, const Attention& op, int row, int head) {
+  const BatchRow& place = context.workspace.rows[row];
+  Half* page = context.workspace.pages(place, op.cache.group)[place.position / PageTokens];
+  const auto partOf = [&](BufferId buffer) { return context.workspace.buffer(buffer)[row] + head * op.headSize; };
+  context.kernels.storeHead(context.pages[op.cache.group].heads(op.cache.part)[head], partOf(op.key), partOf(op.value),
+                            page, place.position % PageTokens);
+}
+
 class Attender {
  public:
   Attender(const Context& context, const Attention& op)
@@ -33,6 +45,17 @@ class Attender {
       partials_.push_back(partials_.back() + size_t(queryHeads_) * spanCount(row));
   }
 
+  // Where no two runs belong to one sequence, each task can store the new keys and values that it alone will read.
+  bool canStore() const {
+    std::vector<int> chunks;
+    for (RowRun run : runs_) chunks.push_back(rows_[run.first].chunk);
+    std::ranges::sort(chunks);
+    return std::ranges::adjacent_find(chunks) == chunks.end();
+  }
+
+  void run(bool stores) const { suitsSpans() ? bySpans(stores) : byHeads(stores); }
+
+ private:
   // A few rows far into a text have too few heads to share out, and little to do but read the cache.
   bool suitsSpans() const {
     constexpr size_t MaxRows = 16, MaxBytes = 32 << 20;
@@ -40,43 +63,56 @@ class Attender {
            partialBytes() <= MaxBytes;
   }
 
-  void byHeads() const {
+  void byHeads(bool stores) const {
     const int runs = int(runs_.size());
     context_.pool.forEach(int(heads_.size()) * runs, [&](int task) {
-      attend(runs_[task % runs], task / runs, {}, [&](int row, int query) { return output(row, query); });
+      const RowRun run = runs_[task % runs];
+      const int head = task / runs;
+      for (int row = run.first; stores && row < run.end(); row++) storeHead(context_, op_, row, head);
+      attend(run, head, {}, [&](int row, int query) { return output(row, query); });
     });
   }
 
-  // Neighbouring tasks are the heads of one span, which are neighbours in its pages.
-  void bySpans() const {
-    std::vector<std::pair<RowRun, int>> spans;
-    for (RowRun run : runs_) {
-      for (int span = firstSpan(run.first); span <= lastSpan(run.first + run.count - 1); span++)
-        spans.emplace_back(run, span);
+  // Neighbouring tasks are the heads of one span, which are neighbours in its pages. Whichever task of a run and a head
+  // ends last merges their spans.
+  void bySpans(bool stores) const {
+    const int heads = int(heads_.size());
+    std::vector<std::pair<int, int>> spans;  // a run, and one of its spans
+    std::vector<std::atomic<int>> unfinished(runs_.size() * heads);
+    for (int index = 0; index < int(runs_.size()); index++) {
+      const int first = firstSpan(runs_[index].first), end = lastSpan(runs_[index].end() - 1) + 1;
+      for (int span = first; span < end; span++) spans.emplace_back(index, span);
+      for (int head = 0; head < heads; head++) unfinished[index * heads + head] = end - first;
     }
     context_.workspace.partials.reserve(partialBytes());
-    const int heads = int(heads_.size());
     context_.pool.forEach(int(spans.size()) * heads, [&](int task) {
-      const int span = spans[task / heads].second;
-      attend(spans[task / heads].first, task % heads, span, [&](int row, int query) {
+      const int index = spans[task / heads].first, span = spans[task / heads].second, head = task % heads;
+      const RowRun run = runs_[index];
+      for (int row = run.first; stores && row < run.end(); row++) {
+        if (lastSpan(row) == span) storeHead(context_, op_, row, head);
+      }
+      attend(run, head, span, [&](int row, int query) {
         return span < firstSpan(row) || span > lastSpan(row) ? nullptr : partial(row, query, span);
       });
-    });
-    context_.pool.forEach(context_.rows() * queryHeads_, [&](int task) {
-      const int row = task / queryHeads_, query = task % queryHeads_;
-      context_.kernels.mergePartials(heads_[0], partial(row, query, firstSpan(row)), spanCount(row),
-                                     output(row, query));
+      if (--unfinished[index * heads + head] == 0) merge(run, head);
     });
   }
 
- private:
+  void merge(RowRun run, int head) const {
+    for (int row = run.first; row < run.end(); row++) {
+      for (int query = head * queriesPerHead(); query < (head + 1) * queriesPerHead(); query++) {
+        context_.kernels.mergePartials(heads_[0], partial(row, query, firstSpan(row)), spanCount(row),
+                                       output(row, query));
+      }
+    }
+  }
+
   // Leaves out the queries that `outputOf` has no place for.
   void attend(RowRun run, int head, std::optional<int> span, const auto& outputOf) const {
-    const int queriesPerHead = queryHeads_ / int(heads_.size());
     std::vector<Query> queries;
-    queries.reserve(run.count * queriesPerHead);
-    for (int row = run.first; row < run.first + run.count; row++) {
-      for (int query = head * queriesPerHead; query < (head + 1) * queriesPerHead; query++) {
+    queries.reserve(run.count * queriesPerHead());
+    for (int row = run.first; row < run.end(); row++) {
+      for (int query = head * queriesPerHead(); query < (head + 1) * queriesPerHead(); query++) {
         const float* values = context_.workspace.buffer(op_.query)[row] + query * op_.headSize;
         if (float* output = outputOf(row, query)) queries.push_back({values, output, rows_[row].position});
       }
@@ -85,6 +121,7 @@ class Attender {
     context_.kernels.attend(heads_[head], pages, queries, op_, span);
   }
 
+  int queriesPerHead() const { return queryHeads_ / int(heads_.size()); }
   int firstSpan(int row) const { return firstInSight(rows_[row].position, op_) / SpanTokens; }
   int lastSpan(int row) const { return rows_[row].position / SpanTokens; }
   int spanCount(int row) const { return lastSpan(row) + 1 - firstSpan(row); }
@@ -109,23 +146,22 @@ class Attender {
 }  // namespace
 
 void storeKeysAndValues(const Context& context, const Attention& op) {
-  const std::span<const HeadPlace> heads = context.pages[op.cache.group].heads(op.cache.part);
-  float *const *keys = context.workspace.buffer(op.key), *const *values = context.workspace.buffer(op.value);
   // By head and not by row, since the keys of neighbouring rows share cache lines.
-  context.pool.forEach(int(heads.size()), [&](int head) {
-    for (int index = 0; index < context.rows(); index++) {
-      const BatchRow& row = context.workspace.rows[index];
-      Half* page = context.workspace.pages(row, op.cache.group)[row.position / PageTokens];
-      context.kernels.storeHead(heads[head], keys[index] + head * op.headSize, values[index] + head * op.headSize, page,
-                                row.position % PageTokens);
-    }
+  context.pool.forEach(int(context.pages[op.cache.group].heads(op.cache.part).size()), [&](int head) {
+    for (int row = 0; row < context.rows(); row++) storeHead(context, op, row, head);
   });
 }
 
+void attendToStored(const Context& context, const Attention& op) {
+  if (op.output) Attender(context, op).run(false);
+}
+
 void execute(const Context& context, const Attention& op) {
-  if (!op.output) return;
+  if (!op.output) return storeKeysAndValues(context, op);
   const Attender attender(context, op);
-  attender.suitsSpans() ? attender.bySpans() : attender.byHeads();
+  const bool stores = attender.canStore();
+  if (!stores) storeKeysAndValues(context, op);
+  attender.run(stores);
 }
 
 }  // namespace tokenstep::cpu

@@ -1,3 +1,4 @@
+#include <chrono>
 #include <numeric>
 
 #include "operations/low_rank.h"
@@ -39,14 +40,20 @@ class Inputs {
       prepare(op, segments, product.weight);
       if (product.gate) prepare(op, segments, *product.gate);
     }
+    if (!quantizers_.empty()) {
+      context.forEachRow([&](int row) {
+        for (const auto& quantizeRow : quantizers_) quantizeRow(row);
+      });
+    }
+    context.finishDeferred();
   }
 
-  void multiply(WeightId id, int firstOutput, int outputs, Run run, Tile& tile) const {
+  void multiply(WeightId id, int firstOutput, int outputs, Run run, Tile& tile, int tiling) const {
     const Weight& weight = context_.plan.weights[id];
     const int format = weight.loaded->id;
     context_.kernels.formats[format].multiply(context_.weights.panel(id, run.slab, firstOutput),
                                               ceilDiv(outputs, Lanes), weight.columns,
-                                              inputs_[format].data() + run.first, run.count, tile);
+                                              inputs_[format].data() + run.first, run.count, tile, tiling);
   }
 
  private:
@@ -58,8 +65,12 @@ class Inputs {
     const size_t stride = kernels.quantize ? roundUp(kernels.quantizedBytes(columns), CacheLine) : 0;
     Memory& memory = context_.workspace.quantized[format];
     memory.reserve(stride * parts * context_.rows());
-    const auto floats = [&](int row, int part) { return context_.workspace.buffer(op.input)[row] + part * columns; };
-    const auto quantized = [&](int row, int part) { return memory.data() + (size_t(row) * parts + part) * stride; };
+    const auto floats = [=, rows = context_.workspace.buffer(op.input)](int row, int part) {
+      return rows[row] + part * columns;
+    };
+    const auto quantized = [=, start = memory.data()](int row, int part) {
+      return start + (size_t(row) * parts + part) * stride;
+    };
 
     inputs_[format].reserve(segments.order.size());
     for (int number : segments.order) {
@@ -67,13 +78,14 @@ class Inputs {
       inputs_[format].push_back(kernels.quantize ? static_cast<void*>(quantized(row, part)) : floats(row, part));
     }
     if (!kernels.quantize) return;
-    context_.forEachRow([&](int row) {
-      for (int part = 0; part < parts; part++) kernels.quantize(floats(row, part), columns, quantized(row, part));
+    quantizers_.push_back([=, quantize = kernels.quantize](int row) {
+      for (int part = 0; part < parts; part++) quantize(floats(row, part), columns, quantized(row, part));
     });
   }
 
   const Context& context_;
   std::array<std::vector<const void*>, AllFormats::Count> inputs_;
+  std::vector<std::function<void(int row)>> quantizers_;  // one for each format
 };
 
 // Whole tiles, unless that leaves too few tasks for the threads to finish together.
@@ -86,9 +98,25 @@ int outputsPerTask(const Context& context, const Matmul& op, int runs) {
   return step;
 }
 
+Tuner& tunerFor(const Context& context, const Matmul& op, const Segments& segments) {
+  // Up to here, each count of rows fits the tiles in its own way, and the product waits for memory, which more threads
+  // may only crowd.
+  constexpr int FewRows = 16;
+  const Weight& weight = context.plan.weights[op.products[0].weight];
+  const int rows = ceilDiv(int(segments.order.size()), int(segments.runs.size())), threads = context.pool.threads();
+  int outputs = 0;
+  for (const Product& product : op.products) outputs += context.width(product.output) * (product.gate ? 2 : 1);
+  const int roughRows = rows <= FewRows ? rows : rows / FewRows * FewRows;
+  const std::array shape{int(weight.loaded->id), weight.columns, outputs, roughRows};
+  const int tilings = context.kernels.formats[weight.loaded->id].choices(rows);
+  return context.workspace.tuners.try_emplace(shape, tilings, rows < FewRows ? 1 : threads, threads).first->second;
+}
+
 }  // namespace
 
 void execute(const Context& context, const Matmul& op) {
+  if (op.choices) context.finishDeferred();
+  if (context.rows() == 0) return context.finishDeferred();
   const Segments segments(context, op);
   const Inputs inputs(context, op, segments);
   const LowRankTerms terms(context, op);
@@ -97,8 +125,11 @@ void execute(const Context& context, const Matmul& op) {
   int steps = 0;
   for (const Product& product : op.products) steps += ceilDiv(widthOf(product), step);
 
+  Tuner& tuner = tunerFor(context, op, segments);
+  const Way way = tuner.next();
+
   // Neighbouring tasks share their weights, which are then read from memory once, or else go on through one slab.
-  context.pool.forEach(steps * runs, [&](int task) {
+  const auto runTask = [&](int task) {
     const Run run = segments.runs[op.slabs > 1 ? task / steps : task % runs];
     const Product* product = op.products.data();
     int firstOutput = (op.slabs > 1 ? task % steps : task / runs) * step;
@@ -112,14 +143,17 @@ void execute(const Context& context, const Matmul& op) {
     }
     alignas(CacheLine) Tile values, gates;
     const auto multiply = [&](WeightId weight, Tile& sums) {
-      inputs.multiply(weight, firstOutput, count, run, sums);
+      inputs.multiply(weight, firstOutput, count, run, sums, way.tiling);
       terms.addTo(sums, weight, run.first, run.count, firstOutput, count);
     };
     if (product->gate) multiply(*product->gate, gates);
     multiply(product->weight, values);
     context.kernels.finishTile({&values, product->gate ? &gates : nullptr, context.weights.vector(product->bias),
                                 product->activation, product->add, outputs, run.count, firstOutput, count});
-  });
+  };
+  const auto began = std::chrono::steady_clock::now();
+  context.pool.forEach(steps * runs, runTask, way.threads);
+  tuner.record(std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count() / context.rows());
 }
 
 }  // namespace tokenstep::cpu

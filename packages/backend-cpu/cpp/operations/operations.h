@@ -21,12 +21,24 @@ struct Context {
   int rows() const { return int(workspace.rows.size()); }
   int width(BufferId buffer) const { return plan.bufferWidths[buffer]; }
 
-  // For light work. A few rows are quicker on this thread than handed out.
+  // For light work on each row, which also runs what was deferred. A few rows are quicker on this thread than handed
+  // out.
   void forEachRow(const auto& body) const {
-    constexpr int RowsPerTask = 8;
+    constexpr int RowsPerTask = 4;
     pool.forEach(ceilDiv(rows(), RowsPerTask), [&](int task) {
-      for (int row = task * RowsPerTask; row < std::min(rows(), (task + 1) * RowsPerTask); row++) body(row);
+      for (int row = task * RowsPerTask; row < std::min(rows(), (task + 1) * RowsPerTask); row++) {
+        for (const auto& earlier : workspace.deferred) earlier(row);
+        body(row);
+      }
     });
+    workspace.deferred.clear();
+  }
+
+  // The same, but joined to the next loop over the rows. That saves a barrier, and finds each row in the cache.
+  void deferEachRow(std::function<void(int row)> body) const { workspace.deferred.push_back(std::move(body)); }
+
+  void finishDeferred() const {
+    if (!workspace.deferred.empty()) forEachRow([](int) {});
   }
 };
 
@@ -35,8 +47,12 @@ struct Context {
 TS_OPERATIONS(TS_DECLARE)
 #undef TS_DECLARE
 
-// The first half of an attention: every row's keys and values are stored before any row reads them.
+// Whether an operation's kernel may start while work on single rows is still deferred.
+bool joinsDeferred(const Operation& operation);
+
+// The two halves of an attention, for a step that goes on with fewer rows after storing the keys and values of all.
 void storeKeysAndValues(const Context& context, const Attention& op);
+void attendToStored(const Context& context, const Attention& op);
 
 // Fills in the scan of each row that asked for one.
 void scanRows(const Context& context, BufferId logits);

@@ -60,12 +60,13 @@ void ThreadPool::stop() {
   for (std::thread& helper : helpers_) helper.join();
 }
 
-void ThreadPool::run(int tasks, const void* context, Call call) {
+void ThreadPool::run(int tasks, int sharers, const void* context, Call call) {
   context_ = context;
   call_ = call;
   unfinished_.store(tasks, std::memory_order_relaxed);
-  const auto start = [&](int thread) { return ceilDiv<uint64_t>(uint64_t(tasks) * thread, threads()); };
-  for (int thread = 0; thread < threads(); thread++) {
+  const auto start = [&](int thread) { return ceilDiv<uint64_t>(uint64_t(tasks) * thread, sharers); };
+  sharers_.store(sharers, std::memory_order_relaxed);
+  for (int thread = 0; thread < sharers; thread++) {
     shares_[thread].range.store(start(thread + 1) << 32 | start(thread), std::memory_order_release);
   }
   loops_++;
@@ -81,8 +82,10 @@ void ThreadPool::run(int tasks, const void* context, Call call) {
 
 void ThreadPool::takeTasks(int thread) {
   const auto hasTask = [](uint64_t range) { return uint32_t(range) < range >> 32; };
-  for (int distance = 0; distance < threads(); distance++) {
-    std::atomic<uint64_t>& share = shares_[(thread + distance) % threads()].range;
+  // A late helper may see the number of another loop, which costs only its help: the caller visits every share.
+  const int sharers = sharers_.load(std::memory_order_relaxed);
+  for (int distance = 0; thread < sharers && distance < sharers; distance++) {
+    std::atomic<uint64_t>& share = shares_[(thread + distance) % sharers].range;
     int done = 0;
     while (hasTask(share.load(std::memory_order_relaxed))) {
       const uint64_t range = share.fetch_add(1, std::memory_order_acquire);

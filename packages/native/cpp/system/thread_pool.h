@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <climits>
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
@@ -26,9 +28,9 @@ class ThreadPool {
 
   // Calls `body(task)` for each task below `tasks`, and then rethrows what one of them threw. For one caller at a time.
   template <class Body>
-  void forEach(int tasks, const Body& body) {
-    if (tasks > 1 && threads() > 1) {
-      run(tasks, &body, [](const void* context, int task) { (*static_cast<const Body*>(context))(task); });
+  void forEach(int tasks, const Body& body, int mostThreads = INT_MAX) {
+    if (const int sharers = std::min({tasks, threads(), mostThreads}); sharers > 1) {
+      run(tasks, sharers, &body, [](const void* context, int task) { (*static_cast<const Body*>(context))(task); });
     } else {
       for (int task = 0; task < tasks; task++) body(task);
     }
@@ -42,7 +44,7 @@ class ThreadPool {
     std::atomic<uint64_t> range;
   };
 
-  void run(int tasks, const void* context, Call call);
+  void run(int tasks, int sharers, const void* context, Call call);
   void takeTasks(int thread);
   void help(int thread);
   void stop();
@@ -55,6 +57,7 @@ class ThreadPool {
   Call call_ = nullptr;
 
   alignas(CacheLine) std::atomic<uint64_t> loops_ = 0;
+  std::atomic<int> sharers_ = 0;  // the threads from this one on sit the loop out
   alignas(CacheLine) std::atomic<int> unfinished_ = 0;
   alignas(CacheLine) std::atomic<int> sleepers_ = 0;
   std::atomic<bool> stopping_ = false;
