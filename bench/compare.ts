@@ -1,5 +1,5 @@
-// npm run bench -- [model.gguf...] [--work name,...] [--threads n] [--rounds n] [--llama-bench path] [--write]
-// Times us and llama.cpp in turns, on the same file and threads. By default: all work, on the files in bench/models.
+// npm run bench -- [model.gguf...] [--work name,...] [--threads n] [--rounds n] [--llama-bench peer]... [--write]
+// Times us and our peers in turns, on the same file and threads. By default: all work, on the files in bench/models.
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { basename, join } from 'node:path';
@@ -8,8 +8,9 @@ import { parseArgs } from 'node:util';
 import { cpu } from '@tokenstep/backend-cpu';
 import { ours, type Contender } from './contender';
 import { limitMeter } from './limits';
-import { LlamaBench, loadPeer } from './llama-cpp';
-import { describe, publish, type Result } from './results';
+import { LlamaBench } from './llama-bench';
+import { loadPeer } from './llama-cpp';
+import { describe, isRandom, publish, type Result } from './results';
 import { WORKS } from './works';
 
 const { values, positionals } = parseArgs({
@@ -18,7 +19,7 @@ const { values, positionals } = parseArgs({
     work: { type: 'string', default: Object.keys(WORKS).join() },
     threads: { type: 'string' },
     rounds: { type: 'string', default: '5' },
-    'llama-bench': { type: 'string' },
+    'llama-bench': { type: 'string', multiple: true, default: [] },
     write: { type: 'boolean' },
   },
 });
@@ -68,9 +69,13 @@ for (const file of files) {
     `${name}: the first ${await countAgreed(contenders, tokens.slice(0, 16))} of 8 greedy tokens are the same`,
   );
 
-  const native = values['llama-bench'] ? new LlamaBench(values['llama-bench'], file, threads) : undefined;
-  const arena = { file, threads, rounds, model, contenders, native, tokens };
-  for (const work of works) {
+  const given = values['llama-bench'].map((each) => new LlamaBench(each, file, threads));
+  if (new Set(given.map((native) => native.name)).size < given.length)
+    fail("Give each native peer a name of its own: --llama-bench 'name=path flags'.");
+  const natives = given.filter((native) => native.loadsFile());
+  for (const native of given) if (!natives.includes(native)) console.error(`  ${native.name} cannot run it`);
+  const arena = { file, threads, rounds, model, contenders, natives, tokens };
+  for (const work of works.filter((each) => !isRandom(name) || WORKS[each].shapeTarget)) {
     console.error(`  ${WORKS[work].title}`);
     const figures = await WORKS[work].measure(arena);
     results.push({ work, file: name, machine, limits, figures, ceiling: await WORKS[work].ceiling?.(arena, limits) });

@@ -14,6 +14,14 @@
 #include <immintrin.h>
 using Vector = __m512i;
 static Vector addProducts(Vector sum, Vector a, Vector b) { return _mm512_dpbusd_epi32(sum, a, b); }
+#elif defined(__AVX512BW__)
+#include <immintrin.h>
+using Vector = __m512i;
+static Vector addProducts(Vector sum, Vector a, Vector b) { return _mm512_add_epi16(sum, _mm512_maddubs_epi16(a, b)); }
+#elif defined(__AVXVNNI__)
+#include <immintrin.h>
+using Vector = __m256i;
+static Vector addProducts(Vector sum, Vector a, Vector b) { return _mm256_dpbusd_avx_epi32(sum, a, b); }
 #elif defined(__AVX2__)
 #include <immintrin.h>
 using Vector = __m256i;

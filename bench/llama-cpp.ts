@@ -1,12 +1,9 @@
-// The two peers: node-llama-cpp in this process, and a native llama-bench.
-import { execFileSync, spawn } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+// node-llama-cpp as a peer in this process.
 import { createRequire } from 'node:module';
-import { setTimeout } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import type { Contender, Stream } from './contender';
 
-export const [NODE_PEER, NATIVE_PEER] = ['node-llama-cpp', 'llama-bench'];
+export const NODE_PEER = 'node-llama-cpp';
 
 /** The little of node-llama-cpp that we call. It lives in peer/, so that the workspace never installs it. */
 interface PeerModule {
@@ -79,39 +76,4 @@ export async function loadPeer(modelPath: string, threads: number): Promise<Cont
     },
     [Symbol.asyncDispose]: () => model.dispose(),
   };
-}
-
-/** It never samples, and computes the logits of a step's last row only. */
-export class LlamaBench {
-  private readonly flags: string[];
-
-  constructor(
-    private readonly program: string,
-    file: string,
-    threads: number,
-  ) {
-    this.flags = ['-m', file, '-t', String(threads), '-fa', '1', '--no-warmup', '-o', 'json'];
-  }
-
-  /** Tokens a second in each repetition. A short prompt comes first, in place of a warm-up as long as the work. */
-  speeds({ rows = 0, decoded = 0, depth = 0, repetitions = 1 }): number[] {
-    const prompts = depth > 0 ? '0' : `2,${rows}`;
-    const work = ['-p', prompts, '-n', decoded, '-d', depth, '-r', repetitions].map(String);
-    const output = execFileSync(this.program, [...this.flags, ...work], { encoding: 'utf8', stdio: 'pipe' });
-    return (JSON.parse(output) as { samples_ts: number[] }[]).slice(-1)[0].samples_ts;
-  }
-
-  /** Its peak resident MiB on a short prompt, from Linux's /proc. It needs least when it does not map the file. */
-  async peakMemory(): Promise<number> {
-    const child = spawn(this.program, [...this.flags, '--mmap', '0', '-p', '16', '-n', '0', '-r', '1'], {
-      stdio: 'ignore',
-    });
-    let peak = 0;
-    while (child.exitCode === null && child.signalCode === null) {
-      peak = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1] ?? peak);
-      await setTimeout(5);
-    }
-    if (child.exitCode !== 0) throw new Error(`${this.program} failed.`);
-    return peak / 1024;
-  }
 }

@@ -6,7 +6,7 @@ import { drawChart } from './chart';
 import { US } from './contender';
 import type { Limits } from './limits';
 import { formatTable, median, spread } from './statistics';
-import { WORKS, type Figures } from './works';
+import { WORKS, type Figures, type Work } from './works';
 
 export interface Result {
   readonly work: string;
@@ -18,22 +18,33 @@ export interface Result {
   readonly ceiling?: number;
 }
 
-const hasAvx512 = ({ machine }: Result): boolean => machine.includes('avx512');
+/** Whether it is one of the files of make-shapes.ts. */
+export const isRandom = (file: string): boolean => file.startsWith('random-');
 
-/** Files of random weights need only not be behind. */
-function targetOf(result: Result): number {
-  const { target, avx512Targets = {} } = WORKS[result.work];
-  const own = Object.entries(avx512Targets).find(([format]) => hasAvx512(result) && result.file.endsWith(format));
-  return result.file.startsWith('random-') ? 1 : (own?.[1] ?? target);
-}
-
-/** How many times better we were than the best other side, in each round. */
+/** How many times better we were than the best other side, in each round. A lone figure stands for every round. */
 function ratios({ work, figures }: Result): number[] {
   const { [US]: mine, ...others } = figures;
+  const ratio = (own: number, other: number): number =>
+    WORKS[work].unit === 'tokens a second' ? own / other : other / own;
   const against = Object.values(others).map((theirs) =>
-    mine.map((own, round) => (WORKS[work].unit === 'tokens a second' ? own / theirs[round] : theirs[round] / own)),
+    mine.map((own, round) => ratio(own, theirs[round % theirs.length])),
   );
   return against.reduce((a, b) => (median(b) < median(a) ? b : a));
+}
+
+function meetsTarget(result: Result): boolean {
+  const { target, q8Target = target, shapeTarget = target, shareTarget = Infinity } = WORKS[result.work];
+  const ratio = median(ratios(result));
+  if (isRandom(result.file)) return ratio >= shapeTarget;
+  const share = median(result.figures[US]) / (result.ceiling ?? Infinity);
+  return share >= shareTarget || ratio >= (result.file.endsWith('Q8_0') ? q8Target : target);
+}
+
+function describeTargets({ target, q8Target, shapeTarget, shareTarget }: Work): string {
+  const sentences = [`The target is ${target}${shareTarget ? `, or ${100 * shareTarget}% of the limit` : ''}.`];
+  if (q8Target) sentences.push(`On Q8_0 it is ${q8Target}.`);
+  if (shapeTarget) sentences.push(`On random weights it is ${shapeTarget}.`);
+  return sentences.join(' ');
 }
 
 function byWork(results: readonly Result[]): [string, Result[]][] {
@@ -43,13 +54,7 @@ function byWork(results: readonly Result[]): [string, Result[]][] {
 }
 
 function table(work: string, results: Result[]): string {
-  const { title, unit, target, avx512Targets } = WORKS[work];
-  const targets =
-    avx512Targets && hasAvx512(results[0])
-      ? Object.entries(avx512Targets)
-          .map(([format, own]) => `${own} for ${format}`)
-          .join(', ')
-      : target;
+  const { title, unit } = WORKS[work];
   const sides = [...new Set(results.flatMap(({ figures }) => Object.keys(figures)))];
   const hasCeiling = results.some(({ ceiling }) => ceiling);
   const rows = results.map((result) => {
@@ -57,7 +62,7 @@ function table(work: string, results: Result[]): string {
     const digits = unit === 'seconds' ? 2 : Number(median(figures[US]) < 100);
     const cell = (values: number[], places: number): string =>
       values.length > 1 ? spread(values, places) : values[0].toFixed(places);
-    const mark = median(ratios(result)) < targetOf(result) ? '**' : '';
+    const mark = meetsTarget(result) ? '' : '**';
     return [
       file,
       String(figures[US].length),
@@ -67,7 +72,7 @@ function table(work: string, results: Result[]): string {
     ];
   });
   const header = ['File', 'Rounds', ...sides, 'Ratio', ...(hasCeiling ? ['Of the limit'] : [])];
-  return `### ${title}\n\nIn ${unit}. The target is ${targets}.\n\n${formatTable(header, rows)}`;
+  return `### ${title}\n\nIn ${unit}. ${describeTargets(WORKS[work])}\n\n${formatTable(header, rows)}`;
 }
 
 /** A section for each machine. */
@@ -85,30 +90,31 @@ export function describe(results: readonly Result[]): string {
   return sections.join('\n\n');
 }
 
-/** The real models against llama.cpp, on the machine that has the most results. */
+/** The real models against the peers, on the machine that has the most results. */
 function chartOf(results: readonly Result[]): string {
   const countOf = (machine: string): number => results.filter((result) => result.machine === machine).length;
   const machine = results.map((result) => result.machine).reduce((a, b) => (countOf(b) > countOf(a) ? b : a));
   const shown = results.filter(
-    (result) => result.machine === machine && result.work !== 'ready-made' && !result.file.startsWith('random-'),
+    (result) => result.machine === machine && result.work !== 'ready-made' && !isRandom(result.file),
   );
   const rows = byWork(shown).map(([work, found]) => ({
     title: WORKS[work].title,
     points: found.map((result) => ({ label: result.file, ratio: median(ratios(result)) })),
   }));
-  return drawChart(`Times better than llama.cpp (the better of node-llama-cpp and llama-bench), on ${machine}`, rows);
+  return drawChart(`Times better than the best peer, on ${machine}`, rows);
 }
 
-/** Puts the results in place of those of the same machine, work and file, and writes the tables and the chart again. */
+/** Each table of this run takes the place of the whole table of the same machine and work, so none mixes two runs. */
 export async function publish(fresh: readonly Result[]): Promise<void> {
   const [store, page, chart] = ['results.json', '../docs/benchmarks.md', '../docs/performance.svg'].map((name) =>
     fileURLToPath(new URL(name, import.meta.url)),
   );
   const stored = existsSync(store) ? (JSON.parse(readFileSync(store, 'utf8')) as Result[]) : [];
-  const latest = new Map(
-    [...stored, ...fresh].map((result) => [`${result.machine} ${result.work} ${result.file}`, result]),
+  const isReplaced = (old: Result): boolean =>
+    fresh.some(({ machine, work }) => machine === old.machine && work === old.work);
+  const results = [...stored.filter((old) => !isReplaced(old)), ...fresh].sort(
+    (a, b) => Number(a.file > b.file) - Number(a.file < b.file),
   );
-  const results = [...latest.values()].sort((a, b) => Number(a.file > b.file) - Number(a.file < b.file));
   const write = async (filepath: string, text: string): Promise<void> =>
     writeFileSync(filepath, await format(text, { ...(await resolveConfig(filepath)), filepath }));
 

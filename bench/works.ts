@@ -6,7 +6,8 @@ import { openModel } from '@tokenstep/models';
 import { createSampler } from '@tokenstep/sampler';
 import { US, type Contender, type Stream } from './contender';
 import type { Limits } from './limits';
-import { NATIVE_PEER, NODE_PEER, type LlamaBench } from './llama-cpp';
+import type { LlamaBench, NativeWork } from './llama-bench';
+import { NODE_PEER } from './llama-cpp';
 import { median, seconds } from './statistics';
 
 /** Each side's figure in each round. */
@@ -18,7 +19,7 @@ export interface Arena {
   readonly rounds: number;
   readonly model: Model;
   readonly contenders: readonly Contender[];
-  readonly native?: LlamaBench;
+  readonly natives: readonly LlamaBench[];
   /** Ordinary text, enough for any work. */
   readonly tokens: readonly Token[];
 }
@@ -28,8 +29,12 @@ export interface Work {
   readonly unit: 'tokens a second' | 'seconds' | 'MiB';
   /** The ratio that we aim at, against the best other side. */
   readonly target: number;
-  /** Those that take its place on AVX-512, by the file's format. */
-  readonly avx512Targets?: Readonly<Record<string, number>>;
+  /** The one that takes its place on a file in Q8_0. */
+  readonly q8Target?: number;
+  /** The one for the files of random weights, which do only the works that have it. */
+  readonly shapeTarget?: number;
+  /** A share of the ceiling that meets the target too. */
+  readonly shareTarget?: number;
   measure(arena: Arena): Promise<Figures>;
   /** The tokens a second that the machine's limits allow. */
   ceiling?(arena: Arena, limits: Limits): Promise<number> | number;
@@ -40,8 +45,8 @@ type Turn = () => Promise<number> | number;
 const [DECODED, DEPTH, STEPS, STREAMS] = [32, 4096, 5, 8];
 
 /** Who goes first rotates. */
-async function race(rounds: number, sides: Record<string, Turn | undefined>): Promise<Figures> {
-  const present = Object.entries(sides).filter((side): side is [string, Turn] => side[1] !== undefined);
+async function race(rounds: number, sides: Record<string, Turn>): Promise<Figures> {
+  const present = Object.entries(sides);
   const figures = Object.fromEntries(present.map(([name]): [string, number[]] => [name, []]));
   for (let round = 0; round < rounds; round++) {
     for (const turn of present.keys()) {
@@ -57,7 +62,7 @@ async function raceStreams(
   { contenders, tokens, rounds }: Arena,
   { count, streams = 1, depth = 0 }: { count: number; streams?: number; depth?: number },
   work: (stream: Stream, index: number) => Promise<unknown>,
-  others: Record<string, Turn | undefined> = {},
+  others: Record<string, Turn> = {},
 ): Promise<Figures> {
   const sides: Record<string, Turn> = {};
   const contexts: AsyncDisposable[] = [];
@@ -75,8 +80,8 @@ async function raceStreams(
   return figures;
 }
 
-function nativeSide({ native }: Arena, work: Parameters<LlamaBench['speeds']>[0]): Record<string, Turn | undefined> {
-  return { [NATIVE_PEER]: native && (() => median(native.speeds(work))) };
+function nativeSides({ natives }: Arena, work: NativeWork): Record<string, Turn> {
+  return Object.fromEntries(natives.map((native) => [native.name, () => median(native.speeds(work))]));
 }
 
 /** The multiplications of weights for each row: all, or only those that a row needs if nobody wants its logits. */
@@ -105,7 +110,8 @@ function step(rows: number): Work {
   return {
     title: `A step of ${rows} rows, all logits`,
     unit: 'tokens a second',
-    target: 1.8,
+    target: 2.2,
+    q8Target: 1.8,
     measure: (arena) =>
       raceStreams(
         arena,
@@ -114,7 +120,7 @@ function step(rows: number): Work {
           for (let first = 0; first < STEPS * rows; first += rows)
             await stream.stepAll(arena.tokens.slice(first, first + rows));
         },
-        nativeSide(arena, { rows, repetitions: STEPS }),
+        nativeSides(arena, { rows, repetitions: STEPS }),
       ),
     ceiling: batchCeiling(rows),
   };
@@ -133,27 +139,30 @@ export const WORKS: Record<string, Work> = {
   decode: {
     title: 'Decode, one stream',
     unit: 'tokens a second',
-    target: 1.2,
+    target: 1.8,
+    shapeTarget: 1.3,
+    shareTarget: 0.9,
     measure: (arena) =>
       raceStreams(
         arena,
         { count: DECODED },
         (stream) => stream.greedy([arena.tokens[0]], DECODED),
-        nativeSide(arena, { decoded: DECODED }),
+        nativeSides(arena, { decoded: DECODED }),
       ),
     ceiling: batchCeiling(1),
   },
   prefill: {
     title: 'Prefill of 512 tokens',
     unit: 'tokens a second',
-    target: 1.7,
-    avx512Targets: { Q8_0: 3.5, Q4_K_M: 3, Q4_0: 1.8 },
+    target: 2.2,
+    q8Target: 1.6,
+    shapeTarget: 1.6,
     measure: (arena) =>
       raceStreams(
         arena,
         { count: 512 },
         (stream) => stream.greedy(arena.tokens.slice(0, 512), 1),
-        nativeSide(arena, { rows: 512 }),
+        nativeSides(arena, { rows: 512 }),
       ),
     ceiling: async (arena, { integerPeak }) => integerPeak / (await products(arena, false)),
   },
@@ -162,14 +171,16 @@ export const WORKS: Record<string, Work> = {
   depth: {
     title: 'Decode at a depth of 4,096',
     unit: 'tokens a second',
-    target: 1.3,
+    target: 2,
+    shareTarget: 0.9,
     async measure(arena) {
       const figures = await raceStreams(arena, { count: DECODED, depth: DEPTH }, (stream) =>
         stream.greedy([arena.tokens[DEPTH]], DECODED),
       );
-      // It would fill its cache again for every turn, so it runs all its rounds afterwards.
-      const speeds = arena.native?.speeds({ decoded: DECODED, depth: DEPTH, repetitions: arena.rounds });
-      return { ...figures, ...(speeds && { [NATIVE_PEER]: speeds }) };
+      // A native peer would fill its cache again for every turn, so it runs all its rounds afterwards.
+      for (const native of arena.natives)
+        figures[native.name] = native.speeds({ decoded: DECODED, depth: DEPTH, repetitions: arena.rounds });
+      return figures;
     },
     async ceiling({ model, tokens }, { bandwidth }) {
       using sequence = model.createSequence({ sharePrefix: false });
@@ -180,13 +191,14 @@ export const WORKS: Record<string, Work> = {
   streams: {
     title: '8 streams, in total',
     unit: 'tokens a second',
-    target: 2,
+    target: 2.2,
+    q8Target: 1.8,
     measure: (arena) =>
       raceStreams(
         arena,
         { count: 8, streams: STREAMS },
         (stream, index) => stream.greedy([arena.tokens[index]], 8),
-        nativeSide(arena, { rows: STREAMS, repetitions: STEPS }),
+        nativeSides(arena, { rows: STREAMS, repetitions: STEPS }),
       ),
     ceiling: batchCeiling(STREAMS),
   },
@@ -220,10 +232,11 @@ export const WORKS: Record<string, Work> = {
     title: 'Peak memory, loading included',
     unit: 'MiB',
     target: 1,
-    measure: ({ native, ...arena }) =>
-      race(1, {
-        ...firstToken(arena, 'memory'),
-        [NATIVE_PEER]: native && process.platform === 'linux' ? () => native.peakMemory() : undefined,
-      }),
+    measure(arena) {
+      const sides = firstToken(arena, 'memory');
+      if (process.platform === 'linux')
+        for (const native of arena.natives) sides[native.name] = () => native.peakMemory();
+      return race(1, sides);
+    },
   },
 };
