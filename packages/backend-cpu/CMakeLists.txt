@@ -41,9 +41,10 @@ add_library(tokenstep-cpu MODULE ${sources})
 target_link_libraries(tokenstep-cpu PRIVATE tokenstep-kernels)
 tokenstep_addon(tokenstep-cpu)
 
-# For scripts/check-arm.mjs. The published source has no tests.
+# For scripts/check-arm.mjs and check-x86.mjs. The published source has no tests.
 if(EXISTS ${PROJECT_SOURCE_DIR}/test)
   add_executable(kernel-digests EXCLUDE_FROM_ALL test/kernel_digests.cpp ../native/cpp/format.cpp)
   target_link_libraries(kernel-digests PRIVATE tokenstep-kernels)
+  target_link_options(kernel-digests PRIVATE -static)
   set_source_files_properties(test/kernel_digests.cpp PROPERTIES COMPILE_OPTIONS -O1)
 endif()

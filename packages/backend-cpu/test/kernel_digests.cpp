@@ -2,7 +2,8 @@
 //
 //   build  kernel  digest of its results
 //
-// It needs no Node, so that scripts/check-arm.mjs can run it in an emulator.
+// Arguments name the only builds to run. It needs no Node, so that scripts/check-arm.mjs and check-x86.mjs can run it in
+// an emulator.
 #include <cinttypes>
 #include <cmath>
 #include <cstdio>
@@ -346,9 +347,11 @@ void print(const Isa& isa, std::span<const Check> checks) {
 }  // namespace
 }  // namespace tokenstep::cpu
 
-int main() {
+int main(int count, char** arguments) {
   using namespace tokenstep::cpu;
+  const std::vector<std::string> named(arguments + 1, arguments + count);
   for (const Isa& isa : supportedIsas()) {
+    if (!named.empty() && std::ranges::find(named, isa.name) == named.end()) continue;
     print(isa, FormatChecks);
     print(isa, OtherChecks);
   }
