@@ -5,11 +5,13 @@ import { conformanceSuite } from '@tokenstep/core/testing';
 import { describe, expect, test } from 'vitest';
 import { needsRealModels } from './support/real';
 import { scratchFile } from './support/scratch';
-import { fixture, readFixture } from './support/sources';
+import { fixture, MINILM, readFixture } from './support/sources';
 
-function run(name: string) {
+function run(name: string, ...args: string[]) {
   const path = fileURLToPath(new URL(`../examples/${name}.ts`, import.meta.url));
-  return execFileSync(process.execPath, ['--import', 'tsx', path], { encoding: 'utf8' }).trimEnd().split('\n');
+  return execFileSync(process.execPath, ['--import', 'tsx', path, ...args], { encoding: 'utf8' })
+    .trimEnd()
+    .split('\n');
 }
 
 describe('examples/', () => {
@@ -71,6 +73,17 @@ describe('examples/', () => {
     const lines = run('multiple-choice');
     expect(lines[0]).toMatch(/^0\.9\d\d .* Paris$/);
     expect(lines.at(-1)).toMatch(/^acc (0\.75|1), acc_norm (0\.75|1)$/);
+  });
+
+  // A real cross-encoder would take the downloads past 1 GB, so by default a tiny random one orders the candidates.
+  test('retrieval finds the three documents about Berlin, and ranks them', () => {
+    const lines = run('retrieval', MINILM, fixture('retrieval/bert-reranker'));
+    expect(lines.map((line) => /Berlin|German capital/.test(line))).toEqual([true, true, true]);
+    expect(lines.map(parseFloat)).toEqual(lines.map(parseFloat).sort((a, b) => b - a));
+  });
+
+  test.runIf(process.env.TEST_LARGE_MODELS)('retrieval with a real cross-encoder puts the answer first', () => {
+    expect(run('retrieval')[0]).toContain('3.7 million');
   });
 });
 

@@ -65,8 +65,9 @@ export function splitGguf(
 }
 
 /** A tiny model's GGUF file, in a form that can be changed and encoded again. */
-export async function tinyGguf(architecture: string): Promise<Gguf> {
-  const path = fixture(`tiny/${architecture}.gguf`);
+export const tinyGguf = (architecture: string) => ggufAt(fixture(`tiny/${architecture}.gguf`));
+
+export async function ggufAt(path: string): Promise<Gguf> {
   const [{ metadata, tensors }, file] = [await readGguf(path), readFileSync(path)];
   return {
     metadata: { ...metadata.values },

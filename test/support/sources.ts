@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url';
 
 export const SMOLLM2 = 'hf:HuggingFaceTB/SmolLM2-135M-Instruct';
 export const GPT2 = 'hf:openai-community/gpt2';
+export const MINILM = 'hf:sentence-transformers/all-MiniLM-L6-v2';
 
 export const ARCHITECTURES = [
   'llama',

@@ -81,6 +81,21 @@ TS_INLINE size_t partialFloats(const HeadPlace& head) { return head.paddedSize +
 
 TS_INLINE int firstInSight(int position, const Attention& op) { return std::max(0, position + 1 - op.window); }
 
+// One head of a text that attends to itself in both directions. Keys are transposed so that lanes are rows:
+//
+//   memory   | keys: [row / 16][dimension][row % 16] | values: [row][dimension, padded to whole vectors] |
+struct TextHead {
+  float* memory;
+  int rows, size;
+  int column;  // where the head starts in a row of its buffers
+
+  TS_INLINE int paddedSize() const { return (size + Lanes - 1) / Lanes * Lanes; }
+  TS_INLINE size_t keyFloats() const { return size_t(rows + Lanes - 1) / Lanes * Lanes * size; }
+  TS_INLINE size_t floats() const { return keyFloats() + size_t(rows) * paddedSize(); }
+  TS_INLINE float* keys(int vector) const { return memory + size_t(vector) * size * Lanes; }
+  TS_INLINE float* values(int row) const { return memory + keyFloats() + size_t(row) * paddedSize(); }
+};
+
 // One row of a recurrence, for one head.
 struct RecurrentRow {
   const float *query, *key, *value;
@@ -123,6 +138,10 @@ struct Kernels {
   int (*findAbove)(const float* logits, int first, int count, float bar);
   // Adds to the mass and the moment of a scan whose topK is known.
   void (*sumMass)(const float* logits, int count, RowScan& scan);
+  // Fills a head's memory from the rows of its text.
+  void (*packText)(const TextHead& head, const float* const* keys, const float* const* values);
+  // `count` rows of that text.
+  void (*attendText)(const TextHead& head, const float* const* queries, float* const* outputs, int count, float scale);
 };
 
 extern const Kernels ScalarKernels, Avx2Kernels, Avx512BwKernels, NeonKernels;

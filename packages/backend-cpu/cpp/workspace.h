@@ -64,7 +64,7 @@ class Workspace {
   std::vector<ChunkMemory> chunks;
   // Activations quantised for each weight format, by its id.
   std::vector<Memory> quantized;
-  // What the spans of an attention give, where threads take them apart.
+  // What the spans of an attention give, where threads take them apart, or the TextHeads of a bidirectional one.
   Memory partials;
   // The products of a matmul's input with the `down` matrices of low-rank changes.
   Memory reduced;

@@ -20,8 +20,8 @@ namespace tokenstep::cpu {
 namespace {
 
 using Row = std::vector<float>;
-constexpr Activation Activations[] = {Activation::None, Activation::Silu, Activation::Gelu, Activation::Relu,
-                                      Activation::Sigmoid};
+constexpr Activation Activations[] = {Activation::None,    Activation::Silu,    Activation::Gelu, Activation::Relu,
+                                      Activation::Sigmoid, Activation::GeluErf, Activation::Tanh};
 // Less than a vector, whole vectors, and some with a short last one.
 constexpr int Widths[] = {5, 64, 87};
 
@@ -313,6 +313,33 @@ void sumMass(const Kernels& kernels, Trial& trial) {
   }
 }
 
+// One head of a text of more than one span, which lies after another head in its rows.
+void withText(const Kernels& kernels, Trial& trial, const auto& use) {
+  constexpr int Rows = SpanTokens + 23;
+  for (int size : Widths) {
+    Row values = trial.row((Rows + 2) * 2 * size);
+    std::vector<float*> rows;
+    for (int row = 0; row < Rows + 2; row++) rows.push_back(&values[row * 2 * size]);
+    TextHead head{nullptr, Rows, size, size};
+    Row memory(head.floats());
+    head.memory = memory.data();
+    kernels.packText(head, rows.data(), rows.data() + 1);
+    use(head, rows.data() + 2);
+  }
+}
+
+void packText(const Kernels& kernels, Trial& trial) {
+  withText(kernels, trial, [&](const TextHead& head, float* const*) { trial.add({head.memory, head.floats()}); });
+}
+
+void attendText(const Kernels& kernels, Trial& trial) {
+  withText(kernels, trial, [&](const TextHead& head, float* const* rows) {
+    constexpr int Queries = 11;
+    kernels.attendText(head, rows, rows + Queries, Queries, 0.25f);
+    for (int row = Queries; row < 2 * Queries; row++) trial.add({rows[row] + head.column, size_t(head.size)});
+  });
+}
+
 struct Check {
   const char* name;
   void (*run)(const Kernels& kernels, Trial& trial);
@@ -332,7 +359,9 @@ constexpr Check OtherChecks[] = {{"finishTile", finishTile},
                                  {"delta", delta},
                                  {"hebbian", hebbian},
                                  {"findAbove", findAbove},
-                                 {"sumMass", sumMass}};
+                                 {"sumMass", sumMass},
+                                 {"packText", packText},
+                                 {"attendText", attendText}};
 static_assert(sizeof(Kernels) == sizeof(Kernels::formats) + std::size(OtherChecks) * sizeof(Kernels::norm),
               "Every kernel needs a check");
 

@@ -68,7 +68,7 @@ class CudaProgram : public Program {
 
   void addToVariant(int id, const VariantChanges& changes) override {
     for (const LowRankChange& change : changes.lowRanks) {
-      const size_t bytes = 2 * sizeof(float) * BatchRows * strideOf(plan_.weights[change.weight].rows);
+      const size_t bytes = 2 * sizeof(float) * plan_.batchRows * strideOf(plan_.weights[change.weight].rows);
       if (bytes <= workspace_.plainSums.size()) continue;
       workspace_.plainSums = DeviceMemory(bytes);
       graphs_.clear();

@@ -8,7 +8,7 @@ namespace {
 size_t mostScratch(const Plan& plan) {
   size_t most = 0;
   for (const auto& [name, entry] : plan.entries) {
-    most = std::max(most, scanScratchBytes(plan.bufferWidths[entry.output]));
+    most = std::max(most, scanScratchBytes(plan, plan.bufferWidths[entry.output]));
     for (const Operation& operation : entry.operations)
       most = std::max(most, std::visit([&](const auto& op) { return scratchBytes(plan, op); }, operation));
   }
@@ -18,9 +18,9 @@ size_t mostScratch(const Plan& plan) {
 }  // namespace
 
 Workspace::Workspace(const Plan& plan, Stream& stream) : scratch(mostScratch(plan)), plan_(plan) {
-  for (int width : plan.bufferWidths) buffers_.emplace_back(sizeof(float) * strideOf(width) * BatchRows);
+  for (int width : plan.bufferWidths) buffers_.emplace_back(sizeof(float) * strideOf(width) * plan.batchRows);
   for (const std::vector<float>& table : plan.ropeTables) {
-    rotations_.emplace_back(sizeof(Rotation) * table.size() * BatchRows);
+    rotations_.emplace_back(sizeof(Rotation) * table.size() * plan.batchRows);
     const DeviceMemory& memory = frequencies_.emplace_back(sizeof(float) * table.size());
     if (table.empty()) continue;
     const PinnedMemory staging(memory.size());

@@ -1,4 +1,4 @@
-import type { LoadOptions } from '@tokenstep/core';
+import type { LoadOptions, RetrievalInfo } from '@tokenstep/core';
 import { openModel, weightBytes, type CacheGroup, type Operation, type Plan } from '@tokenstep/models';
 import { Command, Option } from 'commander';
 import { MODEL_ARGUMENT } from './flags';
@@ -31,7 +31,7 @@ async function inspect(source: string, { quantize, template, json }: InspectFlag
   const report = {
     ...info,
     hiddenSize: plan.buffers[operations.find((step) => step.op === 'embed')?.output ?? ''],
-    attentionLayers: count('attention'),
+    attentionLayers: count('attention', 'bidirectional'),
     recurrentLayers: count('delta', 'hebbian'),
     formats: formatsOf(plan),
     cacheBytesPerToken: sum(cacheGroups.map(bytesPerToken)),
@@ -66,6 +66,7 @@ async function inspect(source: string, { quantize, template, json }: InspectFlag
     layers: `${attentionLayers} with attention, ${recurrentLayers} recurrent; ${report.hiddenSize} wide`,
     vocabulary: `${info.vocabSize} tokens`,
     context: Number.isFinite(contextLength) ? `${contextLength} tokens` : 'unlimited',
+    ...(info.retrieval && { retrieval: describeRetrieval(info.retrieval) }),
     'stop tokens': quoted(info.stopTokens) || 'none',
     sampling: recommended.join(', ') || 'none recommended',
     template: chatTemplate
@@ -80,6 +81,13 @@ async function inspect(source: string, { quantize, template, json }: InspectFlag
     memory: lengths.map(memoryAt).join(', '),
   };
   for (const [name, value] of Object.entries(rows)) console.log(`${name.padEnd(14)}${value}`);
+}
+
+function describeRetrieval({ refusal, scores, pooling, normalize, maxTokens, prompts }: RetrievalInfo): string {
+  if (refusal) return refusal;
+  if (scores) return `reranks pairs of up to ${maxTokens} tokens`;
+  const how = `${pooling ?? 'unknown'} pooling${normalize ? ', normalised' : ''}`;
+  return `embeds up to ${maxTokens} tokens; ${how}; prompts: ${Object.keys(prompts).join(', ') || 'none'}`;
 }
 
 /** The bytes in each format, most first. */

@@ -88,7 +88,8 @@ test('bench gives the same hash for any threads and instruction set, and another
 test.each<[string, () => string[]]>([
   ['does not exist', () => ['absent.gguf', 'a']],
   ['is truncated', () => [scratchFile('a.gguf', readFileSync(TINY).subarray(0, 50_000)), 'a']],
-  ["architecture 'bert'", () => [editedFolder('llama', { 'config.json': { model_type: 'bert' } }), 'a']],
+  ["architecture 't5'", () => [editedFolder('llama', { 'config.json': { model_type: 't5' } }), 'a']],
+  ['embedding model, which cannot generate', () => [fixture('retrieval/bert'), 'a']],
   ['prompt is empty', () => [TINY]],
   ['more than 512 tokens', () => [TINY, 'a '.repeat(20_000), '--raw']],
   ['--threads', () => [TINY, 'a', '--threads', '2x']],

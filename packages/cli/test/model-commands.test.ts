@@ -10,6 +10,12 @@ const TINY = fixture('tiny/llama.gguf');
 const json = (args: string[], input?: string) => JSON.parse(tokenstep([...args, '--json'], input).stdout);
 
 describe('inspect', () => {
+  test('says how an encoder embeds', () => {
+    const { stdout } = tokenstep(['inspect', fixture('retrieval/bert')]);
+    expect(stdout).toMatch(/^layers +2 with attention/m);
+    expect(stdout).toMatch(/^retrieval +embeds up to 560 tokens; mean pooling, normalised; prompts: query, document$/m);
+  });
+
   test('shows sizes, formats, template and memory', () => {
     expect(tokenstep(['inspect', fixture('tiny/qwen2-q4_0.gguf')]).stdout).toMatchInlineSnapshot(`
       "architecture  qwen2

@@ -44,7 +44,7 @@ export { checkOptionNames, type OptionNames } from './option-names';
 export type { Adaptation } from './runtime/adaptation';
 export { createCacheBudget, type CacheBudget, type MemoryReading } from './runtime/cache/budget';
 export { createModel } from './runtime/create-model';
-export { hiddenStateName } from './runtime/engine';
+export { FINAL_STATE, hiddenStateName, TOKEN_TYPES } from './runtime/engine';
 export type {
   Chunk,
   ChunkState,

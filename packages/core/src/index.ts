@@ -27,6 +27,7 @@ export type { Drafter, DraftRequest, DraftSetup } from './contract/drafter';
 export type { Model, ModelInfo, RecommendedSampling } from './contract/model';
 export type { Phase, PhaseRecorder } from './contract/phases';
 export type { Candidate, ReductionOptions, Reductions } from './contract/reductions';
+export type { FramedText, Pooling, PoolOptions, RetrievalInfo } from './contract/retrieval';
 export type { SampleContext, Sampler, TopSampler } from './contract/sampler';
 export type { CacheUsage, Capacity, SchedulerOptions, SequenceOptions } from './contract/scheduling';
 export type { GreedyOptions, Sequence, StepOptions } from './contract/sequence';
@@ -52,6 +53,9 @@ export type { GenerationOutcome, GenerationSetup, Recorder, Telemetry } from './
 export { exp, log } from './numerics/elementary';
 export { greedyToken, reduce } from './numerics/reduce';
 export { logSoftmax, softmax } from './numerics/softmax';
+export { embed, type EmbedOptions } from './retrieval/embed';
+export type { RetrievalOptions } from './retrieval/framing';
+export { rerank, type RerankOptions } from './retrieval/rerank';
 export { choose, type ChooseResult, type ContinuationScore } from './scoring/choose';
 export { score, type Score, type ScoreOptions } from './scoring/score';
 export type { ScoringOptions } from './scoring/score-tokens';

@@ -33,6 +33,7 @@ export { buffersOf } from './plan/operation-fields';
 export type {
   Activation,
   Attention,
+  Bidirectional,
   Concat,
   Convolve,
   Delay,

@@ -35,6 +35,7 @@ export { feedForward, type FeedForwardOptions } from './architectures/parts/feed
 export type { Layer, NormOptions, Shape } from './architectures/parts/layer';
 export { repeatLayer } from './architectures/parts/repeat-layer';
 export { isSlidingLayer, slidingWindow } from './architectures/parts/sliding-window';
+export { tokenTypes } from './architectures/parts/token-types';
 export { outputMatrix, Transformer, type Family, type Surroundings } from './architectures/parts/transformer';
 
 // Rotary position embeddings.

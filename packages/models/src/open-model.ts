@@ -17,11 +17,13 @@ import { buffersOf } from './plan/operation-fields';
 import { stepBytes, type Plan } from './plan/plan';
 import { weightBytes } from './plan/weights';
 import { resolveModel } from './resolve';
+import { readRetrieval } from './retrieval/read-retrieval';
 import { readSampling } from './sampling';
 import { tokenizerOfBytes } from './tokenizer/bytes';
 import type { TokenizerDefinition } from './tokenizer/definition';
 import { tokenizerFromFolder } from './tokenizer/from-folder';
 import { tokenizerFromGguf } from './tokenizer/from-gguf';
+import { wordTokenizerFromGguf } from './tokenizer/gguf-words';
 import { createTokenizer } from './tokenizer/tokenizer';
 import { variantReader, type VariantReader } from './variants/read-variant';
 import { baseModelOf } from './variants/targets';
@@ -69,12 +71,17 @@ async function readModel(path: string, options: LoadOptions, stamps: FileStamps)
   const checkpoint = await readCheckpoint(path, stamps);
   const blueprint = await drawBlueprint(checkpoint, { contextLength, mtp });
   if (contextLength !== undefined) checkInteger('contextLength', contextLength, 1, blueprint.contextLength);
-  if (!blueprint.operations.some((operation) => buffersOf(operation).written.includes('logits')))
+  const { head = 'tokens' } = blueprint;
+  if (head !== 'none' && !blueprint.operations.some((operation) => buffersOf(operation).written.includes('logits')))
     throw invalidArgument('architecture', "one that writes the buffer 'logits'", checkpoint.architecture);
   const plan = buildPlan(blueprint, { quantize, contextLength: contextLength ?? blueprint.contextLength });
-  const vocabSize = plan.buffers.logits;
+  const vocabSize = head === 'tokens' ? plan.buffers.logits : plan.tokenLimit;
+  const longest = Math.min(contextLength ?? blueprint.contextLength, longestText(plan, head));
+  const retrieval = await readRetrieval(checkpoint, head, longest);
 
   const definition = await readTokenizer(checkpoint, blueprint, vocabSize);
+  // A model that has no other use is refused now, if its special tokens are not understood.
+  if (head !== 'tokens') definition.framing?.();
   const chatTemplates = chatTemplate === undefined ? definition.chatTemplates : { default: chatTemplate };
   return {
     plan,
@@ -83,9 +90,11 @@ async function readModel(path: string, options: LoadOptions, stamps: FileStamps)
     info: {
       architecture: checkpoint.architecture,
       vocabSize,
-      contextLength: contextLength ?? blueprint.contextLength,
+      contextLength: longest,
       stopTokens: [...new Set(definition.stopTokens)].filter((token) => token < vocabSize).sort((a, b) => a - b),
       sampling: await readSampling(checkpoint),
+      ...(head !== 'tokens' && { generates: false }),
+      ...(retrieval && { retrieval }),
       ...hiddenSizes(plan),
       ...measure(plan),
     },
@@ -99,12 +108,23 @@ async function readModel(path: string, options: LoadOptions, stamps: FileStamps)
 
 async function readTokenizer(
   { kind, path, settings }: Checkpoint,
-  { byteLevel }: Blueprint,
+  { byteLevel, head = 'tokens' }: Blueprint,
   vocabSize: number,
 ): Promise<TokenizerDefinition> {
   const hasOwn = kind === 'gguf' ? settings.has('tokenizer.ggml.model') : existsSync(join(path, FOLDER.tokenizer));
   if (byteLevel && !hasOwn && vocabSize >= 256) return tokenizerOfBytes(path);
-  return kind === 'gguf' ? tokenizerFromGguf(settings) : tokenizerFromFolder(path, settings);
+  // WordPiece and Unigram cannot spell every text, so they suit only a model that writes none.
+  const allowsWords = head !== 'tokens';
+  if (kind === 'folder') return tokenizerFromFolder(path, settings, allowsWords);
+  return (allowsWords ? wordTokenizerFromGguf(settings) : undefined) ?? tokenizerFromGguf(settings);
+}
+
+/** An encoder takes a text as one chunk, so a batch bounds its length. */
+function longestText({ entries, textRows }: Plan, head: Blueprint['head']): number {
+  if (!entries.main.isBidirectional) return Infinity;
+  if (head !== 'tokens' && textRows !== undefined) return textRows;
+  const expected = "causal, or an encoder with no cache and no slabs whose head is 'score' or 'none'";
+  throw invalidArgument('architecture', expected, 'bidirectional');
 }
 
 function measure(plan: Plan): Pick<ModelInfo, 'parameters' | 'weightBytes' | 'stepBytes'> {

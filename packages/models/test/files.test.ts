@@ -104,7 +104,7 @@ describe('a Hugging Face folder', () => {
   });
 
   test.each([
-    [{ model_type: 'bert' }, 'UNSUPPORTED_MODEL', /'bert'.*llama/],
+    [{ model_type: 't5' }, 'UNSUPPORTED_MODEL', /'t5'.*llama/],
     [{ hidden_act: 'relu' }, 'UNSUPPORTED_MODEL', /hidden_act/],
     [{ use_sliding_window: true }, 'UNSUPPORTED_MODEL', /use_sliding_window/],
     [{ rope_scaling: { type: 'yarn', factor: 4 } }, 'UNSUPPORTED_MODEL', /yarn/],

@@ -1,7 +1,7 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { cpu } from '@tokenstep/backend-cpu';
-import { generate } from '@tokenstep/core';
+import { embed, generate, rerank } from '@tokenstep/core';
 import { openModel, quantizeModel } from '@tokenstep/models';
 import { expect, test } from 'vitest';
 import {
@@ -14,7 +14,7 @@ import {
   type FuzzOptions,
   type Random,
 } from '../../../test/support/fuzz';
-import { encodeGguf, splitGguf, tinyGguf, type Gguf } from '../../../test/support/gguf';
+import { encodeGguf, ggufAt, splitGguf, tinyGguf, type Gguf } from '../../../test/support/gguf';
 import { scratchFolder } from '../../../test/support/scratch';
 import { piecesFolder } from '../../../test/support/sentence-piece';
 import { ARCHITECTURES, fixture, readFixture } from '../../../test/support/sources';
@@ -46,6 +46,8 @@ async function use(random: Random, source: string, folder: string) {
     for (const { path } of weight.contents ? [] : (weight.parts ?? [weight])) expect(dirname(path)).toBe(folder);
   if (random(8) === 0) return quantizeModel(source, join(folder, 'out.gguf'), { type: 'q8_0' });
   await using model = await backend.load(source, options);
+  if (model.info.retrieval?.scores) return await rerank(model, 'a', [messages[0].content]);
+  if (model.info.generates === false) return await embed(model, [messages[0].content]);
   const input = model.tokenizer.hasChatTemplate && random(2) ? { messages } : { prompt: messages[0].content };
   await generate(model, { ...input, maxTokens: 2 });
 }
@@ -151,6 +153,22 @@ test("a tokenizer's files", () => {
     /^(tokenizer|generation)/,
     asJson(TOKENIZER_WORDS),
   );
+});
+
+const ENCODERS = ['bert', 'xlm-roberta', 'bert-reranker'].map((name) => fixture(`retrieval/${name}`));
+
+test("an encoder's JSON files", () =>
+  fuzzFolders({ cases: 150, minAccepted: 0.2 }, ENCODERS, /\.json$/, asJson([...CONFIG_WORDS, ...TOKENIZER_WORDS])));
+
+test("an encoder's GGUF file", async () => {
+  const folder = scratchFolder();
+  const models = await Promise.all(
+    ['bert', 'xlm-roberta-reranker'].map((name) => ggufAt(fixture(`retrieval/${name}.gguf`))),
+  );
+  await fuzz({ cases: 100, minAccepted: 0.15 }, (random) => {
+    writeFileSync(join(folder, 'a.gguf'), encodeGguf(mutateGguf(random, pick(random, models))));
+    return use(random, join(folder, 'a.gguf'), folder);
+  });
 });
 
 const STEPS = {

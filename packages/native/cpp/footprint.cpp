@@ -68,7 +68,7 @@ void checkFootprint(const Plan& plan) {
   }
 
   checkBytes("The weights", weightBytes, FreeBytes + 4 * sources);
-  checkBytes("The buffers of a batch", rowFloats * BatchRows * sizeof(float),
+  checkBytes("The buffers of a batch", rowFloats * plan.batchRows * sizeof(float),
              std::min<uint64_t>(limit, MaxRowFloats * BatchRows * sizeof(float)));
   checkBytes("A page of the cache", positionHalves * PageTokens * 2, limit);
   checkBytes("A recurrent state", double(plan.stateFloats) * sizeof(float), limit);

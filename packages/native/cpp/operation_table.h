@@ -11,7 +11,7 @@
 
 namespace tokenstep {
 
-constexpr int MaxHeadSize = 512, MaxKeySize = 256, MaxTaps = 8, MaxChoices = 64, MaxHadamardSize = 8192;
+constexpr int MaxHeadSize = 512, MaxKeySize = 256, MaxTaps = 8, MaxChoices = 64, MaxHadamardSize = 8192, MaxTextRows = 8192;
 
 struct Embed {
   WeightId table{};
@@ -65,7 +65,7 @@ struct Product {
     source.weight("weight", weight);
     source.weight("bias", bias);
     source.weight("gate", gate);
-    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid"});
+    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid", "geluErf", "tanh"});
     source.buffer("output", output);
     source.flag("add", add);
   }
@@ -128,6 +128,24 @@ struct Attention {
   }
 };
 
+struct Bidirectional {
+  BufferId query{};
+  BufferId key{};
+  BufferId value{};
+  BufferId output{};
+  int headSize{};
+  float scale{};
+
+  void read(const auto& source) {
+    source.buffer("query", query);
+    source.buffer("key", key);
+    source.buffer("value", value);
+    source.buffer("output", output);
+    source.integer("headSize", headSize);
+    source.number("scale", scale);
+  }
+};
+
 struct Gate {
   BufferId input{};
   BufferId gate{};
@@ -138,7 +156,7 @@ struct Gate {
   void read(const auto& source) {
     source.buffer("input", input);
     source.buffer("gate", gate);
-    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid"});
+    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid", "geluErf", "tanh"});
     source.buffer("output", output);
     source.flag("add", add);
   }
@@ -213,7 +231,7 @@ struct Convolve {
   void read(const auto& source) {
     source.buffer("input", input);
     source.weight("taps", taps);
-    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid"});
+    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid", "geluErf", "tanh"});
     source.buffer("output", output);
     source.integer("tapCount", tapCount);
     source.state("kept", state);
@@ -287,7 +305,7 @@ struct Delay {
   }
 };
 
-using Operation = std::variant<Embed, Norm, Matmul, Rope, Attention, Gate, Concat, Hadamard, Route, Mix, Convolve, Delta, Hebbian, Delay>;
+using Operation = std::variant<Embed, Norm, Matmul, Rope, Attention, Bidirectional, Gate, Concat, Hadamard, Route, Mix, Convolve, Delta, Hebbian, Delay>;
 
 // Applies X to the struct and the name of each operation.
 #define TS_OPERATIONS(X) \
@@ -296,6 +314,7 @@ using Operation = std::variant<Embed, Norm, Matmul, Rope, Attention, Gate, Conca
   X(Matmul, "matmul") \
   X(Rope, "rope") \
   X(Attention, "attention") \
+  X(Bidirectional, "bidirectional") \
   X(Gate, "gate") \
   X(Concat, "concat") \
   X(Hadamard, "hadamard") \

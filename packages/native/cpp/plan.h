@@ -50,6 +50,7 @@ struct Entry {
   BufferId output;
   size_t statefulCount, outputStart;
   int maxRows;
+  bool isBidirectional;
 
   // An entry that keeps nothing takes chunks without pages or states.
   bool usesCache() const { return statefulCount > 0; }
@@ -75,6 +76,7 @@ struct Plan {
   size_t stateFloats = 0;  // the size of a state, or 0 if the plan has no `state` group
   std::map<std::string, Entry> entries;
   int tokenLimit, positionLimit;
+  int batchRows;  // BatchRows, or more for a plan that keeps nothing and has no slabs
 
   bool hasAttention() const { return !pageGroups.empty(); }
 

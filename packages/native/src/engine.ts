@@ -4,6 +4,9 @@ import { callAddon, type NativeProgram } from './addon';
 import { ChunkTranslator } from './chunks';
 import { readWork } from './work';
 
+/** An encoder's batch has room for its longest text. Packing that many rows of short ones would only add waiting. */
+const MOST_PACKED_ROWS = 512;
+
 /** A loaded program as the engine that core drives. */
 export function nativeEngine(program: NativeProgram, plan: Plan): Engine {
   const translator = new ChunkTranslator(plan);
@@ -19,7 +22,7 @@ export function nativeEngine(program: NativeProgram, plan: Plan): Engine {
 
   return {
     pageTokens: program.pageTokens,
-    batchRows: program.batchRows,
+    batchRows: Math.min(program.batchRows, MOST_PACKED_ROWS),
     ...pagedGroup(plan.cacheGroups.findIndex(({ kind }) => kind === 'full')),
     windows: plan.cacheGroups.flatMap((group, index) =>
       group.kind === 'window' ? { window: group.window, ...pagedGroup(index) } : [],

@@ -2,6 +2,7 @@
 
 #include "kernels.h"
 #include "kernels/attention.h"
+#include "kernels/bidirectional.h"
 #include "kernels/convolve.h"
 #include "kernels/elementwise.h"
 #include "kernels/epilogue.h"
@@ -26,8 +27,9 @@ constexpr Kernels makeKernels() {
       return quantizedKernels<V, Format>();
     }
   });
-  return {formats,     finishTile<V>, norm<V>,     rope<V>,  storeHead<V>, attend<V>,    mergePartials<V>, gate<V>,
-          hadamard<V>, mix<V>,        convolve<V>, delta<V>, hebbian<V>,   findAbove<V>, sumMass<V>};
+  return {formats,          finishTile<V>, norm<V>,     rope<V>,     storeHead<V>, attend<V>,
+          mergePartials<V>, gate<V>,       hadamard<V>, mix<V>,      convolve<V>,  delta<V>,
+          hebbian<V>,       findAbove<V>,  sumMass<V>,  packText<V>, attendText<V>};
 }
 
 }  // namespace tokenstep::cpu

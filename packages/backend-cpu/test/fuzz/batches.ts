@@ -91,7 +91,8 @@ export class BatchMaker {
       const firstPage = group.kind === 'window' ? Math.floor(Math.max(0, position + 1 - group.window) / pageTokens) : 0;
       return { firstPage, pages: Int32Array.from(pages.slice(firstPage)), copyFrom };
     });
-    const outputs = Array.from({ length: steps ? 1 : dice.pick([0, 1, 1, rows, dice.below(rows + 1)]) }, () => ({
+    const outputCounts = plan.entries[entry].isBidirectional ? [0, rows, rows] : [0, 1, 1, rows, dice.below(rows + 1)];
+    const outputs = Array.from({ length: steps ? 1 : dice.pick(outputCounts) }, () => ({
       logits: steps || dice.oneIn(4) ? undefined : new Float32Array(width),
       scan: steps || dice.oneIn(3) ? { topK: Math.min(width, dice.pick([1, 3, 40])), sums: dice.oneIn(2) } : undefined,
     }));

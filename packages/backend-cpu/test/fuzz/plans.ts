@@ -7,7 +7,7 @@ import { OPERATION_NAMES, probePlan } from '../../../backend-cuda/src/self-check
 import { nearby, placesIn, spoil, valueAt, type Tree } from './hostile';
 
 const MODELS = ['gpt2', 'gemma3', 'phi3', 'qwen3moe', 'bdh', 'qwen2-q4_0.gguf', 'qwen35moe-rotated.gguf'];
-const ACTIVATIONS = [undefined, 'silu', 'gelu', 'relu', 'sigmoid'];
+const ACTIVATIONS = [undefined, 'silu', 'gelu', 'relu', 'sigmoid', 'geluErf', 'tanh'];
 const OPTIONS: Record<string, unknown[]> = {
   add: [true, false],
   activation: ACTIVATIONS,

@@ -1,4 +1,5 @@
 #include "kernels/attention.h"
+#include "kernels/bidirectional.h"
 #include "kernels/heads.h"
 #include "operations/norm_settings.h"
 
@@ -88,6 +89,14 @@ void execute(const Context& context, const Attention& op, const Fused&) {
   else
     launchAttention<2>(context, arguments);
   if (isSplit) context.stream.launch(mergeSpans, {dim3(queryHeads, context.rows), SpanTokens}, arguments);
+}
+
+void execute(const Context& context, const Bidirectional& op, const Fused&) {
+  const Buffer queries = context.buffer(op.query);
+  const dim3 blocks(context.rows, queries.width / op.headSize);
+  context.stream.launch(attendText, {blocks, SpanTokens, BidirectionalScratch::bytes(op.headSize)},
+                        {context.deviceRows(), queries, context.buffer(op.key), context.buffer(op.value),
+                         context.buffer(op.output), op.headSize, op.scale});
 }
 
 }  // namespace tokenstep::cuda

@@ -20,14 +20,14 @@ int inputsPerRow(const Matmul& op) { return op.sharesInput ? 1 : op.segments; }
 struct Scratch {
   Scratch(const Plan& plan, const Matmul& op) {
     const int inputs = inputsPerRow(op);
-    const size_t pieces = size_t(BatchRows) * inputs * ceilDiv(plan.bufferWidths[op.input] / inputs, PieceInputs);
+    const size_t pieces = size_t(plan.batchRows) * inputs * ceilDiv(plan.bufferWidths[op.input] / inputs, PieceInputs);
     quantized = pieces * sizeof(FloatPiece);
     counts = quantized + pieces * sizeof(QuantizedPiece);
     members = counts + sizeof(int) * op.slabs;
     end = gates = members + sizeof(int) * op.slabs * BatchRows;
     for (const Product& product : op.products) {
       if (product.gate)
-        end = std::max(end, gates + sizeof(float) * BatchRows * strideOf(plan.bufferWidths[product.output]));
+        end = std::max(end, gates + sizeof(float) * plan.batchRows * strideOf(plan.bufferWidths[product.output]));
     }
   }
 

@@ -52,7 +52,7 @@ size_t scratchBytes(const Plan& plan, const Matmul& op);
 size_t scratchBytes(const Plan& plan, const Attention& op);
 size_t scratchBytes(const Plan& plan, const Hebbian& op);
 size_t scratchBytes(const Plan&, const auto&) { return 0; }
-size_t scanScratchBytes(int width);
+size_t scanScratchBytes(const Plan& plan, int width);
 
 // Whether the kernels that this GPU runs were built for sm_90 or later, and so may overlap. Throws if it can run none.
 bool kernelsOverlap();

@@ -3,8 +3,8 @@
 
 namespace tokenstep::cuda {
 
-size_t scanScratchBytes(int width) {
-  return size_t(BatchRows) * ceilDiv(width, PieceInputs) * (sizeof(Rank) + sizeof(PieceSums));
+size_t scanScratchBytes(const Plan& plan, int width) {
+  return size_t(plan.batchRows) * ceilDiv(width, PieceInputs) * (sizeof(Rank) + sizeof(PieceSums));
 }
 
 void scanRows(const Context& context, BufferId id) {

@@ -19,7 +19,7 @@ bool isAdapted(const Context& context, const Product& product) {
 
 Buffer plainSums(const Context& context, const Product& product, bool ofGate) {
   Buffer sums = context.buffer(product.output);
-  sums.values = context.workspace.plainSums.at<float>() + (ofGate ? size_t(sums.stride) * BatchRows : 0);
+  sums.values = context.workspace.plainSums.at<float>() + (ofGate ? size_t(sums.stride) * context.plan.batchRows : 0);
   return sums;
 }
 

@@ -81,6 +81,13 @@ const OPERATION_PROBES: Partial<Record<Operation['op'], Probe>> = {
     { op: 'rope', buffer: 'query', table: 0, headSize: 16, pairs: 'halves' },
     { op: 'attention', query: 'query', key: 'key', value: 'value', output, headSize: 16, scale: 0.25 },
   ],
+  // It has the activations that only encoders use, too.
+  bidirectional: (parts, output) => [
+    parts.lookUp('raw', WIDTH),
+    { op: 'gate', input: 'x', gate: 'raw', activation: 'geluErf', output: 'textKey' },
+    { op: 'gate', input: 'raw', gate: 'x', activation: 'tanh', output: 'textValue' },
+    { op: 'bidirectional', query: 'x', key: 'textKey', value: 'textValue', output, headSize: 16, scale: 0.25 },
+  ],
   gate: (_, output) => [{ op: 'gate', input: 'x', gate: 'x', activation: 'gelu', output }],
   hadamard: (parts, output) => [
     { op: 'hadamard', input: 'x', output, size: 16, signs: parts.floats(1, WIDTH), signed: 'after' },

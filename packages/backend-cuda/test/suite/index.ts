@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { cpu, supportedIsas } from '@tokenstep/backend-cpu';
 import { cuda } from '@tokenstep/backend-cuda';
 import { crossCheck, type LoadOptions, type Model } from '@tokenstep/core';
@@ -14,6 +14,7 @@ import { loadAddon } from '../../src/addon';
 import { OPERATION_NAMES } from '../../src/self-check/probes';
 import { runProbes } from '../../src/self-check/run-probes';
 import scalarHashes from '../../src/self-check/scalar-hashes.json';
+import { assertAdaptedVectors, assertSameScores, assertSameVectors } from './encoders';
 import { assertHalvesMakeWhole } from './entries';
 import * as loops from './loops';
 import { assertScans, loadPlan, PLANS } from './plans';
@@ -87,6 +88,18 @@ export function modelChecks(): ConformanceCheck[] {
       name: `${name} has the CPU's bits`,
       run: () => onBoth(fixture(`tiny/${name}`), assertSameRows, quantized(index + 1)),
     })),
+    ...['bert', 'xlm-roberta.gguf', 'qwen3'].map((name, index) => ({
+      name: `the vectors of ${name} have the CPU's bits`,
+      run: () => onBoth(fixture(`retrieval/${name}`), assertSameVectors, quantized(index)),
+    })),
+    {
+      name: "a cross-encoder's scores have the CPU's bits",
+      run: () => onBoth(fixture('retrieval/bert-reranker'), assertSameScores),
+    },
+    {
+      name: "the vectors of an encoder's variant have the CPU's bits",
+      run: () => onBoth(fixture('retrieval/bert'), assertAdaptedVectors),
+    },
     ...Object.entries(SHAPES).map(([name, shape]) => ({
       name: `a model of ${name} has the CPU's bits`,
       run: async () => withFile(await randomLlama(shape), (path) => onBoth(path, assertSameRows)),
@@ -109,12 +122,13 @@ export function modelChecks(): ConformanceCheck[] {
   ];
 }
 
-export function conformanceChecks(architectures = ARCHITECTURES): ConformanceCheck[] {
+export function conformanceChecks(): ConformanceCheck[] {
   const gpu = cuda();
-  return architectures.flatMap((name, index) =>
-    conformanceSuite(() => gpu.load(fixture(`tiny/${name}`), quantized(index)), index).map((check) => ({
+  const sources = [...ARCHITECTURES.map((name) => `tiny/${name}`), 'retrieval/bert'];
+  return sources.flatMap((source, index) =>
+    conformanceSuite(() => gpu.load(fixture(source), quantized(index)), index).map((check) => ({
       ...check,
-      name: `${name}: ${check.name}`,
+      name: `${basename(source)}: ${check.name}`,
     })),
   );
 }

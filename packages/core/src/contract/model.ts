@@ -1,4 +1,6 @@
+import { TokenstepError } from '../errors';
 import type { Counters } from './counters';
+import type { FramedText, PoolOptions, RetrievalInfo } from './retrieval';
 import type { CacheUsage, Capacity, SequenceOptions } from './scheduling';
 import type { Sequence } from './sequence';
 import type { Token } from './token';
@@ -11,7 +13,7 @@ export interface Model extends AsyncDisposable {
   readonly info: ModelInfo;
   /** Turns text into this model's tokens and back. */
   readonly tokenizer: Tokenizer;
-  /** Starts an empty sequence. */
+  /** Starts an empty sequence. A model that cannot generate refuses, with `UNSUPPORTED_MODEL`. */
   createSequence(options?: SequenceOptions): Sequence;
   /**
    * A variant with LoRA adapters or steering vectors. It is a model with a fingerprint and a prefix cache of its own, and
@@ -20,6 +22,8 @@ export interface Model extends AsyncDisposable {
   adapt(options: AdaptOptions): Promise<Model>;
   /** The logits that the final norm and the output matrix make of a hidden state. Calls that wait together are one batch. */
   unembed(hidden: ArrayLike<number>): Promise<Float32Array>;
+  /** One vector for each text, made of its tokens' states after any final norm. `embed` and `rerank` are built on it. */
+  pool(texts: readonly FramedText[], options: PoolOptions): Promise<Float32Array[]>;
   /** What the cache holds now. */
   cacheUsage(): CacheUsage;
   /** How much more work the model can take now. */
@@ -38,7 +42,7 @@ export interface Model extends AsyncDisposable {
 export interface ModelInfo {
   /** The family, such as `'llama'`. */
   readonly architecture: string;
-  /** The number of logits in a row. */
+  /** The number of tokens, which is that of the logits in a row. */
   readonly vocabSize: number;
   /** The most tokens that a sequence may hold. `Infinity` for a model without attention. */
   readonly contextLength: number;
@@ -50,6 +54,10 @@ export interface ModelInfo {
   readonly stopTokens: readonly Token[];
   /** How the model's makers recommend that it be sampled. `chat` uses this, and `generate` does not. */
   readonly sampling: RecommendedSampling;
+  /** False for a model that predicts no tokens, such as an encoder. Default: true. */
+  readonly generates?: boolean;
+  /** How it embeds or reranks. A language model has this only if its files say. */
+  readonly retrieval?: RetrievalInfo;
   /** A hash of the weights, their quantisation and the tokenizer. */
   readonly fingerprint: string;
   /** The fingerprints that earlier releases gave the same model. Sessions that were saved with one still open. */
@@ -78,4 +86,12 @@ export interface RecommendedSampling {
   readonly repeatPenalty?: number;
   /** How many of the last tokens that penalty sees. */
   readonly penaltyLastN?: number;
+}
+
+/** Throws unless a model predicts tokens. */
+export function checkGenerates({ generates, retrieval }: ModelInfo): void {
+  if (generates !== false) return;
+  const [kind, call] = retrieval?.scores ? ['a cross-encoder', 'rerank'] : ['an embedding model', 'embed'];
+  const problem = `This is ${kind}, which cannot generate or step`;
+  throw new TokenstepError('UNSUPPORTED_MODEL', `${problem}: call ${call}, or load a language model.`);
 }

@@ -1,4 +1,5 @@
 import type { ChatOptions, Message } from './chat';
+import type { FramedText } from './retrieval';
 import type { Token } from './token';
 
 /** Turns text into tokens and back. */
@@ -17,6 +18,11 @@ export interface Tokenizer {
   encodeAsync?(text: string, options?: EncodeOptions, signal?: AbortSignal): Promise<Token[]>;
   /** Optional: `encodeChat` in the same way. The template is rendered before it returns. */
   encodeChatAsync?(messages: readonly Message[], options?: ChatOptions, signal?: AbortSignal): Promise<Token[]>;
+  /**
+   * Optional: puts the special tokens that the model expects, such as `[CLS]` and `[SEP]`, around the tokens of a text to
+   * embed or of a pair to score. Encode those with `bos: false`.
+   */
+  frame?(first: readonly Token[], second?: readonly Token[]): FramedText;
   /** The bytes that one token stands for, which may be part of a character. Do not change them. */
   tokenBytes(token: Token, options?: DecodeOptions): Uint8Array;
 }

@@ -66,6 +66,12 @@ function checkedModel(model: Model, reference: Model, names: string): Model {
       if (token >= 0) throw mismatch(verdict, `the logit of token ${token} for a hidden state`);
       return ours;
     },
+    async pool(texts, options) {
+      const [ours, theirs] = await Promise.all([model.pool(texts, options), reference.pool(texts, options)]);
+      const text = ours.findIndex((vector, index) => firstDifference(vector, theirs[index]) >= 0);
+      if (text >= 0) throw mismatch(verdict, `the vector of text ${text}`);
+      return ours;
+    },
     cacheUsage: () => model.cacheUsage(),
     capacity: () => model.capacity(),
     counters: () => model.counters(),

@@ -1,5 +1,5 @@
 import { isInstruction, type Message } from '../contract/chat';
-import type { Model } from '../contract/model';
+import { checkGenerates, type Model } from '../contract/model';
 import { checkTokens, type Token } from '../contract/token';
 import type { EncodeOptions, Tokenizer } from '../contract/tokenizer';
 import { checkInteger, TokenstepError } from '../errors';
@@ -23,6 +23,7 @@ export interface Prompt {
 
 /** The tokens that a generation continues: at least one, and unless the window slides, no more than it holds. */
 export async function encodePrompt(model: Model, options: PromptOptions): Promise<Prompt> {
+  checkGenerates(model.info);
   const window = new ContextWindow(model.info.contextLength, options.window);
   const prompt = await promptOf(model, window, options);
   const { length } = prompt.tokens;

@@ -28,7 +28,7 @@ export interface PlannedBatch {
   readonly tooLarge: StepJob[];
 }
 
-const isDecode = (job: StepJob): boolean => job.rowsLeft <= MOST_DECODE_ROWS && !job.hasRunAsPrefill;
+const isDecode = (job: StepJob): boolean => job.rowsLeft <= MOST_DECODE_ROWS && !job.hasRunAsPrefill && !job.packing;
 
 /** Decides which rows run next. */
 export class BatchPlanner {
@@ -67,7 +67,8 @@ export class BatchPlanner {
       const round = prefillWork === 0 ? Math.ceil : Math.floor;
       const longestChunk = Math.max(FEWEST_INTERRUPTED_ROWS, this.batchRows >> job.interruptions);
       const prefillRows = Math.min(round((mostPrefillWork - prefillWork) / rowWork), longestChunk);
-      const room = decodes ? freeRows : Math.min(freeRows, prefillRows);
+      const share = decodes ? freeRows : Math.min(freeRows, prefillRows);
+      const room = job.packing === 'whole' ? roomForWhole(job, freeRows, batch) : share;
 
       // Waiting for the memory of higher ranks is not starving.
       const higherRanks = batch.jobs.filter((other) => other.rank.outranks(rank)).length;
@@ -92,7 +93,8 @@ export class BatchPlanner {
       freeRows -= rows;
       if (decodes) batch.decodes.push(chunk);
       else prefillWork += rows * rowWork;
-      if (!decodes && rows === rowsLeft) mostPrefillWork = Math.min(mostPrefillWork, FINISHING_SLOWDOWN * prefillWork);
+      const finishesPrefill = !decodes && rows === rowsLeft && !job.packing;
+      if (finishesPrefill) mostPrefillWork = Math.min(mostPrefillWork, FINISHING_SLOWDOWN * prefillWork);
       job.passedOver = 0;
       job.hasRunAsPrefill = !decodes;
       rank.lastBatch = budget.batches;
@@ -116,6 +118,8 @@ export class BatchPlanner {
   /** Whether a step that has just come should not have to wait for the batch in flight, whose work is then lost. */
   shouldInterrupt({ jobs, chunks, decodes }: PlannedBatch, newcomer: StepJob): boolean {
     if (decodes.length > 0 || rowsOf(chunks) <= FEWEST_INTERRUPTED_ROWS) return false;
+    // A whole text cannot go on in smaller chunks, so it might be interrupted for ever.
+    if (jobs.some(({ packing }) => packing === 'whole')) return false;
     newcomer.reusePrefix();
     const goesAhead = (job: StepJob): boolean =>
       job.rowsLeft > Math.max(this.batchRows, INTERRUPTING_RATIO * newcomer.rowsLeft) && byUrgency(newcomer, job) < 0;
@@ -149,6 +153,11 @@ export class BatchPlanner {
     const forLateDecodes = this.lastDecodeRows > 0 ? this.pace.allowance(this.lastDecodeRows) : 0;
     return forLateDecodes > 0 ? forLateDecodes : Infinity;
   }
+}
+
+/** A text that cannot be cut gets all of its rows or none. One that no batch has room for gets a batch to itself. */
+function roomForWhole({ rowsLeft }: StepJob, freeRows: number, { jobs }: PlannedBatch): number {
+  return rowsLeft <= freeRows || jobs.length === 0 ? rowsLeft : 0;
 }
 
 /**

@@ -1,4 +1,4 @@
-import type { Model, ModelInfo } from '../contract/model';
+import { checkGenerates, type Model, type ModelInfo } from '../contract/model';
 import type { SchedulerOptions } from '../contract/scheduling';
 import type { Tokenizer } from '../contract/tokenizer';
 import type { AdaptOptions } from '../contract/variant';
@@ -8,6 +8,7 @@ import type { CacheBudget } from './cache/budget';
 import { SequenceCache } from './cache/sequence-cache';
 import { LENS_ENTRY, type Engine, type EngineVariant } from './engine';
 import { PagedSequence, partitionOf, type SequenceHost } from './paged-sequence';
+import { poolTexts } from './pool-texts';
 import { Runtime } from './runtime';
 import { sequenceOptions } from './settings';
 import { StepJob } from './step-job';
@@ -88,6 +89,7 @@ function modelOn(runtime: Runtime, identity: Identity): Model {
     tokenizer,
     createSequence(given) {
       host.checkLive();
+      checkGenerates(info);
       const settings = sequenceOptions(given);
       const rank = runtime.newRank(settings.priority);
       return new PagedSequence(
@@ -98,6 +100,7 @@ function modelOn(runtime: Runtime, identity: Identity): Model {
     },
     adapt,
     unembed,
+    pool: (texts, options) => poolTexts(host, variant?.id, texts, options),
     cacheUsage: () => cache.usage,
     capacity: () => runtime.capacity(),
     counters: () => meter.snapshot(cache.usage.pages),

@@ -8,6 +8,11 @@ export const MAIN_ENTRY = 'main';
 /** The entry that takes the input `hidden` through the final norm and the output matrix, and uses no cache. */
 export const LENS_ENTRY = 'lens';
 
+/** The snapshot that is pooled: the last hidden state, after the final norm if there is one. */
+export const FINAL_STATE = 'final state';
+/** The input of an encoder that has token types. A row is all zeros, but for a one at its token's type. */
+export const TOKEN_TYPES = 'token types';
+
 /** What the snapshot of a hidden state is called. */
 export function hiddenStateName(layer: number): string {
   return `hidden ${layer}`;
@@ -23,7 +28,7 @@ export function hiddenStateName(layer: number): string {
 export interface Engine extends PagedGroup {
   /** The tokens whose keys and values one page holds, in every group. */
   readonly pageTokens: number;
-  /** The most rows in one batch. */
+  /** The most rows in one batch, unless that is a single bidirectional chunk. */
   readonly batchRows: number;
   /** The groups of sliding layers, one for each size of window. Its chunks have as many `windows`. Default: none. */
   readonly windows?: readonly EngineWindow[];
@@ -68,6 +73,10 @@ export interface EngineEntry {
   readonly maxRows?: number;
   /** Has a key for each name that a row's `buffers` may have. Hidden states are named by {@link hiddenStateName}. */
   readonly snapshots?: object;
+  /** The width of each input that its chunks must have. Default: none. */
+  readonly inputs?: Readonly<Partial<Record<string, number>>>;
+  /** Whether its rows see later rows. A chunk is then a whole text, and one longer than `batchRows` is a batch alone. */
+  readonly isBidirectional?: boolean;
 }
 
 /** The changes to the weights that make a variant. */

@@ -17,13 +17,18 @@ export interface EntrySwitch {
 export interface StepRequest {
   readonly committed: readonly Token[];
   readonly tokens: readonly Token[];
-  /** For an entry that has inputs, whose step is one row. */
+  /** For an entry that has inputs, whose step is one chunk. */
   readonly inputs?: Chunk['inputs'];
   /** What is wanted of the last `outputs.length` rows. */
   readonly outputs: readonly RowRequest[];
   readonly entrySwitch?: EntrySwitch;
   /** Set for a step of one row that grows by its last row's arg-max. */
   readonly repeat?: Repeat;
+  /**
+   * Set for one of many texts that are awaited together, so that full batches matter more than when each ends. `'whole'`
+   * also says that its rows must all be in one chunk.
+   */
+  readonly packing?: 'dense' | 'whole';
 }
 
 /** One step on its way through the scheduler. It goes on from wherever its cache ends, a chunk at a time. */
@@ -55,6 +60,10 @@ export class StepJob {
 
   get rank(): Rank {
     return this.cache.rank;
+  }
+
+  get packing(): StepRequest['packing'] {
+    return this.request.packing;
   }
 
   /** The length of the sequence with all of the step's rows. */

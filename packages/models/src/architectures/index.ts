@@ -1,7 +1,9 @@
 import { TokenstepError } from '@tokenstep/core';
 import { unsupportedModel } from '../errors';
 import type { Checkpoint } from '../files/checkpoint';
+import { buffersOf } from '../plan/operation-fields';
 import { bdh } from './bdh';
+import { bert } from './bert';
 import type { Architecture, ArchitectureOptions, Blueprint } from './blueprint';
 import { gemma3 } from './gemma3';
 import { gpt2 } from './gpt2';
@@ -14,11 +16,13 @@ import { qwen3, qwen3moe } from './qwen3';
 import { qwen35, qwen35moe } from './qwen35';
 import { registered } from './registry';
 import { smollm3 } from './smollm3';
+import { xlmRoberta } from './xlm-roberta';
 
 /** By GGUF's name, and then by config.json's where that differs. */
 const BUILT_IN = new Map<string, Architecture>(
   Object.entries({
     bdh,
+    bert,
     gemma3,
     gpt2,
     llama,
@@ -36,6 +40,7 @@ const BUILT_IN = new Map<string, Architecture>(
     qwen3_5_text: qwen35,
     qwen3_5_moe: qwen35moe,
     qwen3_5_moe_text: qwen35moe,
+    'xlm-roberta': xlmRoberta,
   }),
 );
 
@@ -57,5 +62,11 @@ export async function drawBlueprint(checkpoint: Checkpoint, options: Architectur
       `${checkpoint.path} has no multi-token prediction head: load it without mtp, or use a Qwen3.5 file that keeps its head.`,
     );
   }
-  return withRotatedWeights(blueprint, checkpoint);
+  return withRotatedWeights(checkpoint.isBare ? withoutHead(blueprint) : blueprint, checkpoint);
+}
+
+/** Cuts off the product that gives the logits. */
+function withoutHead(blueprint: Blueprint): Blueprint {
+  const operations = blueprint.operations.filter((operation) => !buffersOf(operation).written.includes('logits'));
+  return { ...blueprint, operations, head: 'none', mtp: undefined };
 }

@@ -34,6 +34,8 @@ export class Checkpoint {
     /** GGUF's metadata, or config.json. */
     readonly settings: Settings,
     tensors: readonly StoredTensor[],
+    /** Whether it is a decoder that was saved without its output matrix. @hidden */
+    readonly isBare = false,
   ) {
     for (const tensor of tensors) {
       if (this.tensors.has(tensor.name)) throw invalidModel(path, `has two tensors named ${tensor.name}`);

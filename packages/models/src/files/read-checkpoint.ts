@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unreadable } from '../errors';
+import { asWholeDecoder, isBareDecoder } from './bare-decoder';
 import { Checkpoint } from './checkpoint';
 import { FOLDER, readFolderTensors, requireJson } from './folder';
 import { readGguf } from './gguf';
@@ -16,7 +17,9 @@ export async function readCheckpoint(path: string, stamps: FileStamps): Promise<
     for (const name of Object.values(FOLDER)) await stamps.note(join(path, name));
     const config = textSettings(await requireJson(path, FOLDER.config));
     config.allowOnly('quantization_config');
-    return new Checkpoint('folder', path, config, (await readFolderTensors(path, stamps)).map(textTensor));
+    const tensors = (await readFolderTensors(path, stamps)).map(textTensor);
+    if (isBareDecoder(tensors)) return new Checkpoint('folder', path, ...asWholeDecoder(config, tensors), true);
+    return new Checkpoint('folder', path, config, tensors);
   }
   const { metadata, tensors } = await readGguf(path, stamps);
   checkGgufIsModel(metadata);

@@ -5,6 +5,7 @@ import { partNames } from '../files/gguf-parts';
 import type { RepoCache } from './cache';
 import { pickFile } from './pick-file';
 import type { HubReference } from './reference';
+import { MODULE_FILES, needsModuleFiles } from './retrieval-files';
 
 /** A model of which the cache has every file that no model can do without. */
 export interface CachedModel {
@@ -51,9 +52,13 @@ async function findFolder(cache: RepoCache, commit: string): Promise<CachedModel
   if ([FOLDER.config, ...(await weightFiles(path))].some(lacks)) return undefined;
   if (lacks(FOLDER.tokenizer) && !readsBytes(await modelType(path))) return undefined;
 
+  const wanted: string[] = [...OPTIONAL_FILES, FOLDER.tokenizer];
+  const mayHaveModules = (await cache.isOnHub(commit, FOLDER.modules)) !== false;
+  if (mayHaveModules && (await needsModuleFiles(path))) wanted.push(FOLDER.modules, ...MODULE_FILES);
+
   const missing: string[] = [];
   const unknown: string[] = [];
-  for (const name of [...OPTIONAL_FILES, FOLDER.tokenizer].filter(lacks)) {
+  for (const name of wanted.filter(lacks)) {
     const isOnHub = await cache.isOnHub(commit, name);
     if (isOnHub === undefined) unknown.push(name);
     else if (isOnHub) missing.push(name);

@@ -13,6 +13,7 @@ import { modelType, OPTIONAL_FILES, readsBytes, type CachedModel } from './find-
 import { claimPartial, clearLeftovers } from './leftovers';
 import { modelFiles, pickFile } from './pick-file';
 import type { HubReference } from './reference';
+import { MODULE_FILES } from './retrieval-files';
 import { BRIEF } from './retry';
 import type { HubSettings } from './settings';
 
@@ -91,6 +92,7 @@ export class Visit {
     // Before gigabytes are fetched for nothing.
     findArchitecture(`hf:${this.reference.repo}`, type);
     for (const name of OPTIONAL_FILES) await this.get(name);
+    if (await this.get(FOLDER.modules)) for (const name of MODULE_FILES) await this.get(name);
     if (!(await this.get(FOLDER.tokenizer)) && !readsBytes(type)) await this.explainMissing(FOLDER.tokenizer);
     if (await this.get(FOLDER.weights)) return;
     await this.get(FOLDER.weightIndex);

@@ -3,16 +3,20 @@ import { byteSize, fitsFormat, type WeightFormat } from '../files/tensor';
 import { checkPlan } from './check-plan';
 import type { Visit } from './fields';
 import { hiddenSizes, hiddenSnapshots, lensEntry, type WrittenOperation } from './hidden-states';
-import { malformed, mapOperation } from './operation-fields';
+import { buffersOf, malformed, mapOperation } from './operation-fields';
 import type { Operation } from './operations';
-import type { Plan, PlanDraft } from './plan';
+import type { EntryDraft, Plan, PlanDraft } from './plan';
 import { entriesWithHead, type PredictionHead } from './prediction-head';
 import type { Weight, WeightSource } from './weights';
 
 /** What a plan is built from. Using one tensor object twice ties the weights. */
 export interface PlanOutline {
-  /** They end by writing the buffer `logits`. */
+  /** They end by writing the buffer `logits`, unless `head` is `'none'`. */
   readonly operations: readonly WrittenOperation[];
+  /** What the logits are: one for each token, a cross-encoder's one score, or absent. Default: `'tokens'`. */
+  readonly head?: 'tokens' | 'score' | 'none';
+  /** The buffers that the caller fills, as `tokenTypes` gives them. Default: none. */
+  readonly inputs?: EntryDraft['inputs'];
   /** As {@link Plan.ropeTables}. */
   readonly ropeTables?: readonly (readonly number[])[];
   /** A head to load. Its weights are numbered last, so the others have the same numbers without it. */
@@ -21,7 +25,7 @@ export interface PlanOutline {
 
 /** Numbers an outline's tensors, chooses their formats, and checks the result. */
 export function buildPlan(
-  { operations, ropeTables = [], mtp }: PlanOutline,
+  { operations, ropeTables = [], mtp, head, inputs }: PlanOutline,
   { quantize, contextLength }: Pick<LoadOptions, 'quantize' | 'contextLength'> = {},
 ): Plan {
   const everyOperation = [...operations, ...(mtp?.operations ?? [])];
@@ -39,11 +43,11 @@ export function buildPlan(
   const main = operations.map(numbered);
   const entries: PlanDraft['entries'] = mtp
     ? entriesWithHead(main, { ...mtp, operations: mtp.operations.map(numbered) })
-    : { main: { operations: main, output: 'logits' } };
+    : { main: { inputs, ...(head === 'none' ? withoutLogits(main) : { operations: main, output: 'logits' }) } };
 
   // A head's operations join `main` after the last layer, so they move no hidden state.
   const layerEnds = operations.flatMap(({ endsLayer }, index) => (endsLayer ? index + 1 : []));
-  const withHidden = { ...entries, main: { ...entries.main, snapshots: hiddenSnapshots(layerEnds) } };
+  const withHidden = { ...entries, main: { ...entries.main, snapshots: hiddenSnapshots(main, layerEnds) } };
   const plan = checkPlan({ weights, ropeTables, entries: withHidden }, contextLength);
   if (layerEnds.length === 0) return plan;
   const lens = lensEntry(main.slice(layerEnds.at(-1)), hiddenSizes(plan).hiddenSize);
@@ -65,6 +69,12 @@ export function weightUses(operations: readonly Operation<WeightSource>[]): Map<
   return uses;
 }
 
+/** An entry must have an output, so a model without logits gets a copy of its last buffer, for which nobody asks. */
+function withoutLogits(operations: readonly Operation[]): EntryDraft {
+  const last = operations.slice(-1).flatMap((operation) => buffersOf(operation).written);
+  return { operations: [...operations, { op: 'concat', inputs: last, output: 'states' }], output: 'states' };
+}
+
 function asVector(tensor: WeightSource): Weight {
   const columns = tensor.rows * tensor.columns;
   return { ...tensor, kind: 'vector', loadAs: tensor.transform && 'f32', rows: 1, columns };
@@ -77,7 +87,7 @@ function targetFormat(
   quantize: WeightFormat,
   routerScores: readonly unknown[],
 ): WeightFormat | undefined {
-  const facesVocabulary = holder.op === 'embed' ? holder.by === 'token' : holder.output === 'logits';
+  const facesVocabulary = holder.op === 'embed' ? holder.by === 'token' : holder.output === 'logits' && rows > 1;
   if (facesVocabulary) return 'q8_0';
   const isSensitive = holder.by === 'position' || routerScores.includes(holder.output) || rows === 1;
   return isSensitive ? undefined : quantize;

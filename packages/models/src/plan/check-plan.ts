@@ -2,9 +2,12 @@ import { TokenstepError } from '@tokenstep/core';
 import { groupCaches, type Cache, type CachePart, type Kept, type StateShape } from './cache-groups';
 import type { PlanSoFar } from './definition';
 import { buffersOf, checkFields, checkObject, copyList, definitionOf } from './operation-fields';
-import type { Operation } from './operations';
+import { KERNEL_LIMITS, type Operation } from './operations';
 import type { Entry, EntryDraft, Plan, PlanDraft, Snapshot } from './plan';
 import type { Weight } from './weights';
+
+/** An encoder's batches have room for at least this many rows, however short its texts. */
+const FEWEST_TEXT_ROWS = 512;
 
 /**
  * Checks that every shape in a plan fits, so that kernels need check nothing, and works out its buffers and its cache
@@ -36,7 +39,14 @@ export function checkPlan(draft: PlanDraft, contextLength = Infinity): Plan {
     cacheGroups: groups,
     tokenLimit: plan.tokenLimit,
     positionLimit: plan.positionLimit,
+    textRows: checked.some(([, entry]) => entry.isBidirectional) ? textRows(plan, contextLength) : undefined,
   };
+}
+
+/** The kernels of caches and slabs count on a batch of the usual size, so a plan that has either keeps that. */
+function textRows({ caches, slabs, positionLimit }: PlanInProgress, contextLength: number): number | undefined {
+  if (caches.length > 0 || [...slabs.values()].some((count) => count > 1)) return undefined;
+  return Math.max(FEWEST_TEXT_ROWS, Math.min(contextLength, positionLimit, KERNEL_LIMITS.textRows));
 }
 
 /** What the entries of a plan have in common, as far as they have been checked. */
@@ -95,6 +105,7 @@ class EntryChecker implements PlanSoFar {
       statefulCount: this.statefulCount,
       outputStart,
       maxRows: this.maxRows,
+      isBidirectional: this.operations.some(({ op }) => op === 'bidirectional') || undefined,
     };
   }
 
@@ -154,6 +165,7 @@ class EntryChecker implements PlanSoFar {
     this.operations.push(operation);
     written.forEach((buffer, index) => this.write(buffer, typeof width === 'number' ? width : width[index]));
     if (kept) this.keep(operation, kept);
+    if (operation.op === 'bidirectional') this.statefulCount = this.operations.length;
     plan.tokenLimit = Math.min(plan.tokenLimit, limits.tokens ?? Infinity);
     plan.positionLimit = Math.min(plan.positionLimit, limits.positions ?? Infinity);
     if (limits.chunkRows) this.maxRows = Math.min(this.maxRows ?? Infinity, limits.chunkRows);

@@ -34,7 +34,11 @@ export const ropeTable: Field = { type: 'ropeTable' };
 /** A name that matters only while the plan is checked. The native code never sees it. */
 export const name: Field = { type: 'name' };
 export const flag: Field = { type: 'flag', isOptional: true };
-export const activation: Field = { type: 'activation', choices: ['silu', 'gelu', 'relu', 'sigmoid'], isOptional: true };
+export const activation: Field = {
+  type: 'activation',
+  choices: ['silu', 'gelu', 'relu', 'sigmoid', 'geluErf', 'tanh'],
+  isOptional: true,
+};
 
 export const integer = (min: number, max: number): Field => ({ type: 'integer', min, max });
 export const float = (max: number): Field => ({ type: 'float', min: 0, max });

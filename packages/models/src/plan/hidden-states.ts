@@ -1,4 +1,4 @@
-import { hiddenStateName } from '@tokenstep/core/authoring';
+import { FINAL_STATE, hiddenStateName } from '@tokenstep/core/authoring';
 import { buffersOf, definitionOf } from './operation-fields';
 import type { Operation } from './operations';
 import type { EntryDraft, Plan, PlanDraft } from './plan';
@@ -23,9 +23,19 @@ export function asLayer(operations: readonly WrittenOperation[]): WrittenOperati
   );
 }
 
-/** A snapshot of each hidden state, given how many operations come before each. */
-export function hiddenSnapshots(layerEnds: readonly number[]): EntryDraft['snapshots'] {
-  return Object.fromEntries(layerEnds.map((after, layer) => [hiddenStateName(layer), { buffer: HIDDEN, after }]));
+/** A snapshot of each hidden state, given how many operations come before each, and one of the state that is pooled. */
+export function hiddenSnapshots(
+  operations: readonly Operation[],
+  layerEnds: readonly number[],
+): EntryDraft['snapshots'] {
+  const end = layerEnds.at(-1);
+  if (end === undefined) return {};
+  const next = operations.at(end);
+  const hasFinalNorm = next?.op === 'norm' && next.output !== 'logits';
+  return {
+    ...Object.fromEntries(layerEnds.map((after, layer) => [hiddenStateName(layer), { buffer: HIDDEN, after }])),
+    [FINAL_STATE]: hasFinalNorm ? { buffer: next.output, after: end + 1 } : { buffer: HIDDEN, after: end },
+  };
 }
 
 /** The entry that runs what follows the last layer on a hidden state, unless that needs anything else. */

@@ -9,7 +9,7 @@ const MAX_SIZE = 1 << 24;
 const MAX_POSITIONS = 1 << 24;
 
 /** The sizes for which the kernels reserve room. The native code has them as `MaxHeadSize` and so on. */
-export const KERNEL_LIMITS = { headSize: 512, keySize: 256, taps: 8, choices: 64, hadamardSize: 8192 };
+export const KERNEL_LIMITS = { headSize: 512, keySize: 256, taps: 8, choices: 64, hadamardSize: 8192, textRows: 8192 };
 
 /** A row of a recurrent state's matrix is padded to whole vectors of this many lanes. */
 const LANES = 16;
@@ -24,6 +24,7 @@ export type Operation<W = number> =
   | Matmul<W>
   | Rope
   | Attention
+  | Bidirectional
   | Gate
   | Concat
   | Hadamard<W>
@@ -34,8 +35,8 @@ export type Operation<W = number> =
   | Hebbian<W>
   | Delay;
 
-/** A function of each element. `'gelu'` is the tanh form. */
-export type Activation = 'silu' | 'gelu' | 'relu' | 'sigmoid';
+/** A function of each element. `'gelu'` is the tanh form, and `'geluErf'` the one with the error function. */
+export type Activation = 'silu' | 'gelu' | 'relu' | 'sigmoid' | 'geluErf' | 'tanh';
 
 /** Looks up one row of a table for each token. */
 export interface Embed<W = number> {
@@ -260,6 +261,41 @@ const attention: Definition<Attention> = {
       kept: { name: cache, window, shape: { heads: keys / headSize, headSize } },
       limits: { positions: MAX_POSITIONS },
     };
+  },
+};
+
+/** An encoder's attention, in which each row sees every row of its text. It keeps nothing, so a chunk is a whole text. */
+export interface Bidirectional {
+  /** The operation's name. */
+  readonly op: 'bidirectional';
+  /** The buffer of queries. */
+  readonly query: string;
+  /** The buffer of keys, which is as wide. */
+  readonly key: string;
+  /** The buffer of values, which is as wide. */
+  readonly value: string;
+  /** Another buffer, to write. */
+  readonly output: string;
+  /** The width of a head. */
+  readonly headSize: number;
+  /** What scores are multiplied by. */
+  readonly scale: number;
+}
+
+const bidirectional: Definition<Bidirectional> = {
+  fields: {
+    query: field.reads,
+    key: field.reads,
+    value: field.reads,
+    output: field.writes,
+    headSize: field.integer(1, KERNEL_LIMITS.headSize),
+    scale: field.float(1e6),
+  },
+  shape({ query, key, value, headSize }, plan) {
+    const width = plan.width(query);
+    const headsAgree = width % headSize === 0 && plan.width(key) === width && plan.width(value) === width;
+    plan.require(headsAgree, 'has queries, keys and values of different heads');
+    return { width };
   },
 };
 
@@ -561,6 +597,7 @@ export const OPERATIONS: { readonly [Op in Operation as Op['op']]: Definition<Op
   matmul,
   rope,
   attention,
+  bidirectional,
   gate,
   concat,
   hadamard,

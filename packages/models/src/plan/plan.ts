@@ -47,6 +47,8 @@ export interface Plan extends PlanDraft {
   readonly tokenLimit: number;
   /** Every operation can take a position below this. */
   readonly positionLimit: number;
+  /** Set for an encoder, whose batches must have room for its longest text: the most rows in one. */
+  readonly textRows?: number;
 }
 
 /** One way to run a checked plan. */
@@ -55,12 +57,14 @@ export interface Entry extends EntryDraft {
   readonly operations: readonly (Operation & { readonly kept?: CachePart })[];
   /** All that a chunk may ask for besides `output`: the draft's snapshots, and each buffer as it is at the end. */
   readonly snapshots: Readonly<Record<string, Snapshot>>;
-  /** How many operations there are up to the last that keeps anything. Every row needs those. */
+  /** How many operations there are up to the last that keeps anything or is bidirectional. Every row needs those. */
   readonly statefulCount: number;
   /** How many operations come before the first that writes `output`. Only rows that want it run the others. */
   readonly outputStart: number;
   /** The most rows in a chunk, if the entry has a limit of its own. */
   readonly maxRows?: number;
+  /** Set if rows see later rows. A chunk is then a whole text, with an output for all of its rows or for none. */
+  readonly isBidirectional?: boolean;
 }
 
 /** The bytes of the matrices that `main` multiplies one row by. Of experts, only the chosen count. */

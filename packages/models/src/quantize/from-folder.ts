@@ -27,6 +27,8 @@ export async function sourceFromFolder(folder: string, { plan, info }: OpenedMod
     const feature = `the architecture '${config.text('model_type')}' in a folder to be quantised`;
     throw unsupportedModel(folder, feature, `${USE_CONVERTER}, or use one of ${[...ARCHITECTURES.keys()].join(', ')}`);
   }
+  if (info.generates === false)
+    throw unsupportedModel(folder, 'an embedding model in a folder to be quantised', USE_CONVERTER);
   const layers = operationsOf(plan, 'attention');
   if (layers.some(({ window = Infinity }) => window < info.contextLength))
     throw unsupportedModel(

@@ -1,4 +1,5 @@
 import type { SpecialTokens, Token } from '@tokenstep/core';
+import type { Framing } from './framing';
 
 export const KNOWN_KINDS = 'use a model with byte-level BPE, or SentencePiece BPE with byte fallback';
 
@@ -11,9 +12,11 @@ export interface AddedToken {
   /** Whether it swallows the white space before it, and after it. */
   readonly stripsBefore?: boolean;
   readonly stripsAfter?: boolean;
+  /** Whether it is looked for after the normaliser has run. Only WordPiece and Unigram vocabularies say. */
+  readonly isNormalized?: boolean;
 }
 
-/** Byte-level BPE: the parts of a tokenizer.json that turn plain text into tokens. */
+/** Byte-level BPE, WordPiece or Unigram: the parts of a tokenizer.json that turn plain text into tokens. */
 export interface Pipeline {
   readonly normalizer: unknown;
   readonly pre_tokenizer: unknown;
@@ -45,6 +48,8 @@ export interface TokenizerDefinition {
   readonly bos?: Token;
   readonly stopTokens: readonly Token[];
   readonly specialTokens?: SpecialTokens;
+  /** Reads the special tokens around a text to embed. Generation never asks, and so cannot fail on them. */
+  readonly framing?: () => Framing;
   /** By name: `default`, and sometimes `tool_use`. */
   readonly chatTemplates: Readonly<Partial<Record<string, string>>>;
   /** `bos_token` and the like, for the template. */

@@ -7,6 +7,7 @@ import {
   type SentencePiece,
   type TokenizerDefinition,
 } from './definition';
+import { robertaFraming } from './framing';
 import { specialTokensOfGguf } from './special-tokens';
 import { WORD_SPLITS, wordSteps, type WordSplit } from './word-splits';
 
@@ -59,6 +60,11 @@ export function tokenizerFromGguf(metadata: Settings): TokenizerDefinition {
     pipeline: split ? byteLevel(metadata, pieces, split) : sentencePiece(metadata, pieces, id('unknown')),
     addedTokens,
     bos: wantsBos ? id('bos') : undefined,
+    framing: () =>
+      robertaFraming(
+        wantsBos ? id('bos') : undefined,
+        metadata.flag(key('add_eos_token'), false) ? id('eos') : undefined,
+      ),
     stopTokens: [
       ...['eos', 'eot', 'eom'].map(id).filter(isIndex),
       ...addedTokens.filter(({ text }) => ENDINGS.includes(text)).map(({ token }) => token),

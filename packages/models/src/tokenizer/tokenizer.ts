@@ -9,9 +9,11 @@ import { ChatRenderer } from './chat';
 import { withDeadline } from './deadline';
 import type { TokenizerDefinition } from './definition';
 import { fewestTokens, type LowerBound } from './fewest-tokens';
+import { frame, robertaFraming, type Framing } from './framing';
 import { Placeholders } from './placeholders';
 import { createSentencePiece } from './sentence-piece';
 import { withinVocabulary } from './special-tokens';
+import { createWordTokenizer } from './word-tokenizer';
 
 /** A text to encode. */
 interface Source extends Pick<EncodeOptions, 'parseSpecial' | 'limit'> {
@@ -39,13 +41,17 @@ const NO_BYTES = new Uint8Array();
 export function createTokenizer(definition: TokenizerDefinition, vocabSize: number): Tokenizer {
   const { path, pipeline, addedTokens, bos } = definition;
   checkAddedTokens(path, addedTokens);
-  const bpe = 'pieces' in pipeline ? createSentencePiece(pipeline) : createBpe(path, pipeline);
+  const bpe =
+    'pieces' in pipeline
+      ? createSentencePiece(pipeline)
+      : (createWordTokenizer(definition, pipeline) ?? createBpe(path, pipeline));
   const chat = new ChatRenderer(definition, (conversation, options) => adaptChat(tokenizer, conversation, options));
   const addedByToken = new Map(addedTokens.map((added) => [added.token, added]));
   const special = new TokenFinder(addedTokens.filter((added) => added.special));
   const ordinary = new TokenFinder(addedTokens.filter((added) => !added.special));
 
   let lowerBound: LowerBound | undefined;
+  let framing: Framing | undefined;
 
   /** Throws if a stretch is sure to have more tokens than `room`. */
   function* checkFits(stretch: Stretch, room: number, limit: number): Work {
@@ -128,6 +134,10 @@ export function createTokenizer(definition: TokenizerDefinition, vocabSize: numb
       withBos(await encodeInSlices(textSource(text, options), signal), options),
     encodeChat: (messages, options = {}) => encodeAtOnce(chatSource(messages, options)),
     encodeChatAsync: async (messages, options = {}, signal) => encodeInSlices(chatSource(messages, options), signal),
+    frame(first, second) {
+      framing ??= definition.framing?.() ?? robertaFraming(bos);
+      return frame(framing, checkTokens(first, vocabSize), second && checkTokens(second, vocabSize));
+    },
     decode: (tokens, options) => decodeTokens(tokenizer, checkTokens(tokens, vocabSize), options),
     tokenBytes(token, options) {
       checkTokens([token], vocabSize);

@@ -85,7 +85,7 @@ BatchCall::BatchCall(const Plan& plan, const Field& request) {
   size_t rows = 0;
   batch_.chunks = chunks.list([&](const Field& source) {
     Chunk chunk = readChunk(plan, source);
-    chunks.check((rows += chunk.tokens.size()) <= BatchRows);
+    chunks.check((rows += chunk.tokens.size()) <= size_t(plan.batchRows));
     return chunk;
   });
   chunks.check(writesApart(plan, batch_.chunks));
@@ -97,7 +97,7 @@ Chunk BatchCall::readChunk(const Plan& plan, const Field& source) {
   const Entry& entry = *batch_.entry;
   Chunk chunk;
   chunk.tokens = source["tokens"].indices(plan.tokenLimit);
-  source.check(!chunk.tokens.empty() && chunk.tokens.size() <= size_t(std::min(entry.maxRows, BatchRows)));
+  source.check(!chunk.tokens.empty() && chunk.tokens.size() <= size_t(std::min(entry.maxRows, plan.batchRows)));
   const int rows = int(chunk.tokens.size()), positions = rows + batch_.steps - 1;
   chunk.position = source["position"].integer(0, plan.positionLimit - positions);
   if (source["variant"].isSet()) chunk.variant = source["variant"].integer(0, INT32_MAX);
@@ -115,6 +115,8 @@ Chunk BatchCall::readChunk(const Plan& plan, const Field& source) {
 
   const int width = plan.bufferWidths[entry.output];
   chunk.outputs = source["outputs"].list([&](const Field& output) { return readOutput(width, output); }, rows);
+  // Rows with an output are laid out apart from the others, and the rows of a text must stay together.
+  source.check(!entry.isBidirectional || chunk.outputs.empty() || int(chunk.outputs.size()) == rows);
   if (const Field snapshots = source["snapshots"]; snapshots.isSet())
     chunk.snapshots = snapshots.list([&](const Field& item) { return readSnapshot(item, plan, entry, chunk); }, 1024);
   return chunk;

@@ -121,7 +121,7 @@ Napi::Value bindProgram(Napi::Env env, const std::shared_ptr<Loaded>& self) {
   object["pageBytes"] = pageBytes;
   object["stateBytes"] = double(self->plan.stateFloats * sizeof(float));
   object["journalRows"] = JournalRows;
-  object["batchRows"] = BatchRows;
+  object["batchRows"] = self->plan.batchRows;
   return object;
 }
 

@@ -1,5 +1,6 @@
 #include "binding/read_plan.h"
 
+#include "batch.h"
 #include "recipe/order.h"
 #include "system/memory.h"
 
@@ -148,6 +149,7 @@ Entry readEntry(const Field& source, const Plan& plan, const std::vector<StatePl
   entry.outputStart = source["outputStart"].indexInto(entry.operations);
   entry.statefulCount = source["statefulCount"].integer(0, int(entry.outputStart));
   entry.maxRows = optionalSize(source["maxRows"], INT32_MAX);
+  entry.isBidirectional = source["isBidirectional"].flag();
   return entry;
 }
 
@@ -167,6 +169,7 @@ Plan readPlan(const Field& source) {
   plan.tokenLimit = source["tokenLimit"].integer(1, MaxSize);
   plan.positionLimit = source["positionLimit"].integer(1, INT32_MAX);
   const std::vector<StatePlace> states = readCacheGroups(source["cacheGroups"], plan);
+  plan.batchRows = source["textRows"].isSet() ? source["textRows"].integer(BatchRows, MaxTextRows) : BatchRows;
   for (const std::string& name : source["entries"].keys())
     plan.entries[name] = readEntry(source["entries"][name], plan, states);
   source["entries"].check(plan.entries.contains("main"));

@@ -61,7 +61,23 @@ TS_INLINE F softplus(F x) {
   return fma(z + z, series, max(F(0), x));
 }
 
-enum class Activation { None, Silu, Gelu, Relu, Sigmoid };
+// The erf form, x * P(X < x) for a normal X. The tail P(X > |x|) is Abramowitz and Stegun's 26.2.17, within 1e-7.
+template <class F>
+TS_INLINE F geluErf(F x) {
+  const F size = magnitude(x), t = F(1) / fma(size, F(0.2316419f), F(1));
+  F series = fma(F(0.5307027145f), t, F(-0.7265760135f));
+  series = fma(series, t, F(0.7107068705f));
+  series = fma(series, t, F(-0.142248368f));
+  series = fma(series, t, F(0.127414796f));
+  return max(F(0), x) - size * (series * t) * exp(x * x * F(-0.5f));
+}
+
+template <class F>
+TS_INLINE F hyperbolicTangent(F x) {
+  return fma(sigmoid(x + x), F(2), F(-1));
+}
+
+enum class Activation { None, Silu, Gelu, Relu, Sigmoid, GeluErf, Tanh };
 
 template <class F>
 TS_INLINE F activate(Activation activation, F x) {
@@ -74,6 +90,10 @@ TS_INLINE F activate(Activation activation, F x) {
       return max(F(0), x);
     case Activation::Sigmoid:
       return sigmoid(x);
+    case Activation::GeluErf:
+      return geluErf(x);
+    case Activation::Tanh:
+      return hyperbolicTangent(x);
     default:
       return x;
   }

@@ -46,7 +46,7 @@ export const insideRules: Rules = {
   },
 };
 
-async function isUnsupported(action: () => unknown): Promise<boolean> {
+export async function isUnsupported(action: () => unknown): Promise<boolean> {
   const error = await failureOf(action);
   if (error === undefined) return false;
   if (error instanceof TokenstepError && error.code === 'UNSUPPORTED_MODEL') return true;
