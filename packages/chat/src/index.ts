@@ -16,8 +16,9 @@
  *
  * @module @tokenstep/chat
  */
-export type { JsonSchema, StandardSchema, ToolChoice } from '@tokenstep/grammar';
+export type { GrammarSource, JsonSchema, StandardSchema, ToolChoice } from '@tokenstep/grammar';
 export { chat, streamChat } from './chat';
+export { encodeTurn } from './encode-turn';
 export { prepareChat, type PreparedChat } from './prepare';
 export type { ChatCall, ChatChunk, ChatReader, ChatReply } from './reply';
 export type { AnswerSchema, ChatRequest, ChatTool, SchemaValue } from './request';

@@ -110,16 +110,30 @@ function checkBudgetFitsWindow(model: Model, budget: number, window: LoopOptions
 /** A reply that may be anything needs no grammar. A model that was not trained to call tools needs one to do so. */
 async function compileIfNeeded(
   model: Model,
-  { schema, toolChoice = 'auto', parallelCalls = true }: TurnOptions,
+  { schema, grammar, chat, messages, toolChoice = 'auto', parallelCalls = true }: TurnOptions,
   tools: readonly PlainTool[],
   format: ReplyFormat,
 ): Promise<Constraint | undefined> {
   const isCallRequired = toolChoice !== 'auto' && toolChoice !== 'none';
   const hasRulesForCalls =
     toolChoice === 'none' || !parallelCalls || format.toolFormat === 'generic' || tools.some(({ strict }) => strict);
-  const isNeeded = schema !== undefined || isCallRequired || (tools.length > 0 && hasRulesForCalls);
+  const hasRulesForAnswer = schema !== undefined || grammar !== undefined;
+  if (hasRulesForAnswer && chat?.continueLastMessage && messages.at(-1)?.content) {
+    throw new TokenstepError(
+      'INVALID_ARGUMENT',
+      'A schema or a grammar describes a whole answer, so it cannot continue one: leave out the message that begins it.',
+    );
+  }
+  const isNeeded = hasRulesForAnswer || isCallRequired || (tools.length > 0 && hasRulesForCalls);
   if (!isNeeded) return undefined;
-  return compileReplyGrammar(model, { format, schema, tools: tools.map(grammarTool), toolChoice, parallelCalls });
+  return compileReplyGrammar(model, {
+    format,
+    schema,
+    grammar,
+    tools: tools.map(grammarTool),
+    toolChoice,
+    parallelCalls,
+  });
 }
 
 /** With no window, the history is the whole reply. The grammar then reads what a hook injected as part of it. */

@@ -1,6 +1,6 @@
 import type { ChatOptions, GenerateOptions, Message, ReplyFormat, Tool } from '@tokenstep/core';
 import { checkOptionNames, GENERATE_OPTIONS, invalidArgument, type OptionNames } from '@tokenstep/core/authoring';
-import type { JsonSchema, StandardSchema, ToolChoice } from '@tokenstep/grammar';
+import type { GrammarSource, JsonSchema, StandardSchema, ToolChoice } from '@tokenstep/grammar';
 import { SAMPLER_OPTIONS, type SamplerOptions } from '@tokenstep/sampler';
 import type { ChatChunk } from './reply';
 import type { Thinking } from './thinking';
@@ -41,10 +41,12 @@ export interface ChatRequest<Schema extends AnswerSchema = AnswerSchema>
   schema?: Schema;
   /** Whether the system message gives the schema. It is enforced either way. Default: true. */
   describeSchema?: boolean;
+  /** In place of a `schema`: a pattern, choices or a GBNF grammar that the answer must fit. The model is not told of it. */
+  grammar?: GrammarSource;
   /** Whether the model thinks first, and for how long. Default: as its chat template has it, with no limit. */
   thinking?: Thinking;
   /** For the chat template. */
-  chat?: Pick<ChatOptions, 'variables' | 'date' | 'parseSpecial'>;
+  chat?: Pick<ChatOptions, 'variables' | 'date' | 'parseSpecial' | 'addGenerationPrompt' | 'continueLastMessage'>;
   /** Corrects the reply format that is detected from the chat template. */
   format?: Partial<ReplyFormat>;
   /** Called with each chunk, and awaited. If it throws, the turn fails. */
@@ -62,6 +64,7 @@ const TURN_OPTIONS: OptionNames<TurnOptions> = {
   parallelCalls: true,
   schema: true,
   describeSchema: true,
+  grammar: true,
   thinking: true,
   chat: true,
   format: true,

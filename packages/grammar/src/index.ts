@@ -18,15 +18,9 @@
  *
  * @module @tokenstep/grammar
  */
-export {
-  compileGrammar,
-  compileReplyGrammar,
-  grammarUsage,
-  type Grammar,
-  type GrammarSource,
-  type GrammarValue,
-} from './compile';
+export { compileGrammar, compileReplyGrammar, grammarUsage, type Grammar, type GrammarValue } from './compile';
 export type { Constraint } from './constraint';
+export type { GrammarSource } from './grammar-source';
 export type { GrammarTool, ReplyGrammarOptions, ToolChoice } from './reply/reply';
 export { applySchema, toJsonSchema, type JsonSchema, type StandardSchema } from './schema/source';
 export type { GrammarUsage } from './cache';

@@ -1,6 +1,6 @@
 import { TokenstepError, type ErrorCode } from '@tokenstep/core';
 
-/** A failure as the client hears of it, in OpenAI's shape. */
+/** A failure as the client hears of it. */
 export class ApiError extends Error {
   constructor(
     readonly status: number,
@@ -11,16 +11,39 @@ export class ApiError extends Error {
     super(message);
   }
 
-  get body(): object {
+  get openAiBody(): { error: object } {
     const { status, message, param, code } = this;
     const type = status >= 500 ? 'server_error' : status === 429 ? 'rate_limit_error' : 'invalid_request_error';
     return { error: { message, type, param, code } };
   }
 
-  toResponse(headers: Record<string, string> = {}): Response {
-    return Response.json(this.body, { status: this.status, headers: { ...HEADERS[this.status], ...headers } });
+  /** Anthropic's shape has no code, and its clients look for these words to know that they must shorten a chat. */
+  get anthropicBody(): { type: 'error'; error: object } {
+    const { status, code, message } = this;
+    const type = ANTHROPIC_TYPES[status] ?? (status >= 500 ? 'api_error' : 'invalid_request_error');
+    const opening = code === 'context_length_exceeded' ? 'The prompt is too long: ' : '';
+    // Anthropic's tool runner first asks the server to keep a thread. Given this code, it goes on without one.
+    const details = this.param === 'thread' ? { error_code: 'thread_unsupported_request' } : undefined;
+    return { type: 'error', error: { type, message: opening + message, details } };
+  }
+
+  /** It has Anthropic's shape if the request was for one of Anthropic's routes, and otherwise OpenAI's. */
+  toResponse({ url }: Request, headers: Record<string, string> = {}): Response {
+    const isAnthropic = /\/v1\/messages(\/|$)/.test(new URL(url).pathname);
+    const body = isAnthropic ? this.anthropicBody : this.openAiBody;
+    return Response.json(body, { status: this.status, headers: { ...HEADERS[this.status], ...headers } });
   }
 }
+
+const ANTHROPIC_TYPES: Partial<Record<number, string>> = {
+  401: 'authentication_error',
+  403: 'permission_error',
+  404: 'not_found_error',
+  408: 'timeout_error',
+  413: 'request_too_large',
+  429: 'rate_limit_error',
+  503: 'overloaded_error',
+};
 
 const HEADERS: Partial<Record<number, Record<string, string>>> = {
   401: { 'www-authenticate': 'Bearer' },

@@ -13,8 +13,9 @@ export function keyCheck(apiKey: string | undefined): (request: Request) => void
   }
   const expected = digest(apiKey);
   return ({ headers }) => {
-    const given = /^Bearer +(.*)$/i.exec(headers.get('authorization') ?? '')?.[1] ?? '';
-    if (timingSafeEqual(digest(given), expected)) return;
-    throw new ApiError(401, 'invalid_api_key', 'The API key is missing or wrong: send Authorization: Bearer <key>.');
+    const bearer = /^Bearer +(.*)$/i.exec(headers.get('authorization') ?? '')?.[1];
+    if ([bearer, headers.get('x-api-key')].some((given) => timingSafeEqual(digest(given ?? ''), expected))) return;
+    const message = 'The API key is missing or wrong: send Authorization: Bearer <key>, or x-api-key: <key>.';
+    throw new ApiError(401, 'invalid_api_key', message);
   };
 }

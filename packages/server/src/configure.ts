@@ -23,7 +23,7 @@ export interface RequestContext {
   readonly modelName: string;
   /** The model that answers it, even if that name is given to another meanwhile. */
   readonly model: Model;
-  /** What the request asks of a sampler. The default sampler is `createSampler(sampling)`. */
+  /** What the request asks of a sampler. The default sampler is `createSampler(sampling)`. It is empty on a route that generates nothing. */
   readonly sampling: Readonly<SamplerOptions>;
 }
 

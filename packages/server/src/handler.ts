@@ -1,5 +1,6 @@
 import type { Model } from '@tokenstep/core';
 import { checkOptionNames, invalidArgument, type OptionNames } from '@tokenstep/core/authoring';
+import { createSampler, type SamplerOptions } from '@tokenstep/sampler';
 import { ApiError, clientLeft, toApiError } from './api-error';
 import { keyCheck } from './api-key';
 import type { Configure } from './configure';
@@ -13,9 +14,11 @@ import { findRoute } from './routes/table';
 export interface HandlerOptions {
   /** The only models that requests can name. They stay yours to dispose of. */
   models: Readonly<Record<string, Model>>;
+  /** Sampling for the requests that do not give their own. Each option here wins over the model's recommendation. */
+  sampling?: SamplerOptions;
   /** Sets a request's sampler, drafter, hooks and observers. */
   configure?: Configure;
-  /** If given, every route but `/health` needs it as a bearer token. */
+  /** If given, every route but `/health` needs it, as a bearer token or in `x-api-key`. */
   apiKey?: string;
   /**
    * Lets all clients share one prefix cache, which tells each whether another has sent the same beginning. Default: each
@@ -32,6 +35,7 @@ export interface HandlerOptions {
 
 const OPTIONS: OptionNames<HandlerOptions> = {
   models: true,
+  sampling: true,
   configure: true,
   apiKey: true,
   shareCache: true,
@@ -40,7 +44,7 @@ const OPTIONS: OptionNames<HandlerOptions> = {
   onError: true,
 };
 
-/** OpenAI's routes, with the means to change what is behind them. */
+/** The server's routes, with the means to change what is behind them. */
 export interface Handler {
   /** Answers a request. A failure is a response too, so it never rejects. */
   (request: Request): Promise<Response>;
@@ -58,13 +62,15 @@ export interface Handler {
 /** Makes a {@link Handler}. It keeps nothing between requests that an answer depends on. */
 export function createHandler(options: HandlerOptions): Handler {
   checkOptionNames('createHandler', options, OPTIONS);
-  const { models, configure, shareCache = false, basePath = '', onError = console.error } = options;
+  const { models, sampling = {}, configure, shareCache = false, basePath = '', onError = console.error } = options;
   if (!/^(\/[^/]+)*$/.test(basePath)) throw invalidArgument('basePath', "a path such as '/api'", basePath);
   if (typeof shareCache !== 'boolean') throw invalidArgument('shareCache', 'true or false', shareCache);
+  // This refuses a bad option now, and not at each request.
+  createSampler(sampling);
   const limits = resolveLimits(options.limits);
   const checkKey = keyCheck(options.apiKey);
   const [roster, metrics] = [new Roster(limits.maxQueue), new Metrics()];
-  const service: Service = { roster, metrics, limits, shareCache, configure, report };
+  const service: Service = { roster, metrics, limits, shareCache, sampling, configure, report };
 
   function report(error: unknown): void {
     try {
@@ -91,7 +97,9 @@ export function createHandler(options: HandlerOptions): Handler {
     if (!route) throw new ApiError(404, 'unknown_url', `There is no route ${pathname}: the API is at ${basePath}/v1.`);
     const { method, answer } = route;
     if (method === (request.method === 'HEAD' ? 'GET' : request.method)) return answer(service, request);
-    return new ApiError(405, 'method_not_allowed', `${pathname} takes ${method}.`).toResponse({ allow: method });
+    return new ApiError(405, 'method_not_allowed', `${pathname} takes ${method}.`).toResponse(request, {
+      allow: method,
+    });
   }
 
   async function handle(request: Request): Promise<Response> {
@@ -99,7 +107,7 @@ export function createHandler(options: HandlerOptions): Handler {
     try {
       response = await dispatch(request);
     } catch (error) {
-      response = (request.signal.aborted ? clientLeft() : toApiError(error, report)).toResponse();
+      response = (request.signal.aborted ? clientLeft() : toApiError(error, report)).toResponse(request);
     }
     metrics.count(response);
     return response;

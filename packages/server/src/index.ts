@@ -1,5 +1,5 @@
 /**
- * OpenAI's routes as a fetch handler, to mount in a server that you have or to `listen` on its own.
+ * OpenAI's and Anthropic's routes as a fetch handler, to mount in a server that you have or to `listen` on its own.
  *
  * @example
  * ```ts

@@ -2,13 +2,13 @@ import { checkChoice, checkInteger } from '@tokenstep/core/authoring';
 
 /** The bounds on what clients can make a handler do. */
 export interface Limits {
-  /** A larger body gets 413. Default: 1 MiB. */
+  /** A larger body gets 413. Default: 8 MiB. */
   maxBodyBytes: number;
-  /** The JSON of all of a request's schemas, those of its tools included. More gets 400. Default: 64 KiB. */
+  /** The JSON of all of a request's schemas, those of its tools included. More gets 400. Default: 1 MiB. */
   maxSchemaBytes: number;
   /** How deep objects and arrays may nest in a schema, or in any other free-form value. Deeper gets 400. Default: 32. */
   maxSchemaDepth: number;
-  /** A request's `n`, times its prompts. More gets 400. Default: 16. */
+  /** A request's `n`, times its prompts. More gets 400. Default: 32. */
   maxChoices: number;
   /** The choices that may be generating or waiting to, over all models. A request for more gets 429. Default: 64. */
   maxQueue: number;
@@ -19,10 +19,10 @@ export interface Limits {
 }
 
 const DEFAULTS: Limits = {
-  maxBodyBytes: 1 << 20,
-  maxSchemaBytes: 1 << 16,
+  maxBodyBytes: 8 << 20,
+  maxSchemaBytes: 1 << 20,
   maxSchemaDepth: 32,
-  maxChoices: 16,
+  maxChoices: 32,
   maxQueue: 64,
   maxTokens: 32_768,
   maxStallMs: 60_000,

@@ -17,20 +17,26 @@ const [UNSUPPORTED, INVALID, MISSING] = ['unsupported_parameter', 'invalid_value
 const CHAT: [object, number, string, string | null][] = [
   [{ model: 'hf:openai-community/gpt2' }, 404, 'model_not_found', 'model'],
   [{ model: 'constructor' }, 404, 'model_not_found', 'model'],
-  [{ model: null }, 400, MISSING, 'model'],
+  [{ model: 1 }, 400, INVALID, 'model'],
   [{ reasoning_effort: 'much' }, 400, INVALID, 'reasoning_effort'],
   [{ functions: [] }, 400, UNSUPPORTED, 'functions'],
   [{ modalities: ['audio'] }, 400, INVALID, 'modalities[0]'],
   [{ temperature: 3 }, 400, INVALID, 'temperature'],
   [{ seed: 1.5 }, 400, INVALID, 'seed'],
-  [{ stop: [''] }, 400, INVALID, 'stop[0]'],
+  [{ stop: ['a'.repeat(257)] }, 400, INVALID, 'stop[0]'],
+  [{ mirostat: 1 }, 400, INVALID, 'mirostat'],
+  [{ stop_token_ids: [257] }, 400, INVALID, 'stop_token_ids'],
+  [{ allowed_token_ids: [257] }, 400, INVALID, 'allowed_token_ids'],
+  [{ grammar: 'root ::= (' }, 400, 'invalid_grammar', null],
+  [{ grammar: 'root ::= "a"', ...format({}) }, 400, INVALID, 'grammar'],
+  [{ continue_final_message: true, add_generation_prompt: true }, 400, INVALID, 'add_generation_prompt'],
   [{ stop: Array(17).fill('a') }, 400, INVALID, 'stop'],
   [{ logit_bias: { 257: 1 } }, 400, INVALID, 'logit_bias'],
   [{ top_logprobs: 2 }, 400, INVALID, 'top_logprobs'],
-  [{ n: 17 }, 400, 'too_many_choices', 'n'],
+  [{ n: 33 }, 400, 'too_many_choices', 'n'],
   [{ messages: [] }, 400, INVALID, 'messages'],
   [{ messages: [{ role: 'user' }] }, 400, MISSING, 'messages[0].content'],
-  [{ messages: [{ role: 'user', content: [{ type: 'image_url' }] }] }, 400, INVALID, 'messages[0].content'],
+  [{ messages: [{ role: 'user', content: [{ type: 'image_url' }] }] }, 400, INVALID, 'messages[0].content[0].type'],
   [
     { messages: called(JSON.stringify(nested(33))) },
     400,
@@ -38,14 +44,14 @@ const CHAT: [object, number, string, string | null][] = [
     'messages[0].tool_calls[0].function.arguments',
   ],
   [{ messages: user('a'.repeat(5000)), stream: true }, 400, 'context_length_exceeded', 'messages'],
-  [{ messages: user('a'.repeat(1 << 20)) }, 413, 'request_too_large', null],
+  [{ messages: user('a'.repeat(8 << 20)) }, 413, 'request_too_large', null],
   [{ tools: [tool('f'), tool('f')] }, 400, INVALID, 'tools'],
   [{ tool_choice: 'required' }, 400, INVALID, 'tool_choice'],
   [{ tools: [tool('f')], tool_choice: tool('g') }, 400, INVALID, 'tool_choice'],
   [format(nested(33)), 400, 'schema_too_deep', 'response_format'],
   [{ chat_template_kwargs: nested(33) }, 400, 'schema_too_deep', 'chat_template_kwargs'],
   [
-    { tools: ['f', 'g'].map((name) => tool(name, { title: 'a'.repeat(40_000) })) },
+    { tools: ['f', 'g'].map((name) => tool(name, { title: 'a'.repeat(600_000) })) },
     400,
     'schema_too_large',
     'tools[1].function.parameters',
@@ -63,7 +69,7 @@ const COMPLETIONS: typeof CHAT = [
   [{ prompt: '' }, 400, INVALID, 'prompt'],
   [{ prompt: [] }, 400, INVALID, 'prompt'],
   [{ prompt: [999], echo: true }, 400, 'invalid_token', null],
-  [{ prompt: Array(17).fill('a') }, 400, 'too_many_choices', 'prompt'],
+  [{ prompt: Array(33).fill('a') }, 400, 'too_many_choices', 'prompt'],
   [{ best_of: 2 }, 400, INVALID, 'best_of'],
   [{ suffix: '}' }, 400, INVALID, 'suffix'],
   [{ ...resumed({}), echo: true }, 400, INVALID, 'echo'],
@@ -98,11 +104,11 @@ test('what is at a limit, null or without effect is accepted', async () => {
     ...ask,
     ...harmless,
     ...(format(nested(32)) as object),
-    n: 16,
+    n: 32,
     max_tokens: 9,
   });
-  expect(choices).toHaveLength(16);
-  expect(usage?.completion_tokens).toBeLessThanOrEqual(3 * 16);
+  expect(choices).toHaveLength(32);
+  expect(usage?.completion_tokens).toBeLessThanOrEqual(3 * 32);
 });
 
 test('a request that is not one for JSON at a route is told so', async () => {
@@ -119,7 +125,7 @@ test('a request that is not one for JSON at a route is told so', async () => {
     [post(0, { body: endless, duplex: 'half' }), 413, 'request_too_large'],
     [post(0, { body: broken, duplex: 'half' }), 400, 'incomplete_body'],
     [post(ask, { headers: { 'content-type': 'text/plain' } }), 415, 'unsupported_media_type'],
-    [post(ask, {}, '/v1/embeddings'), 404, 'unknown_url'],
+    [post(ask, {}, '/v1/images'), 404, 'unknown_url'],
     [post(ask, {}, '/health'), 405, 'method_not_allowed'],
     [new Request('http://localhost/v1/models/%'), 404, 'model_not_found'],
   ] as const) {

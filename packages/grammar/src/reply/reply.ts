@@ -10,11 +10,12 @@ import {
 } from '@tokenstep/core/authoring';
 import type { ReplySyntax } from '@tokenstep/core/authoring';
 import type { Definition } from '../cache';
+import { defineSource, type GrammarSource } from '../grammar-source';
 import type { Language } from '../language/language';
 import type { Languages } from '../language/languages';
 import { builtIn } from '../language/regex';
 import { checkLength, LIMITS } from '../limits';
-import { schemaLanguage, schemaText, type JsonSchema, type StandardSchema } from '../schema/source';
+import { schemaText, type JsonSchema, type StandardSchema } from '../schema/source';
 import type { Work } from '../work';
 import { callsLanguage, type Callable } from './calls';
 import { characterOf, lineBreaks, without } from './patterns';
@@ -37,6 +38,8 @@ export interface ReplyGrammarOptions {
   format: ReplyFormat;
   /** The schema of an answer. Default: any text. */
   schema?: JsonSchema | StandardSchema;
+  /** What an answer must be, in place of a `schema`: a match of a pattern, a choice, or a text of a GBNF grammar. */
+  grammar?: GrammarSource;
   /** The tools. The arguments of a call satisfy its tool's `parameters`. */
   tools?: readonly (GrammarTool | FunctionTool)[];
   /** Default: `'auto'`. */
@@ -50,7 +53,8 @@ interface Reply {
   readonly syntax: ReplySyntax;
   /** Whether the request has tools, chosen or not. Without any, an answer may hold what looks like a call. */
   readonly hasTools: boolean;
-  readonly schema?: string;
+  /** Absent if an answer may be any text. */
+  readonly answer?: Definition;
   readonly tools: readonly Callable[];
   readonly mayAnswer: boolean;
   readonly mayCallAgain: boolean;
@@ -60,18 +64,22 @@ export function defineReply(options: ReplyGrammarOptions): Definition {
   checkOptionNames('compileReplyGrammar', options, {
     format: true,
     schema: true,
+    grammar: true,
     tools: true,
     toolChoice: true,
     parallelCalls: true,
   });
-  const { format, schema, tools = [], toolChoice = 'auto', parallelCalls = true } = options;
+  const { format, schema, grammar, tools = [], toolChoice = 'auto', parallelCalls = true } = options;
+  if (schema !== undefined && grammar !== undefined)
+    throw invalidArgument('grammar', 'left out beside a schema', grammar);
+  const source = schema === undefined ? grammar : { schema };
   const syntax = resolveFormat(format);
   const chosen = chosenTools(tools.map(bareTool), toolChoice);
   checkNames(chosen, syntax);
   const reply: Reply = {
     syntax,
     hasTools: tools.length > 0,
-    schema: schema === undefined ? undefined : schemaText(schema),
+    answer: source === undefined ? undefined : defineSource(source),
     tools: chosen.map(({ name, parameters = { properties: {} }, strict }) => ({
       name,
       parameters: schemaText(parameters),
@@ -130,7 +138,7 @@ function* replyLanguage(languages: Languages, reply: Reply): Work<Language> {
 }
 
 function* answerOrCalls(languages: Languages, reply: Reply): Work<Language> {
-  const { syntax, schema, tools, mayAnswer, mayCallAgain } = reply;
+  const { syntax, tools, mayAnswer, mayCallAgain } = reply;
   const optional = (language: Language): Language => languages.or([languages.empty, language]);
   // The prompt may have written the start of the answer already.
   const enclosed = (text: Language): Language =>
@@ -141,12 +149,11 @@ function* answerOrCalls(languages: Languages, reply: Reply): Work<Language> {
     ]);
 
   let answer = languages.none;
-  if (mayAnswer)
-    answer = enclosed(schema === undefined ? freeText(languages, reply) : yield* schemaLanguage(languages, schema));
+  if (mayAnswer) answer = enclosed(reply.answer ? yield* reply.answer.build(languages) : freeText(languages, reply));
   if (!syntax.tools || tools.length === 0) return answer;
 
   const calls = yield* callsLanguage(languages, syntax.tools, tools, mayCallAgain);
-  const mayTalkFirst = mayAnswer && schema === undefined && !syntax.tools.unmarked;
+  const mayTalkFirst = mayAnswer && !reply.answer && !syntax.tools.unmarked;
   if (mayTalkFirst) return languages.then(answer, optional(calls));
   return languages.or([answer, languages.sequence([enclosed(languages.empty), lineBreaks(languages), calls])]);
 }

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Model } from '@tokenstep/core';
+import type { SamplerOptions } from '@tokenstep/sampler';
 import { version } from '../../package.json';
 import { clientLeft, type ApiError } from '../api-error';
 import type { Configure } from '../configure';
@@ -14,6 +15,7 @@ export interface Service {
   readonly metrics: Metrics;
   readonly limits: Limits;
   readonly shareCache: boolean;
+  readonly sampling: SamplerOptions;
   readonly configure?: Configure;
   readonly report: (error: unknown) => void;
 }
@@ -25,8 +27,11 @@ export function systemFingerprint({ info }: Model): string {
 
 export const uniqueId = (prefix: string): string => prefix + crypto.randomUUID().replaceAll('-', '');
 
+/** What the body of every request for a model has. */
+export type NamesModel = Readonly<Record<string, unknown>> & { readonly model: string };
+
 /** One admitted request, and all that must be given back when it ends. */
-export class Job {
+export class Job<Body extends NamesModel = SharedBody> {
   readonly startedAt = performance.now();
   private readonly lease: Lease;
   private readonly controller = new AbortController();
@@ -36,7 +41,7 @@ export class Job {
   constructor(
     readonly service: Service,
     readonly request: Request,
-    readonly body: SharedBody,
+    readonly body: Body,
     readonly id: string,
     choices: number,
   ) {

@@ -29,6 +29,8 @@ export function sharedOptions(job: Job, settings: Settings): SharedOptions {
     // A stream keeps nothing that it has sent, but for hooks, which are told the text so far.
     collect: body.stream && !hooks?.length ? false : 'text',
     stop: body.stop,
+    stopTokens: body.stop_token_ids,
+    minTokens: body.min_tokens,
     ignoreEos: body.ignore_eos,
     // Drawn here, so that the first chunk can report it.
     seed: body.seed ?? sampler.seed ?? drawSeed(),

@@ -1,34 +1,27 @@
-import type { GenerateOptions, GenerateResult, StreamChunk, Token } from '@tokenstep/core';
+import type { GenerateOptions, StreamChunk, Token } from '@tokenstep/core';
+import type { ApiError } from '../api-error';
 
-/** The names in the responses of one route. */
-export interface Dialect {
-  readonly idPrefix: string;
-  readonly object: string;
-  readonly chunkObject: string;
-}
-
-/** What a route makes of a request: all that differs between chat and plain completions. */
+/** What a route makes of a request: all that differs from one route to another. */
 export interface Task {
   /** Each has `n` choices. */
-  readonly prompts: readonly Prompt[];
+  readonly prompts: readonly (readonly Token[])[];
   /** What all of their generations share. */
   readonly options: GenerateOptions<unknown>;
   readonly hasGrammar: boolean;
+  readonly responder: Responder;
 }
 
-export interface Prompt {
-  readonly tokens: readonly Token[];
-  /** Called for each of its choices. */
-  writer(): ChoiceWriter;
-}
+/** A server-sent event. One that has a `type` is sent under that name. */
+export type ServerEvent = Readonly<Record<string, unknown>> & { readonly type?: string };
 
-/** Puts one choice into OpenAI's words. */
-export interface ChoiceWriter {
-  /**
-   * Is given every chunk, in order. In a stream it gives the chunk's fields, which hold until the next call, or nothing
-   * if the chunk adds nothing.
-   */
-  push(chunk: StreamChunk): Promise<object | undefined>;
-  /** Its fields when it is not streamed, after the last chunk. */
-  whole(result: GenerateResult): object;
+/** Puts the chunks of a request's choices into the words of its route. */
+export interface Responder {
+  /** The response, if it is not streamed. */
+  whole(chunks: AsyncIterable<StreamChunk>): Promise<object>;
+  /** The events of a stream. The first must wait for a chunk, so that a failure before that has its own status. */
+  events(chunks: AsyncIterable<StreamChunk>): AsyncIterable<ServerEvent>;
+  /** The last event of a stream that fails. */
+  failure(error: ApiError): ServerEvent;
+  /** What follows the events of a stream that does not fail. */
+  readonly trailer: string;
 }

@@ -24,18 +24,18 @@ export function guard(handler: Fetch, { isLoopback, allowedHosts = [], allowedOr
   const checksOrigin = isLoopback || allowedOrigins.length > 0;
   return async (request) => {
     const host = hostName(request.headers.get('host') ?? '');
-    if (checksHost && !isLoopbackName(host) && !hosts.includes(host)) return refuse('host', host);
+    if (checksHost && !isLoopbackName(host) && !hosts.includes(host)) return refuse(request, 'host', host);
     const origin = request.headers.get('origin');
     if (origin === null) return handler(request);
     if (allowedOrigins.includes(origin)) return shareWith(origin, request, handler);
     const isLocal = URL.canParse(origin) && isLoopbackName(new URL(origin).hostname);
-    return checksOrigin && !isLocal ? refuse('origin', origin) : handler(request);
+    return checksOrigin && !isLocal ? refuse(request, 'origin', origin) : handler(request);
   };
 }
 
-function refuse(kind: 'host' | 'origin', given: string): Response {
+function refuse(request: Request, kind: 'host' | 'origin', given: string): Response {
   const message = `The ${kind} '${given}' is not allowed: add it to the server's allowed ${kind}s.`;
-  return new ApiError(403, `${kind}_not_allowed`, message).toResponse();
+  return new ApiError(403, `${kind}_not_allowed`, message).toResponse(request);
 }
 
 /** Answers with the CORS headers that let a page read the response. */

@@ -1,16 +1,25 @@
 import { isRecord, isSliceOver, nextTurn } from '@tokenstep/core/authoring';
 import type * as z from 'zod';
 import { ApiError, invalidValue } from '../api-error';
+import type { Service } from '../generation/job';
 
-/** Reads a request's JSON, and never more than `maxBytes` of it. A parameter that is null counts as left out. */
-export async function readBody<Body>(request: Request, schema: z.ZodType<Body>, maxBytes: number): Promise<Body> {
+/**
+ * Reads a request's JSON, and never more of it than the limit. A parameter that is null counts as left out, and `model`
+ * may be left out if the server has only one.
+ */
+export async function readBody<Body>(
+  { limits, roster }: Service,
+  request: Request,
+  schema: z.ZodType<Body>,
+): Promise<Body> {
   // A web page can send any other type to any address without asking first.
   if (!/^application\/json\s*(;|$)/i.test(request.headers.get('content-type') ?? '')) {
     throw new ApiError(415, 'unsupported_media_type', 'The body must be sent with Content-Type: application/json.');
   }
-  const bytes = await readBytes(request, maxBytes);
+  const bytes = await readBytes(request, limits.maxBodyBytes);
   const json = await inOwnSlice(() => parseObject(bytes));
   const given = Object.fromEntries(Object.entries(json).filter(([, value]) => value !== null));
+  if (roster.names.length === 1) given.model ??= roster.names[0];
   const parsed = await inOwnSlice(() => schema.safeParse(given, { reportInput: true }));
   if (parsed.success) return parsed.data;
   throw explain(parsed.error.issues[0]);
@@ -63,6 +72,9 @@ function explain(issue: z.core.$ZodIssue): ApiError {
   const param = steps.join('').slice(1);
   if (issue.code === 'unrecognized_keys') {
     return invalidValue(param, 'is not supported: leave it out', 'unsupported_parameter');
+  }
+  if (issue.code === 'custom' && issue.params?.isUnsupported === true) {
+    return invalidValue(param, `is not supported: ${issue.message}`, 'unsupported_parameter');
   }
   if (issue.input === undefined) return invalidValue(param, 'is required', 'missing_required_parameter');
   return invalidValue(param, `is not valid: ${issue.message.replace(/^Invalid \w+: /, '')}`);

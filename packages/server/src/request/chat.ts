@@ -1,12 +1,12 @@
-import type { Message, ToolCall } from '@tokenstep/core';
-import { isRecord } from '@tokenstep/core/authoring';
+import type { ChatRequest } from '@tokenstep/chat';
+import type { Message } from '@tokenstep/core';
 import * as z from 'zod';
 import { invalidValue } from '../api-error';
 import type { Limits } from '../limits';
-import { checkDepth, checkSchemas } from './checks';
-import { alternatives, answerSchema, freeObject, sharedFields, textParts } from './fields';
+import { answerGrammar, answerSchema, sharedFields, tokenLimit } from './fields';
+import { readArguments, readOffer, readVariables, thinkingOf, type Offer } from './turn';
+import { alternatives, effort, freeObject, functionFields, listOf, textParts, unsupported } from './values';
 
-const unsupported = z.null('it is not supported, so leave it out').optional();
 const functionType = z.literal('function', "only 'function' is supported");
 
 /** Clients send back what they were given, with fields of their own, so those that a template cannot use are dropped. */
@@ -16,63 +16,82 @@ const message = z.object({
   name: z.string().nullish(),
   reasoning_content: z.string().nullish(),
   tool_call_id: z.string().nullish(),
-  tool_calls: z
-    .array(
-      z.object({
-        id: z.string().optional(),
-        type: functionType.optional(),
-        function: z.object({ name: z.string(), arguments: z.string() }),
-      }),
-    )
-    .nullish(),
-  function_call: unsupported,
-  audio: unsupported,
+  tool_calls: listOf(
+    z.object({
+      id: z.string().optional(),
+      type: functionType.optional(),
+      function: z.object({ name: z.string(), arguments: z.string() }),
+    }),
+  ).nullish(),
+  function_call: unsupported('use tool_calls'),
+  audio: unsupported('leave it out'),
 });
 
-const tool = z.object({
-  type: functionType,
-  function: z.object({
-    name: z.string().regex(/^[\w.-]{1,64}$/, 'expected up to 64 letters, digits, dots, dashes and underscores'),
-    description: z.string().nullish(),
-    parameters: freeObject.nullish(),
-    strict: z.boolean().nullish(),
-  }),
-});
+const namedFunction = z.object({ type: functionType, function: z.object({ name: z.string() }) });
 
 const toolChoice = z.union(
-  [z.enum(['none', 'auto', 'required']), z.object({ type: functionType, function: z.object({ name: z.string() }) })],
-  { error: "expected 'none', 'auto', 'required' or a function" },
+  [
+    z.enum(['none', 'auto', 'required']),
+    namedFunction,
+    z.object({
+      type: z.literal('allowed_tools'),
+      allowed_tools: z.object({ mode: z.enum(['auto', 'required']), tools: listOf(namedFunction) }),
+    }),
+  ],
+  { error: "expected 'none', 'auto', 'required', a function or allowed functions" },
 );
 
 export const chatFields = sharedFields.extend({
-  messages: z.array(message).min(1),
-  max_completion_tokens: z.int().min(0).optional(),
+  messages: listOf(message, { min: 1 }),
+  max_completion_tokens: tokenLimit.optional(),
   logprobs: z.boolean().optional(),
   top_logprobs: alternatives.optional(),
-  tools: z.array(tool).default([]),
+  tools: listOf(z.object({ type: functionType, function: functionFields })).default([]),
   tool_choice: toolChoice.default('auto'),
   parallel_tool_calls: z.boolean().default(true),
-  reasoning_effort: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh']).optional(),
-  modalities: z.array(z.literal('text', "only 'text' is supported")).optional(),
+  reasoning_effort: effort.optional(),
+  modalities: listOf(z.literal('text', "only 'text' is supported")).optional(),
+  // Only OpenAI's own models were trained to heed it.
+  verbosity: z.string().optional(),
   chat_template_kwargs: freeObject.optional(),
+  add_generation_prompt: z.boolean().optional(),
+  continue_final_message: z.boolean().optional(),
 });
 
-export type ChatBody = z.output<typeof chatFields>;
+type ChatBody = z.output<typeof chatFields>;
 
-export function checkChat(body: ChatBody, limits: Limits): void {
-  const { tools, tool_choice: choice } = body;
-  const parameters = tools.map((each, at) => [`tools[${at}].function.parameters`, each.function.parameters] as const);
-  checkSchemas([['response_format', answerSchema(body)], ...parameters], limits);
-  checkDepth('chat_template_kwargs', body.chat_template_kwargs, limits);
+export function readChat(body: ChatBody, limits: Limits): ChatRequest {
+  const { add_generation_prompt: addGenerationPrompt, continue_final_message: continueLastMessage } = body;
   if (body.top_logprobs && !body.logprobs) throw invalidValue('top_logprobs', 'needs logprobs to be true');
-  const names = new Set(tools.map((each) => each.function.name));
-  if (names.size < tools.length) throw invalidValue('tools', 'has two of one name: give each its own');
-  if (typeof choice === 'object' ? !names.has(choice.function.name) : choice === 'required' && names.size === 0) {
-    throw invalidValue('tool_choice', 'asks for a tool that is not in tools');
+  if (addGenerationPrompt && continueLastMessage) {
+    throw invalidValue('add_generation_prompt', 'cannot be true with continue_final_message: leave it out');
   }
+  const offer: Offer = {
+    tools: body.tools.map((tool) => tool.function),
+    toolParam: (index) => `tools[${index}].function.parameters`,
+    ...readChoice(body),
+    schema: ['response_format', answerSchema(body)],
+  };
+  return {
+    ...readOffer(offer, limits),
+    messages: readMessages(body, limits),
+    grammar: answerGrammar(body),
+    parallelCalls: body.parallel_tool_calls,
+    thinking: thinkingOf(body.reasoning_effort),
+    chat: { variables: readVariables(body.chat_template_kwargs, limits), addGenerationPrompt, continueLastMessage },
+    maxTokens: body.max_completion_tokens ?? body.max_tokens,
+    logprobs: body.logprobs ? (body.top_logprobs ?? 0) : undefined,
+  };
 }
 
-export function readMessages({ messages }: ChatBody, limits: Limits): Message[] {
+function readChoice({ tool_choice: choice }: ChatBody): Pick<Offer, 'toolChoice' | 'allowed'> {
+  if (typeof choice === 'string') return { toolChoice: choice };
+  if (choice.type === 'function') return { toolChoice: { name: choice.function.name } };
+  const { mode, tools } = choice.allowed_tools;
+  return { toolChoice: mode, allowed: tools.map((tool) => tool.function.name) };
+}
+
+function readMessages({ messages }: ChatBody, limits: Limits): Message[] {
   return messages.map((each, at) => {
     if (each.role !== 'assistant' && typeof each.content !== 'string') {
       throw invalidValue(`messages[${at}].content`, 'is required', 'missing_required_parameter');
@@ -89,17 +108,4 @@ export function readMessages({ messages }: ChatBody, limits: Limits): Message[] 
       }),
     };
   });
-}
-
-/** A call that was cut off or malformed comes back as it was sent. Templates take only an object, so it gets an empty one. */
-function readArguments(param: string, text: string, limits: Limits): ToolCall['arguments'] {
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    return {};
-  }
-  if (!isRecord(value)) return {};
-  checkDepth(param, value, limits);
-  return value;
 }

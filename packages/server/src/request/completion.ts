@@ -1,9 +1,10 @@
 import type { Token } from '@tokenstep/core';
 import * as z from 'zod';
-import { alternatives, sharedFields, tokens } from './fields';
+import { sharedFields } from './fields';
+import { alternatives, listOf, tokens } from './values';
 
 export const completionFields = sharedFields.extend({
-  prompt: z.union([z.string(), tokens, z.array(z.string()), z.array(tokens)], {
+  prompt: z.union([z.string(), tokens, listOf(z.string()), listOf(tokens)], {
     error: 'expected a string, tokens, or an array of either',
   }),
   echo: z.boolean().default(false),

@@ -1,10 +1,10 @@
 import type { ChatReader, ChatReply } from '@tokenstep/chat';
 import type { Logprob, ReplyEvent, StreamChunk, TokenLogprobs, Tokenizer } from '@tokenstep/core';
 import { uniqueId } from '../generation/job';
-import type { ChoiceWriter } from '../generation/task';
+import type { ChoiceWriter } from './choices-responder';
 import { LazyArray } from './json-parts';
 import { LogprobLog, type LogprobList } from './logprob-log';
-import { cachedByToken } from './token-cache';
+import { cachedByToken, tokenText } from './token-cache';
 
 interface Delta {
   role?: 'assistant';
@@ -20,7 +20,6 @@ interface CallDelta {
   function: { name?: string; arguments: string };
 }
 
-const textOf = cachedByToken((tokenizer, token): string => tokenizer.decode([token]));
 const bytesOf = cachedByToken((tokenizer, token): number[] => [...tokenizer.tokenBytes(token)]);
 
 /** A choice of a chat completion: its thinking, its text and its tool calls. */
@@ -68,7 +67,7 @@ export class ChatWriter implements ChoiceWriter {
   private logprobs(logprobs: LogprobList | undefined): object | null {
     if (!logprobs) return null;
     const describe = ({ token, logprob }: Logprob): object => ({
-      token: textOf(this.tokenizer, token),
+      token: tokenText(this.tokenizer, token),
       logprob,
       bytes: bytesOf(this.tokenizer, token),
     });

@@ -1,5 +1,7 @@
+import type { StreamChunk } from '@tokenstep/core';
 import { ApiError, clientLeft, toApiError } from '../api-error';
-import type { Job } from '../generation/job';
+import type { Job, NamesModel } from '../generation/job';
+import type { Responder, ServerEvent } from '../generation/task';
 import { jsonParts } from './json-parts';
 
 const JSON_HEADERS = { 'content-type': 'application/json' };
@@ -17,18 +19,26 @@ type Parts = AsyncGenerator<string, string>;
 const encoder = new TextEncoder();
 
 /** Sends a whole answer, and then ends the job. */
-export async function sendJson(job: Job, answer: object): Promise<Response> {
+export async function sendJson(job: Job<NamesModel>, answer: object): Promise<Response> {
   return new Response(await pacedBody(job, jsonParts(answer)), { headers: JSON_HEADERS });
 }
 
 /** Sends server-sent events, and then ends the job. */
-export async function sendEvents(job: Job, events: AsyncIterable<object>): Promise<Response> {
-  return new Response(await pacedBody(job, eventParts(events)), { headers: EVENT_HEADERS });
+export async function sendEvents(
+  job: Job,
+  responder: Responder,
+  chunks: AsyncIterable<StreamChunk>,
+): Promise<Response> {
+  return new Response(await pacedBody(job, eventParts(responder, chunks), responder), { headers: EVENT_HEADERS });
 }
 
-async function* eventParts(events: AsyncIterable<object>): Parts {
-  for await (const event of events) yield (yield* jsonParts(event, 'data: ')) + END_OF_EVENT;
-  return `data: [DONE]${END_OF_EVENT}`;
+async function* eventParts(responder: Responder, chunks: AsyncIterable<StreamChunk>): Parts {
+  for await (const event of responder.events(chunks)) yield (yield* jsonParts(event, openingOf(event))) + END_OF_EVENT;
+  return responder.trailer;
+}
+
+function openingOf({ type }: ServerEvent): string {
+  return type === undefined ? 'data: ' : `event: ${type}\ndata: `;
 }
 
 /**
@@ -36,7 +46,11 @@ async function* eventParts(events: AsyncIterable<object>): Parts {
  * awaited before the response begins: what fails until then still gets its own status. A later failure is the last
  * event, or cuts the connection if it comes in the middle of some JSON.
  */
-async function pacedBody(job: Job, parts: Parts): Promise<ReadableStream<Uint8Array> | string> {
+async function pacedBody(
+  job: Job<NamesModel>,
+  parts: Parts,
+  responder?: Responder,
+): Promise<ReadableStream<Uint8Array> | string> {
   const { signal, service } = job;
   const { maxStallMs } = service.limits;
   let first: IteratorResult<string, string> | undefined = await parts.next();
@@ -69,8 +83,9 @@ async function pacedBody(job: Job, parts: Parts): Promise<ReadableStream<Uint8Ar
     } catch (error) {
       await finish();
       const failure = toApiError(error, service.report);
-      if (!isBetweenEvents) throw failure;
-      return { done: true, value: `data: ${JSON.stringify(failure.body)}${END_OF_EVENT}` };
+      if (!responder || !isBetweenEvents) throw failure;
+      const event = responder.failure(failure);
+      return { done: true, value: openingOf(event) + JSON.stringify(event) + END_OF_EVENT };
     }
   }
 
@@ -80,7 +95,7 @@ async function pacedBody(job: Job, parts: Parts): Promise<ReadableStream<Uint8Ar
     if (done) job.end();
     if (!isOpen) return;
     isBetweenEvents = value.endsWith(END_OF_EVENT);
-    controller.enqueue(encoder.encode(value));
+    if (value !== '') controller.enqueue(encoder.encode(value));
     if (done) controller.close();
     else awaitReader();
   }

@@ -1,10 +1,9 @@
-import { isUtf8 } from 'node:buffer';
 import type { GenerateResult, StreamChunk, TokenLogprobs, Tokenizer } from '@tokenstep/core';
-import type { ChoiceWriter } from '../generation/task';
+import type { ChoiceWriter } from './choices-responder';
 import type { CompletionBody } from '../request/completion';
 import { LazyArray } from './json-parts';
 import { codePoints, ScoredText, type ScoredToken } from './scored-text';
-import { cachedByToken } from './token-cache';
+import { spell } from './token-cache';
 
 /** A prompt, to be repeated in front of its choices. */
 export interface Echo {
@@ -12,13 +11,6 @@ export interface Echo {
   /** Present if log-probabilities were asked for. */
   readonly scored?: ScoredText;
 }
-
-/** Part of a character is written as OpenAI writes it, so that two such tokens are two keys. */
-const spell = cachedByToken((tokenizer, token): string => {
-  const bytes = tokenizer.tokenBytes(token);
-  if (isUtf8(bytes)) return tokenizer.decode([token]);
-  return `bytes:${Array.from(bytes, (byte) => `\\x${byte.toString(16).padStart(2, '0')}`).join('')}`;
-});
 
 /** A choice of a plain completion. */
 export class TextWriter implements ChoiceWriter {

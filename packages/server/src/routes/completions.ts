@@ -7,43 +7,43 @@ import type { Job, Service } from '../generation/job';
 import { chain, type SharedOptions } from '../generation/options';
 import { promptTokens } from '../generation/prompt';
 import { serve } from '../generation/serve';
-import type { Dialect, Prompt, Task } from '../generation/task';
+import type { Task } from '../generation/task';
 import { readBody } from '../request/body';
 import { checkSchemas } from '../request/checks';
 import { completionFields, listPrompts, type CompletionBody } from '../request/completion';
-import { answerSchema } from '../request/fields';
+import { answerGrammar, answerSchema } from '../request/fields';
+import { ChoicesResponder, type Dialect } from '../response/choices-responder';
 import { ScoredText } from '../response/scored-text';
 import { TextWriter, type Echo } from '../response/text-writer';
 
-const dialect: Dialect = {
-  idPrefix: 'cmpl-',
-  object: 'text_completion',
-  chunkObject: 'text_completion',
-};
+const dialect: Dialect = { object: 'text_completion', chunkObject: 'text_completion' };
 
 /** OpenAI's default. */
 const MAX_TOKENS = 16;
 
 export async function completions(service: Service, request: Request): Promise<Response> {
-  const body = await readBody(request, completionFields, service.limits.maxBodyBytes);
+  const body = await readBody(service, request, completionFields);
   checkSchemas([['response_format', answerSchema(body)]], service.limits);
   if (body.echo && body.resume)
     throw invalidValue('echo', 'would repeat the prompt in mid-stream: leave it out to resume');
   const prepare = (job: Job, shared: SharedOptions): Promise<Task> => completionTask(job, body, shared);
-  return serve(service, { request, body, dialect, promptCount: listPrompts(body).length, prepare });
+  return serve(service, { request, body, idPrefix: 'cmpl-', promptCount: listPrompts(body).length, prepare });
 }
 
 async function completionTask(job: Job, body: CompletionBody, shared: SharedOptions): Promise<Task> {
   const { model } = job;
   const schema = answerSchema(body);
-  const constraint = schema && job.own(await compileGrammar(model, { schema }));
+  const source = answerGrammar(body) ?? (schema && { schema });
+  const constraint = source && job.own(await compileGrammar(model, source));
   if (!shared.hooks?.length) await constraint?.catchUp(body.resume?.token_ids ?? []);
-  const prompts: Prompt[] = [];
+  const prompts: (readonly Token[])[] = [];
+  const writers: (() => TextWriter)[] = [];
   for (const given of listPrompts(body)) {
     if (given.length === 0) throw invalidValue('prompt', 'is empty: give some text or at least one token');
     const tokens = await promptTokens(job, given);
     const echo = body.echo ? await echoOf(job, given, tokens, body, shared) : undefined;
-    prompts.push({ tokens, writer: () => new TextWriter(model.tokenizer, body, echo) });
+    prompts.push(tokens);
+    writers.push(() => new TextWriter(model.tokenizer, body, echo));
   }
   const options = {
     ...shared,
@@ -52,7 +52,8 @@ async function completionTask(job: Job, body: CompletionBody, shared: SharedOpti
     sampler: constraint ? withProcessor(shared.sampler, constraint.processor) : shared.sampler,
     drafter: chain([constraint?.drafter, shared.drafter]),
   };
-  return { prompts, options, hasGrammar: constraint !== undefined };
+  const responder = new ChoicesResponder(job, dialect, writers, shared.seed);
+  return { prompts, options, hasGrammar: constraint !== undefined, responder };
 }
 
 async function echoOf(

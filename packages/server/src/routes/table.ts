@@ -1,7 +1,10 @@
 import type { Service } from '../generation/job';
 import { chatCompletions } from './chat';
 import { completions } from './completions';
+import { countTokens, messages } from './messages';
 import { listModels, showModel } from './models';
+import { responses } from './responses';
+import { detokenize, tokenize } from './tokenize';
 
 interface Route {
   readonly method: 'GET' | 'POST';
@@ -13,6 +16,11 @@ interface Route {
 const ROUTES = new Map<string, Route>([
   ['/v1/chat/completions', { method: 'POST', answer: chatCompletions }],
   ['/v1/completions', { method: 'POST', answer: completions }],
+  ['/v1/responses', { method: 'POST', answer: responses }],
+  ['/v1/messages', { method: 'POST', answer: messages }],
+  ['/v1/messages/count_tokens', { method: 'POST', answer: countTokens }],
+  ['/tokenize', { method: 'POST', answer: tokenize }],
+  ['/detokenize', { method: 'POST', answer: detokenize }],
   ['/v1/models', { method: 'GET', answer: listModels }],
   ['/metrics', { method: 'GET', answer: ({ metrics, roster }) => metrics.toResponse(roster.queued) }],
   ['/health', { method: 'GET', isPublic: true, answer: health }],

@@ -29,6 +29,7 @@ const REPLY_OPTIONS = {
   stop: true,
   collect: true,
   schema: true,
+  grammar: true,
   toolChoice: true,
   parallelCalls: true,
 } as const;

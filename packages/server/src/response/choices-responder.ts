@@ -1,11 +1,30 @@
 import type { GenerateResult, StreamChunk } from '@tokenstep/core';
+import type { ApiError } from '../api-error';
 import { systemFingerprint, type Job } from '../generation/job';
-import type { ChoiceWriter, Dialect, Task } from '../generation/task';
+import type { Responder, ServerEvent } from '../generation/task';
 import { LazyArray } from './json-parts';
 import { timingsOf, usageOf } from './usage';
 
-/** Turns the chunks of a request's choices into the JSON of its response. */
-export class Answer {
+/** The names in the responses of one route. */
+export interface Dialect {
+  readonly object: string;
+  readonly chunkObject: string;
+}
+
+/** Puts one choice into OpenAI's words. */
+export interface ChoiceWriter {
+  /**
+   * Is given every chunk, in order. In a stream it gives the chunk's fields, which hold until the next call, or nothing
+   * if the chunk adds nothing.
+   */
+  push(chunk: StreamChunk): Promise<object | undefined>;
+  /** Its fields when it is not streamed, after the last chunk. */
+  whole(result: GenerateResult): object;
+}
+
+/** Answers on the two routes whose responses have `choices`. */
+export class ChoicesResponder implements Responder {
+  readonly trailer = 'data: [DONE]\n\n';
   private readonly created = Math.floor(Date.now() / 1000);
   private readonly writers: ChoiceWriter[];
   private readonly results: GenerateResult[] = [];
@@ -14,17 +33,18 @@ export class Answer {
   constructor(
     private readonly job: Job,
     private readonly dialect: Dialect,
-    { prompts }: Task,
+    /** For each prompt, what makes the writer of one of its choices. */
+    makers: readonly (() => ChoiceWriter)[],
     private readonly seed?: number,
   ) {
-    this.writers = prompts.flatMap((prompt) => Array.from({ length: job.body.n }, () => prompt.writer()));
+    this.writers = makers.flatMap((make) => Array.from({ length: job.body.n }, make));
   }
 
   /**
    * One event for each chunk that adds something. A chunk's tokens and all that they release are in the same event, so a
    * stream that breaks between any two can be resumed.
    */
-  async *events(chunks: AsyncIterable<StreamChunk>): AsyncGenerator<object, void> {
+  async *events(chunks: AsyncIterable<StreamChunk>): AsyncGenerator<ServerEvent, void> {
     const { return_token_ids: wantsTokens, return_timings: wantsTimings, stream_options } = this.job.body;
     const wantsUsage = stream_options?.include_usage;
     const head = { ...this.head(this.dialect.chunkObject), ...(wantsUsage && { usage: null }) };
@@ -50,6 +70,10 @@ export class Answer {
         : undefined,
     }));
     return { ...this.head(this.dialect.object), choices, ...this.summary() };
+  }
+
+  failure(error: ApiError): ServerEvent {
+    return error.openAiBody;
   }
 
   private push(chunk: StreamChunk): Promise<object | undefined> {
