@@ -17,3 +17,15 @@
  */
 export { createTokenstep, type TokenstepProvider, type TokenstepProviderOptions } from './provider';
 export type { ModelSettings } from './request';
+export type {
+  CallOptions,
+  Content,
+  Finish,
+  NamedModel,
+  PromptMessage,
+  PromptPart,
+  SpecificationVersion,
+  StreamPart,
+  TokenstepLanguageModel,
+  ToolOutput,
+} from './specification';

@@ -1,30 +1,33 @@
-import type {
-  LanguageModelV3,
-  LanguageModelV3CallOptions,
-  LanguageModelV3Content,
-  LanguageModelV3Reasoning,
-  LanguageModelV3StreamPart,
-  LanguageModelV3Text,
-  SharedV3Warning,
-} from '@ai-sdk/provider';
+import type { LanguageModelV3Reasoning, LanguageModelV3Text, SharedV3Warning } from '@ai-sdk/provider';
 import { prepareChat, type ChatReply } from '@tokenstep/chat';
 import { stream, type Model } from '@tokenstep/core';
 import { PartWriter } from './parts';
-import { toChatRequest, warningsOf, type ModelSettings } from './request';
+import { toChatRequest, type ModelSettings } from './request';
+import type {
+  CallOptions,
+  Content,
+  Finish,
+  NamedModel,
+  SpecificationVersion,
+  StreamPart,
+  TokenstepLanguageModel,
+} from './specification';
+import { callWarnings } from './warnings';
 
-type Finish = Omit<Extract<LanguageModelV3StreamPart, { type: 'finish' }>, 'type'>;
-type Parts = AsyncGenerator<LanguageModelV3StreamPart, Finish | undefined>;
+type Parts = AsyncGenerator<StreamPart, Finish | undefined>;
 
-export function languageModel(modelId: string, model: Model, settings: ModelSettings): LanguageModelV3 {
+export function languageModel<Version extends SpecificationVersion>(
+  named: NamedModel<Version>,
+  model: Model,
+  settings: ModelSettings,
+): TokenstepLanguageModel<Version> {
   return {
-    specificationVersion: 'v3',
-    provider: 'tokenstep',
-    modelId,
+    ...named,
     // Claiming every address keeps the SDK from downloading a file that would only be refused.
     supportedUrls: { '*/*': [/^/] },
 
     async doGenerate(call) {
-      const content: LanguageModelV3Content[] = [];
+      const content: Content[] = [];
       const warnings: SharedV3Warning[] = [];
       let block: LanguageModelV3Text | LanguageModelV3Reasoning = { type: 'text', text: '' };
       for (const parts = answer(model, settings, call); ;) {
@@ -47,8 +50,8 @@ export function languageModel(modelId: string, model: Model, settings: ModelSett
       const first = await parts.next();
       // A reader that aborts may never read again, and must not keep the grammar.
       abortSignal.addEventListener('abort', () => void parts.return(undefined));
-      const readable = new ReadableStream<LanguageModelV3StreamPart>({
-        start: (controller) => controller.enqueue(first.value as LanguageModelV3StreamPart),
+      const readable = new ReadableStream<StreamPart>({
+        start: (controller) => controller.enqueue(first.value as StreamPart),
         async pull(controller) {
           const part = await nextPart(parts);
           abortSignal.throwIfAborted();
@@ -65,7 +68,7 @@ export function languageModel(modelId: string, model: Model, settings: ModelSett
   };
 }
 
-async function nextPart(parts: Parts): Promise<LanguageModelV3StreamPart> {
+async function nextPart(parts: Parts): Promise<StreamPart> {
   try {
     const { done, value } = await parts.next();
     return done ? { type: 'finish', ...(value as Finish) } : value;
@@ -75,11 +78,11 @@ async function nextPart(parts: Parts): Promise<LanguageModelV3StreamPart> {
 }
 
 /** Every part of a call but the last, which it returns. Nothing is computed until a part is asked for. */
-async function* answer(model: Model, settings: ModelSettings, call: LanguageModelV3CallOptions): Parts {
+async function* answer(model: Model, settings: ModelSettings, call: CallOptions): Parts {
   call.abortSignal?.throwIfAborted();
   using prepared = await prepareChat(model, toChatRequest(settings, call));
   const [reader, writer] = [prepared.reader(), new PartWriter()];
-  yield { type: 'stream-start', warnings: warningsOf(call) };
+  yield { type: 'stream-start', warnings: callWarnings(call, prepared.format) };
   for await (const chunk of stream(model, prepared.options)) {
     const { events, reply } = await reader.read(chunk);
     for (const event of events) yield* writer.write(event);

@@ -1,10 +1,10 @@
 import { UnsupportedFunctionalityError } from '@ai-sdk/provider';
-import type { LanguageModelV3Message, LanguageModelV3ToolResultOutput } from '@ai-sdk/provider';
 import type { Message, ToolCall } from '@tokenstep/core';
 import { isRecord } from '@tokenstep/core/authoring';
+import type { PromptMessage, ToolOutput } from './specification';
 
 /** The turns of one of the SDK's messages. Each tool result is a turn of its own. */
-export function toMessages({ role, content }: LanguageModelV3Message): Message[] {
+export function toMessages({ role, content }: PromptMessage): Message[] {
   if (role === 'system') return [{ role, content }];
   const said = { text: [] as string[], reasoning: [] as string[] };
   const toolCalls: ToolCall[] = [];
@@ -15,7 +15,7 @@ export function toMessages({ role, content }: LanguageModelV3Message): Message[]
       toolCalls.push({ id: part.toolCallId, name: part.toolName, arguments: argumentsOf(part.input) });
     else if (part.type === 'tool-result') {
       results.push({ role: 'tool', toolCallId: part.toolCallId, name: part.toolName, content: textOf(part.output) });
-    } else if (part.type === 'file') unsupported(`files (${part.mediaType})`);
+    } else if (part.type === 'file' || part.type === 'reasoning-file') unsupported(`files (${part.mediaType})`);
   }
   if (role === 'tool') return results;
   const thinking = said.reasoning.join('\n');
@@ -27,7 +27,7 @@ function argumentsOf(input: unknown): ToolCall['arguments'] {
   return isRecord(input) ? input : {};
 }
 
-function textOf(output: LanguageModelV3ToolResultOutput): string {
+function textOf(output: ToolOutput): string {
   switch (output.type) {
     case 'text':
     case 'error-text':

@@ -1,5 +1,5 @@
-import type { LanguageModelV3StreamPart } from '@ai-sdk/provider';
 import type { ReplyEvent } from '@tokenstep/core';
+import type { StreamPart } from './specification';
 
 /** Turns a reply's events into the SDK's stream parts, in which each run of text has a start and an end. */
 export class PartWriter {
@@ -7,7 +7,7 @@ export class PartWriter {
   private blocks = 0;
   private callId = '';
 
-  *write(event: ReplyEvent): Generator<LanguageModelV3StreamPart> {
+  *write(event: ReplyEvent): Generator<StreamPart> {
     switch (event.type) {
       case 'thinking':
       case 'text':
@@ -32,12 +32,12 @@ export class PartWriter {
     }
   }
 
-  *close(): Generator<LanguageModelV3StreamPart> {
+  *close(): Generator<StreamPart> {
     if (this.open) yield { type: `${this.open.kind}-end`, id: this.open.id };
     this.open = undefined;
   }
 
-  private *say(kind: 'text' | 'reasoning', delta: string): Generator<LanguageModelV3StreamPart> {
+  private *say(kind: 'text' | 'reasoning', delta: string): Generator<StreamPart> {
     if (this.open?.kind !== kind) {
       yield* this.close();
       this.open = { kind, id: String(this.blocks++) };

@@ -1,8 +1,8 @@
-import type { LanguageModelV3CallOptions, SharedV3Warning } from '@ai-sdk/provider';
-import type { ChatRequest } from '@tokenstep/chat';
+import type { ChatRequest, Thinking } from '@tokenstep/chat';
 import type { OptionNames } from '@tokenstep/core/authoring';
 import type { SamplerOptions } from '@tokenstep/sampler';
 import { toMessages } from './messages';
+import type { CallOptions } from './specification';
 
 /** What the AI SDK has no setting for. Those that it inherits are passed on to `chat`. */
 export interface ModelSettings extends Pick<
@@ -38,7 +38,7 @@ export const MODEL_SETTINGS: OptionNames<ModelSettings> = {
   cacheKey: true,
 };
 
-export function toChatRequest(settings: ModelSettings, call: LanguageModelV3CallOptions): ChatRequest {
+export function toChatRequest(settings: ModelSettings, call: CallOptions): ChatRequest {
   const { sampling, ...passed } = settings;
   const { responseFormat, toolChoice: choice = { type: 'auto' } } = call;
   const offered = choice.type === 'none' ? [] : (call.tools ?? []).filter((tool) => tool.type === 'function');
@@ -61,13 +61,14 @@ export function toChatRequest(settings: ModelSettings, call: LanguageModelV3Call
     })),
     toolChoice: choice.type === 'tool' ? { name: choice.toolName } : choice.type,
     schema: json && (json.schema ?? { type: ['object', 'array'] }),
+    thinking: thinkingOf(call, settings.thinking),
     stop: call.stopSequences,
     maxTokens: call.maxOutputTokens,
     signal: call.abortSignal,
   };
 }
 
-function samplerOptions(call: LanguageModelV3CallOptions, given: SamplerOptions = {}): SamplerOptions {
+function samplerOptions(call: CallOptions, given: SamplerOptions = {}): SamplerOptions {
   // As with hosted models, penalties count only what was generated.
   const options = { penalizePrompt: false, ...given };
   for (const key of ['temperature', 'topP', 'topK', 'presencePenalty', 'frequencyPenalty', 'seed'] as const) {
@@ -76,11 +77,9 @@ function samplerOptions(call: LanguageModelV3CallOptions, given: SamplerOptions 
   return options;
 }
 
-export function warningsOf({ tools = [], providerOptions }: LanguageModelV3CallOptions): SharedV3Warning[] {
-  const features = tools.flatMap((tool) => {
-    if (tool.type === 'provider') return `the provider's tool ${tool.id}`;
-    return tool.inputExamples ? `inputExamples of ${tool.name}` : [];
-  });
-  if (providerOptions?.tokenstep) features.push('providerOptions.tokenstep: give settings with the name of the model');
-  return features.map((feature) => ({ type: 'unsupported', feature }));
+/** A call's own `reasoning` wins over the model's setting. */
+function thinkingOf({ reasoning = 'provider-default' }: CallOptions, setting?: Thinking): Thinking | undefined {
+  if (reasoning === 'provider-default') return setting;
+  if (reasoning === 'none') return false;
+  return { effort: reasoning === 'max' ? 'xhigh' : reasoning };
 }

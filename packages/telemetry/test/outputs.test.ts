@@ -118,6 +118,16 @@ describe('OpenTelemetry', () => {
       },
       { attributes: { 'error.type': 'BACKEND_FAILED' }, value: { count: 1, sum: 0.013 } },
     ]);
+    const inference = (name: string) => points(`gen_ai.client.inference.${name}`);
+    const [now, earlier] = [await inference('duration'), await points('gen_ai.client.operation.duration')];
+    expect(now).toMatchObject((earlier ?? []).map(({ attributes, value }) => ({ attributes, value })));
+    const text = { 'gen_ai.token.modality': 'text' };
+    expect(await inference('usage.input_tokens')).toMatchObject([{ attributes: text, value: 4 }]);
+    expect(await inference('usage.output_tokens')).toMatchObject([{ attributes: text, value: 5 }]);
+    expect(await inference('operation.output_tokens')).toMatchObject([
+      { value: { sum: 5 } },
+      { attributes: { 'error.type': 'BACKEND_FAILED' }, value: { sum: 0 } },
+    ]);
     expect(await points('gen_ai.client.token.usage')).toMatchObject([
       { attributes: { 'gen_ai.token.type': 'input' }, value: { sum: 4 } },
       { attributes: { 'gen_ai.token.type': 'output' }, value: { sum: 5 } },

@@ -47,24 +47,50 @@ const seconds = (ms?: number): number | undefined => (ms === undefined ? undefin
 const by = (label: string, values: Record<string, number | undefined>): Sample[] =>
   Object.entries(values).map(([key, value]) => [value, { [label]: key }]);
 
-/** What each finished generation adds. The histograms have the names and the buckets of the `gen_ai` conventions. */
+const errorLabel = ({ errorType }: Profile): Labels | undefined =>
+  errorType ? { 'error.type': errorType } : undefined;
+
+const DURATION: Omit<Metric<Profile>, 'name'> = {
+  kind: 'histogram',
+  unit: 's',
+  description: 'The time of a whole generation.',
+  buckets: Array.from({ length: 14 }, (_, index) => (1 << index) / 100),
+  read: (profile) => [[seconds(profile.totalMs), errorLabel(profile)]],
+};
+
+function tokenHistogram(name: string, description: string, read: Metric<Profile>['read']): Metric<Profile> {
+  const buckets = Array.from({ length: 14 }, (_, index) => 1 << (2 * index));
+  return { name, kind: 'histogram', unit: '{token}', description, buckets, read };
+}
+
+/** The conventions want no measurement of 0. */
+function tokenCounter(name: string, description: string, count: (profile: Profile) => number): Metric<Profile> {
+  const read = (profile: Profile): Sample[] =>
+    count(profile) > 0 ? [[count(profile), { 'gen_ai.token.modality': 'text' }]] : [];
+  return { name: `gen_ai.client.inference.usage.${name}`, kind: 'counter', unit: '{token}', description, read };
+}
+
+/** What each finished generation adds. Those under `gen_ai` have the names and the buckets of its conventions. */
 export const GENERATION_METRICS: readonly Metric<Profile>[] = [
-  {
-    name: 'gen_ai.client.operation.duration',
-    kind: 'histogram',
-    unit: 's',
-    description: 'The time of a whole generation.',
-    buckets: Array.from({ length: 14 }, (_, index) => (1 << index) / 100),
-    read: ({ totalMs, errorType }) => [[seconds(totalMs), errorType ? { 'error.type': errorType } : undefined]],
-  },
-  {
-    name: 'gen_ai.client.token.usage',
-    kind: 'histogram',
-    unit: '{token}',
-    description: 'The tokens of a prompt, and those emitted.',
-    buckets: Array.from({ length: 14 }, (_, index) => 1 << (2 * index)),
-    read: ({ promptTokens, emittedTokens }) => by('gen_ai.token.type', { input: promptTokens, output: emittedTokens }),
-  },
+  { name: 'gen_ai.client.inference.duration', ...DURATION },
+  tokenHistogram('gen_ai.client.inference.operation.input_tokens', 'The tokens of a prompt.', (profile) => [
+    [profile.promptTokens, errorLabel(profile)],
+  ]),
+  tokenHistogram(
+    'gen_ai.client.inference.operation.output_tokens',
+    'The tokens that a generation emitted.',
+    (profile) => [[profile.emittedTokens, errorLabel(profile)]],
+  ),
+  tokenCounter('input_tokens', 'Prompt tokens, cached or not.', ({ promptTokens }) => promptTokens),
+  tokenCounter('cache_read.input_tokens', 'Prompt tokens found in a cache.', ({ reusedTokens }) => reusedTokens),
+  tokenCounter('output_tokens', 'Tokens emitted.', ({ emittedTokens }) => emittedTokens),
+  // The conventions have replaced these two, which dashboards still read.
+  { name: 'gen_ai.client.operation.duration', ...DURATION },
+  tokenHistogram(
+    'gen_ai.client.token.usage',
+    'The tokens of a prompt, and those emitted.',
+    ({ promptTokens, emittedTokens }) => by('gen_ai.token.type', { input: promptTokens, output: emittedTokens }),
+  ),
   {
     name: 'gen_ai.server.time_to_first_token',
     kind: 'histogram',

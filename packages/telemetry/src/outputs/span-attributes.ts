@@ -34,6 +34,7 @@ export function endAttributes(profile: Profile): SpanAttributes {
   return {
     'error.type': profile.errorType,
     'gen_ai.request.seed': profile.seed,
+    'gen_ai.response.model': profile.generation.modelName,
     'gen_ai.response.finish_reasons': [finishReason],
     'gen_ai.usage.input_tokens': profile.promptTokens,
     'gen_ai.usage.cache_read.input_tokens': profile.reusedTokens,
