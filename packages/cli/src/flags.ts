@@ -1,5 +1,5 @@
 import type { Lora } from '@tokenstep/core';
-import { InvalidArgumentError } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 
 export const MODEL_ARGUMENT = [
   '<model>',
@@ -18,6 +18,15 @@ export function integer(min: number): (text: string) => number {
 export function decimal(text: string): number {
   if (/^-?(\d+\.?\d*|\.\d+)(e-?\d+)?$/i.test(text)) return Number(text);
   throw new InvalidArgumentError('It must be a number, such as 0.8.');
+}
+
+/** A flag whose value is a format of weights, in any case, since llama.cpp and the names of files write `Q8_0`. */
+export function formatOption(flags: string, description: string): Option {
+  const formats = ['q8_0', 'q4_0'];
+  return new Option(flags, description).choices(formats).argParser((text) => {
+    if (formats.includes(text.toLowerCase())) return text.toLowerCase();
+    throw new InvalidArgumentError(`Allowed choices are ${formats.join(', ')}.`);
+  });
 }
 
 /** Gathers a flag that may be given several times, reading `\n`, `\t` and `\\` as escapes. */

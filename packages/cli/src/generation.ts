@@ -4,33 +4,25 @@ import { invalidArgument } from '@tokenstep/core/authoring';
 import { createSampler, type SamplerOptions } from '@tokenstep/sampler';
 import { lookupDrafter, modelDrafter, mtpDrafter } from '@tokenstep/speculative';
 import type { Command } from 'commander';
-import { decimal, escapedList, integer } from './flags';
+import { escapedList, integer } from './flags';
 import { modelCommand, type Loader, type ModelFlags } from './model';
+import { samplingFlags, withSamplingFlags, type SamplingFlags } from './sampling-flags';
 import { withTurnFlags, type TurnFlags } from './turn-flags';
 
 /** The options that the flags give to a plain generation and to a chat alike. */
 export type SharedOptions = Pick<GenerateOptions<unknown>, 'maxTokens' | 'stop' | 'sampler' | 'drafter' | 'window'>;
 
-export interface GenerationFlags extends ModelFlags, TurnFlags {
+export interface GenerationFlags extends ModelFlags, TurnFlags, SamplingFlags {
   maxTokens?: number;
   stop?: string[];
   window?: number | true;
   draft?: string;
   draftDepth?: number;
-  seed?: number;
-  temperature?: number;
-  topK?: number;
-  topP?: number;
-  minP?: number;
-  repeatPenalty?: number;
-  frequencyPenalty?: number;
-  presencePenalty?: number;
-  penaltyLastN?: number;
 }
 
 /** A command that generates text, with the flags that `run` and `chat` share. */
 export function generationCommand(name: string): Command {
-  return withTurnFlags(modelCommand(name))
+  const command = withTurnFlags(modelCommand(name))
     .option('--max-tokens <n>', 'the most tokens to generate (default: until the model stops)', integer(0))
     .option('--stop <text>', String.raw`a string that ends the text; may be repeated, and \n is a newline`, escapedList)
     .option(
@@ -39,20 +31,11 @@ export function generationCommand(name: string): Command {
       integer(1),
     )
     .option('--draft <drafter>', "speculate with 'lookup', with the model's own 'mtp' head, or with a smaller model")
-    .option('--draft-depth <n>', 'the most tokens in a draft of the mtp head (default: 3)', integer(1))
-    .option(
-      '--temperature <t>',
-      "default: the model's own; or else 0, which is greedy, or 1 with --seed, --top-k, --top-p or --min-p",
-      decimal,
-    )
-    .option('--top-k <n>', 'keep this many of the best tokens', integer(0))
-    .option('--top-p <p>', 'keep the best tokens that hold this share of the probability', decimal)
-    .option('--min-p <p>', 'keep the tokens at least this many times as likely as the best', decimal)
-    .option('--seed <n>', 'default: drawn and reported', integer(0))
-    .option('--repeat-penalty <x>', 'divide the logits of tokens that have appeared', decimal)
-    .option('--frequency-penalty <x>', 'subtract this for each time that a token has appeared', decimal)
-    .option('--presence-penalty <x>', 'subtract this if a token has appeared', decimal)
-    .option('--penalty-last-n <n>', 'tokens that the penalties see (default: all)', integer(0));
+    .option('--draft-depth <n>', 'the most tokens in a draft of the mtp head (default: 3)', integer(1));
+  return withSamplingFlags(
+    command,
+    "default: the model's own; or else 0, which is greedy, or 1 with --seed, --top-k, --top-p or --min-p",
+  );
 }
 
 /** Loads what the flags name, and turns the rest into options. */
@@ -75,11 +58,6 @@ export async function prepare(
     model,
     options: { maxTokens, stop, sampler, drafter, window: typeof window === 'number' ? { size: window } : window },
   };
-}
-
-function samplingFlags(flags: GenerationFlags): SamplerOptions {
-  const { seed, temperature, topK, topP, minP, repeatPenalty, frequencyPenalty, presencePenalty, penaltyLastN } = flags;
-  return { seed, temperature, topK, topP, minP, repeatPenalty, frequencyPenalty, presencePenalty, penaltyLastN };
 }
 
 function samplerFor(model: Model, given: SamplerOptions): SharedOptions['sampler'] {

@@ -1,7 +1,7 @@
 import type { LoadOptions, RetrievalInfo } from '@tokenstep/core';
 import { openModel, weightBytes, type CacheGroup, type Operation, type Plan } from '@tokenstep/models';
-import { Command, Option } from 'commander';
-import { MODEL_ARGUMENT } from './flags';
+import { Command } from 'commander';
+import { formatOption, MODEL_ARGUMENT } from './flags';
 import { formatBytes, ProgressBar } from './progress';
 
 interface InspectFlags extends Pick<LoadOptions, 'quantize'> {
@@ -15,7 +15,7 @@ export function inspectCommand(): Command {
   return new Command('inspect')
     .description("show a model's sizes, formats, template and memory, without loading its weights")
     .argument(...MODEL_ARGUMENT)
-    .addOption(new Option('--quantize <format>', 'as it would be if converted at load').choices(['q8_0', 'q4_0']))
+    .addOption(formatOption('--quantize <format>', 'as it would be if converted at load'))
     .option('--template', 'print the whole chat template, and nothing else')
     .option('--json', 'print one JSON object')
     .action(inspect);

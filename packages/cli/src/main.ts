@@ -2,6 +2,7 @@ import { TokenstepError } from '@tokenstep/core';
 import { Command } from 'commander';
 import { version } from '../package.json';
 import { benchCommand } from './bench';
+import { listCommand, pullCommand, removeCommand } from './cache';
 import { chatCommand } from './chat';
 import { doctorCommand } from './doctor';
 import { inspectCommand } from './inspect';
@@ -9,6 +10,7 @@ import { perplexityCommand } from './perplexity';
 import { quantizeCommand } from './quantize';
 import { runCommand } from './run';
 import { serveCommand } from './serve';
+import { tokenizeCommand } from './tokenize';
 
 // A reader such as `head` may leave early, which is no failure.
 process.stdout.on('error', ({ code, message }: NodeJS.ErrnoException) => {
@@ -26,6 +28,10 @@ try {
     .addCommand(runCommand())
     .addCommand(chatCommand())
     .addCommand(serveCommand())
+    .addCommand(pullCommand())
+    .addCommand(listCommand())
+    .addCommand(removeCommand())
+    .addCommand(tokenizeCommand())
     .addCommand(benchCommand())
     .addCommand(inspectCommand())
     .addCommand(quantizeCommand())

@@ -1,8 +1,8 @@
 import { basename } from 'node:path';
 import type { Backend, LoadOptions, Lora, Model } from '@tokenstep/core';
-import { Command, Option } from 'commander';
+import { Command } from 'commander';
 import { backendOptions, chooseBackend, type BackendFlags } from './backend';
-import { integer, loraList, MODEL_ARGUMENT } from './flags';
+import { formatOption, integer, loraList, MODEL_ARGUMENT } from './flags';
 import { ProgressBar } from './progress';
 
 export interface ModelFlags extends BackendFlags {
@@ -16,7 +16,7 @@ export function modelCommand(name: string): Command {
   const command = new Command(name)
     .argument(...MODEL_ARGUMENT)
     .option('--context-length <n>', "the most tokens in a sequence (default: the model's own)", integer(1))
-    .addOption(new Option('--quantize <format>', 'convert the weights as they load').choices(['q8_0', 'q4_0']))
+    .addOption(formatOption('--quantize <format>', 'convert the weights as they load'))
     .option('--lora <adapter[@scale]>', 'a PEFT folder, a GGUF adapter or hf:owner/repo; may be repeated', loraList);
   for (const option of backendOptions()) command.addOption(option);
   return command;
@@ -44,13 +44,15 @@ export class Loader implements AsyncDisposable {
 
   async load(source: string, options: Pick<LoadOptions, 'mtp'> = {}): Promise<Model> {
     const bar = new ProgressBar(process.stderr);
-    // A draft model comes second. It keeps its own context, and takes no adapter.
-    const { contextLength, lora } = this.models.length === 0 ? this.flags : ({} as Partial<ModelFlags>);
+    // A draft model, or any other after the first, keeps its own context and template, and takes no adapter.
+    const isFirst = this.models.length === 0;
+    const { contextLength, lora } = isFirst ? this.flags : ({} as Partial<ModelFlags>);
     try {
       const model = await this.backend.load(source, {
         ...this.shared,
         ...options,
         contextLength,
+        chatTemplate: isFirst ? this.shared.chatTemplate : undefined,
         quantize: this.flags.quantize,
         onProgress: (progress) => bar.show(progress),
       });

@@ -1,4 +1,5 @@
 import type { LoadProgress } from '@tokenstep/core';
+import { resolveModel } from '@tokenstep/models';
 
 const BAR_WIDTH = 24;
 const CLEAR_LINE = '\r\x1b[K';
@@ -30,6 +31,12 @@ export class ProgressBar {
   clear(): void {
     if (this.output.isTTY && this.drawn !== undefined) this.output.write(CLEAR_LINE);
   }
+}
+
+/** The path of a source, which is first downloaded, with a progress bar, if it is on the hub. */
+export function download(source: string): Promise<string> {
+  const bar = new ProgressBar(process.stderr);
+  return resolveModel(source, { onProgress: (progress) => bar.show(progress) }).finally(() => bar.clear());
 }
 
 export function formatBytes(bytes: number): string {

@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { expandPath, quantizeModel, type QuantizeOptions } from '@tokenstep/models';
-import { Command, Option } from 'commander';
-import { MODEL_ARGUMENT } from './flags';
+import { Command } from 'commander';
+import { formatOption, MODEL_ARGUMENT } from './flags';
 import { formatBytes, ProgressBar } from './progress';
 
 export function quantizeCommand(): Command {
@@ -9,7 +9,7 @@ export function quantizeCommand(): Command {
     .description('write a model as a quantised GGUF file, which llama.cpp loads too')
     .argument(...MODEL_ARGUMENT)
     .argument('<output>', 'the .gguf file to write')
-    .addOption(new Option('--type <format>', 'the format of the matrices').choices(['q8_0', 'q4_0']).default('q8_0'))
+    .addOption(formatOption('--type <format>', 'the format of the matrices').default('q8_0'))
     .action(quantize);
 }
 

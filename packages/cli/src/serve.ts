@@ -1,13 +1,15 @@
 import { TokenstepError, type Drafter, type Lora } from '@tokenstep/core';
+import { invalidArgument } from '@tokenstep/core/authoring';
 import { createHandler, listen } from '@tokenstep/server';
 import { Option, type Command } from 'commander';
 import { escapedList, integer, variantList } from './flags';
 import { prepare, type GenerationFlags } from './generation';
 import { readTextFile } from './input';
 import { Loader, modelCommand, modelName, type ModelFlags } from './model';
+import { samplingFlags, withSamplingFlags, type SamplingFlags } from './sampling-flags';
 
-interface ServeFlags extends ModelFlags, Pick<GenerationFlags, 'draft' | 'draftDepth'> {
-  name?: string;
+interface ServeFlags extends ModelFlags, SamplingFlags, Pick<GenerationFlags, 'draft' | 'draftDepth'> {
+  name?: string[];
   variant?: Map<string, Lora[]>;
   host?: string;
   port?: number;
@@ -23,13 +25,21 @@ interface ServeFlags extends ModelFlags, Pick<GenerationFlags, 'draft' | 'draftD
 const MIB = 1 << 20;
 
 export function serveCommand(): Command {
-  return modelCommand('serve')
-    .description("serve a model through OpenAI's routes")
+  return withSamplingFlags(modelCommand('serve'), "for requests that give none (default: the model's own, or else 1)")
+    .description("serve models through OpenAI's and Anthropic's routes")
+    .argument(
+      '[others...]',
+      'more models; --context-length, --lora, --variant, --chat-template and --draft are for the first',
+    )
     .option('--port <n>', 'default: 8080; 0 takes any that is free', integer(0))
     .option('--host <address>', 'default: 127.0.0.1, which only this machine can reach')
-    .option('--name <name>', "what requests call the model (default: the last part of <model>'s path)")
+    .option(
+      '--name <name>',
+      'what requests call a model, once for each (default: the last part of its path)',
+      (name, earlier: string[] = []) => [...earlier, name],
+    )
     .option('--variant <name=adapter>', 'serve a LoRA adapter as a model of its own; may be repeated', variantList)
-    .addOption(new Option('--api-key <key>', 'the bearer token that requests need').env('TOKENSTEP_API_KEY'))
+    .addOption(new Option('--api-key <key>', 'the key that requests need').env('TOKENSTEP_API_KEY'))
     .option('--allow-host <name>', 'a name that the Host header may give; may be repeated', escapedList)
     .option('--allow-origin <origin>', 'a web page that may call the server; may be repeated', escapedList)
     .option('--share-cache', 'let clients with different credentials share the prefix cache')
@@ -42,17 +52,21 @@ export function serveCommand(): Command {
 }
 
 /** It listens before it loads, so that a port in use costs no download, and `/health` can say that it is not ready. */
-async function serve(source: string, flags: ServeFlags): Promise<void> {
-  const { name = modelName(source), host, port, apiKey, shareCache, maxQueue, cacheMib } = flags;
-  if (flags.variant?.has(name))
-    throw new TokenstepError(
-      'INVALID_ARGUMENT',
-      `The model and a variant are both called ${name}: rename one of them.`,
-    );
+async function serve(source: string, others: string[], flags: ServeFlags): Promise<void> {
+  const { host, port, apiKey, shareCache, maxQueue, cacheMib } = flags;
+  const [name, ...otherNames] = chooseNames([source, ...others], flags);
   // Jinja drops a final newline itself.
   const chatTemplate = flags.chatTemplate === undefined ? undefined : `${await readTextFile(flags.chatTemplate)}\n`;
   const settings: { drafter?: Drafter } = {};
-  const handler = createHandler({ models: {}, apiKey, shareCache, limits: { maxQueue }, configure: () => settings });
+  const handler = createHandler({
+    models: {},
+    apiKey,
+    shareCache,
+    sampling: samplingFlags(flags),
+    limits: { maxQueue },
+    // A drafter suits only the first model and its variants.
+    configure: (request) => (otherNames.includes(request.modelName) ? {} : settings),
+  });
   await using loader = new Loader(flags, { chatTemplate, scheduler: { cacheBytes: cacheMib && cacheMib * MIB } });
   await using server = await listen(handler, {
     host,
@@ -66,11 +80,22 @@ async function serve(source: string, flags: ServeFlags): Promise<void> {
   settings.drafter = options.drafter;
   const models = new Map([[name, model]]);
   for (const [variant, lora] of flags.variant ?? []) models.set(variant, await model.adapt({ lora }));
+  for (const [index, other] of others.entries()) models.set(otherNames[index], await loader.load(other));
   const stopped = stopSignal();
   await Promise.all([...models].map((named) => handler.setModel(...named)));
   console.log(`Serving ${[...models.keys()].join(', ')} at ${server.url}/v1`);
   await stopped;
   console.error('Finishing the answers under way. Another signal ends them at once.');
+}
+
+/** What requests call each model. */
+function chooseNames(sources: readonly string[], { name: given = [], variant = new Map() }: ServeFlags): string[] {
+  if (given.length > sources.length) throw invalidArgument('--name', 'given at most once for each model', given);
+  const names = sources.map((source, index) => given.at(index) ?? modelName(source));
+  const repeated = names.find((name, index) => names.indexOf(name) !== index || variant.has(name));
+  if (repeated === undefined) return names;
+  const pair = variant.has(repeated) ? 'The model and a variant' : 'Two models';
+  throw new TokenstepError('INVALID_ARGUMENT', `${pair} are both called ${repeated}: rename one of them with --name.`);
 }
 
 /** Resolves at the first SIGTERM or SIGINT, and leaves the next its usual effect. */

@@ -90,3 +90,21 @@ test('--variant serves an adapter as a model of its own, which answers as --lora
   expect(await answer(both, 'tuned')).toEqual(await answer(tuned, 'llama'));
   expect((await answer(both, 'tuned')).choices).not.toEqual((await answer(both, 'llama')).choices);
 });
+
+test('it serves several models, and its sampling flags are the defaults of requests', async () => {
+  const other = fixture('tiny/llama.gguf');
+  const { name, url } = await serve([other, '--name', 'first', '--temp', '1.5', '--top-k', '50', '--seed', '3']);
+  expect(name).toBe('first, llama.gguf');
+  async function complete(body: object) {
+    const headers = { 'content-type': 'application/json' };
+    const request = { method: 'POST', headers, body: JSON.stringify({ model: 'llama.gguf', prompt: 'a b', ...body }) };
+    const { choices } = (await (await fetch(`${url}/v1/completions`, request)).json()) as {
+      choices: { text: string }[];
+    };
+    return choices[0].text;
+  }
+  const text = await complete({});
+  expect(await complete({ temperature: 1.5, top_k: 50, seed: 3 })).toBe(text);
+  expect(await complete({ temperature: 0 })).not.toBe(text);
+  expect(tokenstep(['serve', MODEL, MODEL, '--port', '0']).stderr).toMatch(/^error: Two models are both called llama/);
+});

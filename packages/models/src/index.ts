@@ -24,6 +24,7 @@ export { expandPath } from './files/paths';
 export type { Settings } from './files/settings';
 export type { WeightFormat } from './files/tensor';
 export { writeWhole } from './files/write';
+export { listCachedModels, removeCachedModel, type CachedRepository } from './hub/inventory';
 export { openModel, type OpenedModel } from './open-model';
 export type { PlanOutline } from './plan/build-plan';
 export type { CacheGroup, CachePart, KvShape, StateShape } from './plan/cache-groups';

@@ -17,7 +17,7 @@ import { isCommit } from './reference';
  *     models--owner--repo/trees/<commit>.json         the commit's list of files, which we only read
  */
 export class RepoCache {
-  private readonly root: string;
+  readonly root: string;
 
   constructor(cache: string, repo: string) {
     this.root = join(cache, `models--${repo.replace('/', '--')}`);

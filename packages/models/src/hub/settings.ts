@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { invalidArgument } from '@tokenstep/core/authoring';
 import { expandPath } from '../files/paths';
 import { readText } from '../files/read';
@@ -32,17 +32,24 @@ export interface Timeout {
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
 
+function homeFolder(): string {
+  return pathIn('HF_HOME') ?? join(pathIn('XDG_CACHE_HOME') ?? join(homedir(), '.cache'), 'huggingface');
+}
+
+export function cacheFolder(): string {
+  return resolve(pathIn('HF_HUB_CACHE', 'HUGGINGFACE_HUB_CACHE') ?? join(homeFolder(), 'hub'));
+}
+
 /** Reads the variables that Hugging Face's own clients read. */
 export async function hubSettings(): Promise<HubSettings> {
-  const home = pathIn('HF_HOME') ?? join(pathIn('XDG_CACHE_HOME') ?? join(homedir(), '.cache'), 'huggingface');
   const endpoint = (firstSet('HF_ENDPOINT')?.value ?? 'https://huggingface.co').replace(/\/+$/, '');
   if (!isWebAddress(endpoint)) throw invalidArgument('HF_ENDPOINT', 'an http or https URL', withoutLogin(endpoint));
   const withholdsToken = isOn(firstSet('HF_HUB_DISABLE_IMPLICIT_TOKEN'));
   const offline = firstSet('HF_HUB_OFFLINE', 'TRANSFORMERS_OFFLINE');
   return {
     endpoint,
-    cache: pathIn('HF_HUB_CACHE', 'HUGGINGFACE_HUB_CACHE') ?? join(home, 'hub'),
-    token: withholdsToken ? undefined : await readToken(home),
+    cache: cacheFolder(),
+    token: withholdsToken ? undefined : await readToken(homeFolder()),
     withholdsToken,
     offlineBy: isOn(offline) ? offline?.name : undefined,
     metadataTimeout: timeoutIn('HF_HUB_ETAG_TIMEOUT'),
