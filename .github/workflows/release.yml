@@ -123,16 +123,12 @@ jobs:
       id-token: write
     steps:
       - uses: actions/checkout@v5
+      # Trusted publishing needs npm 11.5.1 or later, which this Node has.
       - uses: actions/setup-node@v5
-        with: { node-version: 20, package-manager-cache: false }
+        with: { node-version: 24, package-manager-cache: false }
       - uses: actions/download-artifact@v5
         with: { name: tarballs, path: build }
       - name: Check that the tag is the packages' version
         run: ls "build/packages/tokenstep-core-${GITHUB_REF_NAME#v}.tgz"
-      - name: Publish with provenance
-        env:
-          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
-        run: |
-          registry=$(npm config get registry)
-          npm config set "${registry#https:}:_authToken" "$NPM_TOKEN"
-          node scripts/release/publish.mjs --provenance
+      - name: Publish as a trusted publisher, with provenance
+        run: node scripts/release/publish.mjs --provenance

@@ -8,6 +8,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, write
 import { basename, dirname, join } from 'node:path';
 import { installedHeaders } from '../compile-addon.mjs';
 import { root, run, runNpm } from '../run.mjs';
+import { publishedReadme } from './published-readme.mjs';
 
 /** @typedef {Record<string, any>} Manifest */
 
@@ -158,6 +159,11 @@ async function stagePackage(folder) {
   const manifest = JSON.parse(readFileSync(join(root, 'packages', folder, 'package.json'), 'utf8'));
   if (manifest.private) return;
   copy(join(root, 'packages', folder), [...manifest.files, 'README.md', 'CHANGELOG.md'], join(stage, folder));
+  if (GITHUB_REPOSITORY) {
+    const readme = join(stage, folder, 'README.md');
+    const files = `${GITHUB_SERVER_URL}/${GITHUB_REPOSITORY}/blob/v${manifest.version}`;
+    writeFileSync(readme, publishedReadme(readFileSync(readme, 'utf8'), `packages/${folder}`, files));
+  }
   // A plan must meet the addon of its own release, and changesets would leave a peer's range at an earlier one.
   setOurRanges(manifest.dependencies, manifest.version);
   setOurRanges(manifest.peerDependencies, `^${manifest.version}`);

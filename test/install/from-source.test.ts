@@ -35,7 +35,9 @@ test('installing the last commit from its git URL gives a working command', asyn
   const folder = scratchFolder();
   writeFileSync(join(folder, 'package.json'), '{ "private": true }');
   const CCACHE_BASEDIR = run(folder, ['npm', 'config', 'get', 'cache']).trim();
-  run(folder, ['npm', 'install', '--prefer-offline', `git+${pathToFileURL(ROOT).href}`], { CCACHE_BASEDIR });
+  run(folder, ['npm', 'install', '--prefer-offline', '--allow-git=root', `git+${pathToFileURL(ROOT).href}`], {
+    CCACHE_BASEDIR,
+  });
 
   const args = ['run', MODEL, 'a b c', '--raw', '--seed', '3', '--max-tokens', '16'];
   const expected = inCheckout(join(ROOT, 'packages/cli/bin/tokenstep.js'), ...args);
