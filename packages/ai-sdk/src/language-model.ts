@@ -80,7 +80,7 @@ async function nextPart(parts: Parts): Promise<StreamPart> {
 /** Every part of a call but the last, which it returns. Nothing is computed until a part is asked for. */
 async function* answer(model: Model, settings: ModelSettings, call: CallOptions): Parts {
   call.abortSignal?.throwIfAborted();
-  using prepared = await prepareChat(model, toChatRequest(settings, call));
+  using prepared = await prepareChat(model, toChatRequest(model, settings, call));
   const [reader, writer] = [prepared.reader(), new PartWriter()];
   yield { type: 'stream-start', warnings: callWarnings(call, prepared.format) };
   for await (const chunk of stream(model, prepared.options)) {

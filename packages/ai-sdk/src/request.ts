@@ -1,6 +1,8 @@
 import type { ChatRequest, Thinking } from '@tokenstep/chat';
+import type { Drafter, Model } from '@tokenstep/core';
 import type { OptionNames } from '@tokenstep/core/authoring';
 import type { SamplerOptions } from '@tokenstep/sampler';
+import { chooseDrafter } from '@tokenstep/speculative';
 import { toMessages } from './messages';
 import type { CallOptions } from './specification';
 
@@ -12,7 +14,6 @@ export interface ModelSettings extends Pick<
   | 'format'
   | 'parallelCalls'
   | 'describeSchema'
-  | 'drafter'
   | 'draftLength'
   | 'hooks'
   | 'telemetry'
@@ -21,6 +22,8 @@ export interface ModelSettings extends Pick<
 > {
   /** Any of the sampler's controls. A call's own `temperature`, `topP`, `topK`, penalties and `seed` win. */
   sampling?: SamplerOptions;
+  /** Default: the model's prediction head if one was loaded, and lookup otherwise. `false` turns that off. */
+  drafter?: Drafter | false;
 }
 
 export const MODEL_SETTINGS: OptionNames<ModelSettings> = {
@@ -38,8 +41,8 @@ export const MODEL_SETTINGS: OptionNames<ModelSettings> = {
   cacheKey: true,
 };
 
-export function toChatRequest(settings: ModelSettings, call: CallOptions): ChatRequest {
-  const { sampling, ...passed } = settings;
+export function toChatRequest(model: Model, settings: ModelSettings, call: CallOptions): ChatRequest {
+  const { sampling, drafter, ...passed } = settings;
   const { responseFormat, toolChoice: choice = { type: 'auto' } } = call;
   const offered = choice.type === 'none' ? [] : (call.tools ?? []).filter((tool) => tool.type === 'function');
   const json = responseFormat?.type === 'json' ? responseFormat : undefined;
@@ -52,6 +55,7 @@ export function toChatRequest(settings: ModelSettings, call: CallOptions): ChatR
   return {
     ...passed,
     ...samplerOptions(call, sampling),
+    drafter: chooseDrafter(model, drafter),
     messages,
     tools: offered.map(({ name, description, inputSchema, strict }) => ({
       name,

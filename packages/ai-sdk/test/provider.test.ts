@@ -229,3 +229,14 @@ describe('on SmolLM2', () => {
     await vi.waitFor(() => expect(smol.cacheUsage().pages).toBe(0));
   });
 });
+
+test.each([
+  [undefined, true],
+  [false as const, false],
+])('with the drafter %s, drafting is %s', async (drafter, drafts) => {
+  const prompt = 'one two three four five';
+  const model = await scripted({ script: reply(prompt) });
+  const { text } = await generateText({ model: provide(model, { drafter, draftLength: 4 }), prompt, temperature: 0 });
+  expect(text).toBe(prompt);
+  expect(model.counters().steps < prompt.length).toBe(drafts);
+});

@@ -57,7 +57,6 @@ export async function prepareChat(model: Model, request: Omit<ChatRequest, 'onCh
   const grammar = constraint && (loop.window ? constraint : readingInjections(constraint));
   let sampler = grammar ? withProcessor(freeSampler, grammar.processor) : freeSampler;
   if (format.thinking !== 'none') sampler = closingThinking(sampler, model, format, budget);
-  const drafters = [grammar?.drafter, loop.drafter].filter((drafter) => drafter !== undefined);
 
   const parsing = {
     format,
@@ -72,7 +71,7 @@ export async function prepareChat(model: Model, request: Omit<ChatRequest, 'onCh
       ...loop,
       prompt: tokens,
       sampler,
-      drafter: drafters.length > 1 ? chainDrafters(...drafters) : drafters.at(0),
+      drafter: chainDrafters(grammar?.drafter, loop.drafter),
       telemetry: loop.telemetry && asChat(loop.telemetry),
     },
     format,

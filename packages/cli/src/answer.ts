@@ -91,7 +91,7 @@ function summary(
     `answer: ${usage.completionTokens} tokens${rate(speed.decode)}`,
     usage.droppedTokens > 0 && `dropped: ${usage.droppedTokens} tokens`,
     usage.droppedMessages > 0 && `dropped: ${usage.droppedMessages} messages`,
-    speculation && `draft: ${speculation.accepted} of ${speculation.drafted} accepted`,
+    speculation && speculation.drafted > 0 && `draft: ${speculation.accepted} of ${speculation.drafted} accepted`,
     speculation?.error && `drafter failed: ${speculation.error.message}`,
     isSeedDrawn && `seed: ${String(seed)}`,
     `finish: ${finishReason}`,

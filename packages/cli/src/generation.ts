@@ -2,7 +2,7 @@ import { samplingFor } from '@tokenstep/chat';
 import type { Drafter, GenerateOptions, Model } from '@tokenstep/core';
 import { invalidArgument } from '@tokenstep/core/authoring';
 import { createSampler, type SamplerOptions } from '@tokenstep/sampler';
-import { lookupDrafter, modelDrafter, mtpDrafter } from '@tokenstep/speculative';
+import { chooseDrafter, lookupDrafter, modelDrafter, mtpDrafter } from '@tokenstep/speculative';
 import type { Command } from 'commander';
 import { escapedList, integer } from './flags';
 import { modelCommand, type Loader, type ModelFlags } from './model';
@@ -30,7 +30,7 @@ export function generationCommand(name: string): Command {
       "go on past the context with a sliding window (default size: the model's context)",
       integer(1),
     )
-    .option('--draft <drafter>', "speculate with 'lookup', with the model's own 'mtp' head, or with a smaller model")
+    .option('--draft <drafter>', "'lookup' (the default), 'none', the model's own 'mtp' head, or a draft model")
     .option('--draft-depth <n>', 'the most tokens in a draft of the mtp head (default: 3)', integer(1));
   return withSamplingFlags(
     command,
@@ -51,9 +51,10 @@ export async function prepare(
   const model = await loader.load(source, { mtp: draft === 'mtp' });
   const sampler = samplerFor(model, samplingFlags(flags));
   let drafter: Drafter | undefined;
-  if (draft === 'lookup') drafter = lookupDrafter();
+  if (draft === undefined) drafter = chooseDrafter(model);
+  else if (draft === 'lookup') drafter = lookupDrafter();
   else if (draft === 'mtp') drafter = mtpDrafter({ depth: draftDepth });
-  else if (draft !== undefined) drafter = modelDrafter(await loader.load(draft));
+  else if (draft !== 'none') drafter = modelDrafter(await loader.load(draft));
   return {
     model,
     options: { maxTokens, stop, sampler, drafter, window: typeof window === 'number' ? { size: window } : window },

@@ -46,7 +46,7 @@ export function serveCommand(): Command {
     .option('--max-queue <n>', 'choices that may be generating or waiting to (default: 64)', integer(1))
     .option('--cache-mib <n>', 'the most memory for the KV cache (default: three quarters of what is free)', integer(1))
     .option('--chat-template <file>', "a Jinja template to use in place of the model's")
-    .option('--draft <drafter>', "'lookup', 'mtp' or a smaller model, as in run")
+    .option('--draft <drafter>', "'lookup', 'none', 'mtp' or a draft model, as in run")
     .option('--draft-depth <n>', 'the most tokens in a draft of the mtp head, as in run', integer(1))
     .action(serve);
 }
@@ -57,15 +57,15 @@ async function serve(source: string, others: string[], flags: ServeFlags): Promi
   const [name, ...otherNames] = chooseNames([source, ...others], flags);
   // Jinja drops a final newline itself.
   const chatTemplate = flags.chatTemplate === undefined ? undefined : `${await readTextFile(flags.chatTemplate)}\n`;
-  const settings: { drafter?: Drafter } = {};
+  const settings: { drafter?: Drafter | false } = {};
   const handler = createHandler({
     models: {},
     apiKey,
     shareCache,
     sampling: samplingFlags(flags),
     limits: { maxQueue },
-    // A drafter suits only the first model and its variants.
-    configure: (request) => (otherNames.includes(request.modelName) ? {} : settings),
+    // A drafter suits only the first model and its variants, but turning speculation off applies to all.
+    configure: (request) => (settings.drafter && otherNames.includes(request.modelName) ? {} : settings),
   });
   await using loader = new Loader(flags, { chatTemplate, scheduler: { cacheBytes: cacheMib && cacheMib * MIB } });
   await using server = await listen(handler, {
@@ -77,7 +77,7 @@ async function serve(source: string, others: string[], flags: ServeFlags): Promi
 
   const { model, options } = await prepare(loader, source, flags);
   options.drafter?.check?.(model);
-  settings.drafter = options.drafter;
+  settings.drafter = options.drafter ?? false;
   const models = new Map([[name, model]]);
   for (const [variant, lora] of flags.variant ?? []) models.set(variant, await model.adapt({ lora }));
   for (const [index, other] of others.entries()) models.set(otherNames[index], await loader.load(other));

@@ -12,6 +12,12 @@ test('--draft mtp drafts to its depth, and changes no token', () => {
   expect(speculation.byDepth).toHaveLength(1);
 });
 
+test('speculation is on unless --draft none turns it off', () => {
+  const [usual, plain] = [[], ['--draft', 'none']].map((flags) => JSON.parse(run('llama.gguf', ...flags).stdout));
+  expect(usual.tokens).toEqual(plain.tokens);
+  expect([typeof usual.speculation, typeof plain.speculation]).toEqual(['object', 'undefined']);
+});
+
 test.each([
   [['--draft', 'mtp'], /prediction head/],
   [['--draft-depth', '2'], /--draft must be 'mtp'/],

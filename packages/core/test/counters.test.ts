@@ -64,8 +64,8 @@ test('steps, rows, batch sizes, waits and holds', async () => {
     pages: 10 + 7,
   });
   expect(reports).toEqual([
-    { succeeded: true, position: 0, rows: 8, outputRows: 8, batchRows: 16, waitMs: 37, holdMs: 16 },
-    { succeeded: true, position: 8, rows: 19, outputRows: 19, batchRows: 19, waitMs: 0, holdMs: 19 },
+    { succeeded: true, position: 0, rows: 8, outputRows: 8, batchRows: 16, batchSteps: 2, waitMs: 37, holdMs: 16 },
+    { succeeded: true, position: 8, rows: 19, outputRows: 19, batchRows: 19, batchSteps: 1, waitMs: 0, holdMs: 19 },
   ]);
 });
 
@@ -99,8 +99,8 @@ test('a failed batch is held and reported, and its rows count only when they suc
     pages: 1,
   });
   expect(reports).toEqual([
-    { succeeded: false, position: 0, rows: 3, outputRows: 1, batchRows: 5, waitMs: 0, holdMs: 5 },
-    { succeeded: true, position: 0, rows: 3, outputRows: 1, batchRows: 3, waitMs: 2, holdMs: 3 },
+    { succeeded: false, position: 0, rows: 3, outputRows: 1, batchRows: 5, batchSteps: 2, waitMs: 0, holdMs: 5 },
+    { succeeded: true, position: 0, rows: 3, outputRows: 1, batchRows: 3, batchSteps: 1, waitMs: 2, holdMs: 3 },
   ]);
 });
 

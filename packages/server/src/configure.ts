@@ -1,4 +1,4 @@
-import type { GenerateOptions, Model, ReplyFormat, Sampler, SequenceOptions } from '@tokenstep/core';
+import type { Drafter, GenerateOptions, Model, ReplyFormat, Sampler, SequenceOptions } from '@tokenstep/core';
 import type { OptionNames } from '@tokenstep/core/authoring';
 import type { SamplerOptions } from '@tokenstep/sampler';
 import type { Observer } from '@tokenstep/telemetry';
@@ -28,7 +28,9 @@ export interface RequestContext {
 }
 
 /** What {@link Configure} may set. Options that `generate` has too mean what they mean there. */
-export interface RequestSettings extends SequenceOptions, Pick<GenerateOptions, 'drafter' | 'draftLength' | 'hooks'> {
+export interface RequestSettings extends SequenceOptions, Pick<GenerateOptions, 'draftLength' | 'hooks'> {
+  /** Default: the model's prediction head if one was loaded, and lookup otherwise. `false` turns that off. */
+  drafter?: Drafter | false;
   /** Takes the default's place. The grammar of `response_format` and `tool_choice` still masks the logits that it sees. */
   sampler?: Sampler<unknown>;
   /** They hear of this request's generations. */

@@ -89,3 +89,14 @@ test.each([
   });
   expect(choices[0].text).toBe(text);
 });
+
+test.each([
+  [undefined, true],
+  [false as const, false],
+])('with the drafter %s, drafting is %s', async (drafter, drafts) => {
+  const said = 'one two three four five';
+  const { client } = await servingScript({ script: reply(said) }, { configure: () => ({ drafter, draftLength: 4 }) });
+  const chunks = await collect(streamChat(client, { messages: user(said), temperature: 0, return_timings: true }));
+  expect(replyOf(chunks).text).toBe(said);
+  expect(Number(chunks.at(-1)?.timings?.accepted_draft_tokens) > 0).toBe(drafts);
+});

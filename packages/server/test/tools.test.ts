@@ -49,7 +49,8 @@ const functionsOf = (message: { tool_calls?: object[] }) =>
   parsed((message.tool_calls ?? []).map((call) => (call as { function: never }).function));
 
 describe.each(CASES)('$replyFormat.toolFormat', ({ replyFormat, said, thinking, text, calls }) => {
-  const start = () => servingScript({ script: reply(said) }, { configure: () => ({ replyFormat }) });
+  // With no drafter each chunk is one token, so the calls arrive in many parts.
+  const start = () => servingScript({ script: reply(said) }, { configure: () => ({ replyFormat, drafter: false }) });
 
   test('thinking, text and calls come apart, whole or streamed', async () => {
     const { client } = await start();

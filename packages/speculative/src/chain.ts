@@ -8,7 +8,12 @@ interface Link {
 }
 
 /** Asks each drafter in turn, and takes the first guess that is not empty. Put the cheapest first. */
-export function chainDrafters(...drafters: readonly Drafter[]): Drafter {
+export function chainDrafters(...drafters: readonly Drafter[]): Drafter;
+/** The same for drafters that may be missing. It gives undefined if they all are. */
+export function chainDrafters(...drafters: readonly (Drafter | undefined)[]): Drafter | undefined;
+export function chainDrafters(...given: readonly (Drafter | undefined)[]): Drafter | undefined {
+  const drafters = given.filter((drafter) => drafter !== undefined);
+  if (given.length > 0 && drafters.length <= 1) return drafters.at(0);
   const chain: Drafter<Link[]> = {
     name: drafters.map(({ name = 'custom' }) => name).join('+'),
     check: (model) => drafters.forEach((drafter) => drafter.check?.(model)),

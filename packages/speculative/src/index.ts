@@ -19,6 +19,7 @@
 export { acceptDraft, adaptiveLength, createDecoder, fixedLength } from '@tokenstep/core';
 export type { Decoder, Drafter, DraftPolicy, DraftRequest, DraftSetup, SpeculationStatistics } from '@tokenstep/core';
 export { chainDrafters } from './chain';
+export { chooseDrafter } from './choose-drafter';
 export { createCorpus, type Corpus, type CorpusMatch, type CorpusOptions } from './corpus';
 export { lookupDrafter, type LookupOptions } from './lookup-drafter';
 export { modelDrafter, type ModelDrafterOptions } from './model-drafter';

@@ -8,6 +8,7 @@ import {
   runInSlices,
   type Work,
 } from '@tokenstep/core/authoring';
+import { CopyTracker } from './copy-tracker';
 import type { Corpus } from './corpus';
 import { longestMatch, NgramIndex, type Match } from './ngram-index';
 
@@ -24,11 +25,13 @@ export interface LookupOptions {
 interface LookupRun {
   readonly own: NgramIndex;
   readonly predicted: NgramIndex;
+  readonly copy: CopyTracker;
 }
 
 /**
  * Finds the longest earlier match for the end of the text, and guesses that what followed then follows now. It needs no
- * model, and its cost for each token does not grow with the context. A longer match earns a longer guess.
+ * model, and its cost for each token does not grow with the context. A longer match earns a longer guess, and a long
+ * copy is followed across a small edit.
  */
 export function lookupDrafter(options: LookupOptions = {}): Drafter {
   checkOptionNames('lookupDrafter', options, { minMatch: true, prediction: true, corpus: true });
@@ -54,7 +57,7 @@ export function lookupDrafter(options: LookupOptions = {}): Drafter {
     async start({ model }) {
       const predicted = predictions.get(model) ?? indexPrediction(model);
       predictions.set(model, predicted);
-      return { own: new NgramIndex(minMatch), predicted: await predicted };
+      return { own: new NgramIndex(minMatch), predicted: await predicted, copy: new CopyTracker() };
     },
     draft({ history, unchanged, maxTokens, signal }: DraftRequest, run) {
       run.own.truncate(unchanged);
@@ -64,8 +67,8 @@ export function lookupDrafter(options: LookupOptions = {}): Drafter {
     },
   };
 
-  function guess(history: readonly Token[], maxTokens: number, { own, predicted }: LookupRun): Token[] {
-    const match = longestMatch([predicted.find(history), own.find(history)]);
+  function guess(history: readonly Token[], maxTokens: number, { own, predicted, copy }: LookupRun): Token[] {
+    const match = copy.follow(history, longestMatch([predicted.find(history), own.find(history)]));
     const inCorpus = corpus?.find(history, maxTokens);
     if (inCorpus && inCorpus.length >= minMatch && inCorpus.length > (match?.length ?? 0))
       return inCorpus.continuation.slice(0, Math.min(maxTokens, earned(inCorpus.length)));

@@ -27,10 +27,10 @@ async function machine(draftMsForToken: number) {
 
 test('it grows while drafts are right, and shortens after rejections', async () => {
   const run = await machine(0.3);
-  expect(run(40, 1).lengths.at(-1)).toBe(15);
-  const { lengths } = run(12, 0);
+  expect(run(80, 1).lengths.at(-1)).toBeGreaterThan(24);
+  const { lengths } = run(16, 0);
   expect(lengths).toEqual(lengths.toSorted((a, b) => b - a));
-  expect([lengths[1] < lengths[0], lengths[2] < lengths[1], lengths[11] <= 3]).toEqual([true, true, true]);
+  expect([lengths[1] < lengths[0], lengths[2] < lengths[1], lengths[15] <= 3]).toEqual([true, true, true]);
 });
 
 test('it finds the edge of a tile', async () => {

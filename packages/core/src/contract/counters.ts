@@ -74,6 +74,8 @@ export interface BatchReport {
   readonly outputRows: number;
   /** The rows of all of its steps. */
   readonly batchRows: number;
+  /** How many steps had rows in it. */
+  readonly batchSteps: number;
   /** How long the step waited for it: since it was queued, or since its batch before. */
   readonly waitMs: number;
   /** How long the batch held the engine. */

@@ -1,7 +1,7 @@
 import type { Model } from '../contract/model';
 import { UNTIMED, type PhaseRecorder } from '../contract/phases';
 import { checkSampler, drawSeed, type SampleContext } from '../contract/sampler';
-import type { Sequence } from '../contract/sequence';
+import type { Sequence, StepOptions } from '../contract/sequence';
 import { checkTokens, type Token } from '../contract/token';
 import { checkInteger } from '../errors';
 import { checkOptionNames, type OptionNames } from '../option-names';
@@ -9,7 +9,7 @@ import { acceptDraft } from './accept-draft';
 import { adaptiveLength } from './adaptive-length';
 import { Chooser, isMasked } from './chooser';
 import { DECODING_OPTIONS, type Choice, type Decoder, type DecoderOptions, type DecodeStep } from './decoder-types';
-import { fixedLength, type DraftPolicy } from './draft-length';
+import { fixedLength, type DraftOutcome, type DraftPolicy } from './draft-length';
 import { Reader } from './reader';
 import { Speculator } from './speculator';
 import type { SpeculationStatistics, TokenOrigin } from './statistics';
@@ -48,7 +48,7 @@ interface Rows {
   /** The tokens of the rows after that one. */
   readonly ahead: readonly Token[];
   /** Set for a step that the speculator should hear of. */
-  readonly timing?: { readonly draftMs: number; readonly stepMs: number };
+  readonly timing?: Pick<DraftOutcome, 'draftMs' | 'stepMs' | 'batch'>;
 }
 
 class SequenceDecoder<State> implements Decoder<State> {
@@ -141,11 +141,13 @@ class SequenceDecoder<State> implements Decoder<State> {
     const ahead = isForced ? forced.slice(0, Math.min(room, forced.length - 1)) : draft;
     const needsWholeRows = isMasked(step) || isForced;
     const needs = chooser.needs(ahead.length > 0 ? 'all' : 'last', needsWholeRows);
-    await sequence.step([...tokens, ...ahead], { ...needs, signal });
+    let batch: DraftOutcome['batch'];
+    const onBatch: StepOptions['onBatch'] = speculator && ((report) => (batch = report));
+    await sequence.step([...tokens, ...ahead], { ...needs, signal, onBatch });
 
     const rows = { first: tokens.length - 1, ahead };
     if (!speculator || isForced || !isDecode) return rows;
-    return { ...rows, timing: { draftMs: drafted - started, stepMs: performance.now() - drafted } };
+    return { ...rows, timing: { draftMs: drafted - started, stepMs: performance.now() - drafted, batch } };
   }
 
   /** Chooses a token after each row, for as long as the choices agree with the rows ahead. */

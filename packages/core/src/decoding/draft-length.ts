@@ -1,3 +1,4 @@
+import type { BatchReport } from '../contract/counters';
 import { checkInteger } from '../errors';
 
 /** Decides how long each draft of one generation may be. */
@@ -20,6 +21,8 @@ export interface DraftOutcome {
   readonly draftMs: number;
   /** Milliseconds in the step. */
   readonly stepMs: number;
+  /** The batch that the step ran in, if the sequence reported one. */
+  readonly batch?: Pick<BatchReport, 'batchRows' | 'batchSteps'>;
 }
 
 /** Drafts of at most `max` tokens, dropped when they are shorter than `min`. */

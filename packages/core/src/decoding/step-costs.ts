@@ -3,7 +3,7 @@ const LIFETIME = 400;
 /** What one more row is assumed to add until it is measured. It is hopeful, so that longer steps do get measured. */
 const ROW_SHARE = 0.04;
 
-/** What a step of n rows takes on one model. Kernels work in tiles, so this is a table and not a line. */
+/** What a batch of n rows takes on one model. Kernels work in tiles, so this is a table and not a line. */
 export class StepCosts {
   private readonly measured = new Map<number, { ms: number; step: number }>();
   private steps = 0;
@@ -16,14 +16,18 @@ export class StepCosts {
     this.measured.set(rows, { ms: blended, step: this.steps });
   }
 
-  /** Milliseconds for 1 to `maxRows` rows, or undefined until a plain step has been measured. */
-  estimate(maxRows: number): number[] | undefined {
-    const plain = this.known(1);
+  /**
+   * Milliseconds for a batch of `plainRows`, and then with each of 1 to `moreRows` rows added. Undefined until the first
+   * of those has been measured.
+   */
+  estimate(plainRows: number, moreRows: number): number[] | undefined {
+    const plain = this.known(plainRows);
     if (plain === undefined) return undefined;
     const costs = [plain];
-    for (let rows = 2; rows <= maxRows; rows++) costs.push(this.known(rows) ?? costs[rows - 2] + plain * ROW_SHARE);
+    for (let more = 1; more <= moreRows; more++)
+      costs.push(this.known(plainRows + more) ?? costs[more - 1] + plain * ROW_SHARE);
     // Fewer rows never cost more, which mends an entry that was measured at a bad moment.
-    for (let index = maxRows - 2; index >= 0; index--) costs[index] = Math.min(costs[index], costs[index + 1]);
+    for (let more = moreRows - 1; more >= 0; more--) costs[more] = Math.min(costs[more], costs[more + 1]);
     return costs;
   }
 

@@ -8,6 +8,8 @@ import type { StepJob } from './step-job';
 
 /** A step with no more rows than this is a decode, perhaps with a draft. Any other is a prefill. */
 const MOST_DECODE_ROWS = 16;
+/** The same for a step that verifies a draft. */
+const MOST_VERIFIED_ROWS = 32;
 /** A step that this many batches left out, for want of rows or in favour of lower ranks, goes ahead of everything. */
 const STARVED_BATCHES = 8;
 /** A batch that finishes a prefill has at most this many times that prefill's work. */
@@ -28,7 +30,10 @@ export interface PlannedBatch {
   readonly tooLarge: StepJob[];
 }
 
-const isDecode = (job: StepJob): boolean => job.rowsLeft <= MOST_DECODE_ROWS && !job.hasRunAsPrefill && !job.packing;
+function isDecode(job: StepJob): boolean {
+  const mostRows = job.isVerifying ? MOST_VERIFIED_ROWS : MOST_DECODE_ROWS;
+  return job.rowsLeft <= mostRows && !job.hasRunAsPrefill && !job.packing;
+}
 
 /** Decides which rows run next. */
 export class BatchPlanner {

@@ -174,6 +174,7 @@ export class Scheduler {
     const ended = this.meter.now();
     const holdMs = ended - began;
     const batchRows = rowsOf(chunks);
+    const batchSteps = chunks.length;
     const reports = tickets.map((ticket, index): BatchReport => {
       const { position, tokens, outputs } = chunks[index];
       const outputRows = (results?.[index] ?? outputs).length;
@@ -181,7 +182,7 @@ export class Scheduler {
       const waitMs = began - ticket.waitingSince;
       ticket.waitMs += waitMs;
       ticket.waitingSince = ended;
-      return { succeeded: results !== undefined, position, rows, outputRows, batchRows, waitMs, holdMs };
+      return { succeeded: results !== undefined, position, rows, outputRows, batchRows, batchSteps, waitMs, holdMs };
     });
     const evaluated = results ? reports.reduce((total, { rows }) => total + rows, 0) : 0;
     this.meter.countBatch(batchRows, evaluated, holdMs, repeat !== undefined);

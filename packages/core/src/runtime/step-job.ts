@@ -75,6 +75,12 @@ export class StepJob {
     return this.end - this.cache.length;
   }
 
+  /** Whether it goes on from cached tokens and wants the output of every row, as a step that verifies a draft does. */
+  get isVerifying(): boolean {
+    const { committed, rows } = this.extent;
+    return committed > 0 && this.cache.length >= committed && this.outputs.length === rows;
+  }
+
   /** Whether it lacks the cache of some committed tokens, and has not begun to make it again. */
   get isRecomputing(): boolean {
     return !this.hasRun && this.rowsLeft > this.tokens.length;

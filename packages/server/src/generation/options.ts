@@ -1,6 +1,6 @@
-import type { Drafter, GenerateOptions, Sampler, Telemetry } from '@tokenstep/core';
+import type { GenerateOptions, Sampler, Telemetry } from '@tokenstep/core';
 import { drawSeed } from '@tokenstep/core/authoring';
-import { chainDrafters, lookupDrafter } from '@tokenstep/speculative';
+import { chainDrafters, chooseDrafter, lookupDrafter } from '@tokenstep/speculative';
 import { createTelemetry } from '@tokenstep/telemetry';
 import { cacheKeyOf } from '../cache-key';
 import type { RequestSettings } from '../configure';
@@ -35,15 +35,10 @@ export function sharedOptions(job: Job, settings: Settings): SharedOptions {
     // Drawn here, so that the first chunk can report it.
     seed: body.seed ?? sampler.seed ?? drawSeed(),
     sampler,
-    drafter: chain([prediction, settings.drafter]),
+    drafter: chainDrafters(prediction, chooseDrafter(job.model, settings.drafter)),
     onDraftError: service.report,
     telemetry: telemetryFor(job, settings),
   };
-}
-
-export function chain(candidates: readonly (Drafter | undefined)[]): Drafter | undefined {
-  const drafters = candidates.filter((drafter) => drafter !== undefined);
-  return drafters.length > 1 ? chainDrafters(...drafters) : drafters.at(0);
 }
 
 function telemetryFor({ id, body, service }: Job, { observers = [] }: Settings): Telemetry {

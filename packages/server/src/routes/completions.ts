@@ -2,9 +2,10 @@ import type { Token } from '@tokenstep/core';
 import { scoreTokens } from '@tokenstep/core/authoring';
 import { compileGrammar } from '@tokenstep/grammar';
 import { withProcessor } from '@tokenstep/sampler';
+import { chainDrafters } from '@tokenstep/speculative';
 import { invalidValue } from '../api-error';
 import type { Job, Service } from '../generation/job';
-import { chain, type SharedOptions } from '../generation/options';
+import type { SharedOptions } from '../generation/options';
 import { promptTokens } from '../generation/prompt';
 import { serve } from '../generation/serve';
 import type { Task } from '../generation/task';
@@ -50,7 +51,7 @@ async function completionTask(job: Job, body: CompletionBody, shared: SharedOpti
     maxTokens: body.max_tokens ?? MAX_TOKENS,
     logprobs: body.logprobs,
     sampler: constraint ? withProcessor(shared.sampler, constraint.processor) : shared.sampler,
-    drafter: chain([constraint?.drafter, shared.drafter]),
+    drafter: chainDrafters(constraint?.drafter, shared.drafter),
   };
   const responder = new ChoicesResponder(job, dialect, writers, shared.seed);
   return { prompts, options, hasGrammar: constraint !== undefined, responder };
