@@ -1,6 +1,11 @@
 import { TokenstepError, type Candidate, type Token } from '@tokenstep/core';
 import { checkedBest, nextAbove } from '@tokenstep/core/authoring';
 
+/** A number that is still under `value` as a float32. */
+export function justBelow(value: number): number {
+  return value - Math.abs(value) * 1e-6 - 1e-30;
+}
+
 /**
  * The tokens still in play: the first `count` of `tokens` and `logits`. It starts as a view of the caller's whole row,
  * which it never writes, and a filter narrows it into arrays of its own, so that later filters read only what is left.
@@ -41,7 +46,7 @@ export class Candidates {
   /** Keeps those whose unscaled logit is from `low` to `high`. */
   keepBetween(low: number, high = Infinity): void {
     const { tokens, logits, count, keptTokens, keptLogits } = this;
-    const below = low - Math.abs(low) * 1e-6 - 1e-30; // still under `low` as a float32
+    const below = justBelow(low);
     // In CommonJS each use of an import runs a getter, and this loop may go round once for every token.
     const next = nextAbove;
     let kept = 0;
@@ -97,7 +102,8 @@ export class Candidates {
     return this.tokens.subarray(0, this.count).indexOf(token);
   }
 
-  private reserve(size: number): void {
+  /** Makes `keptTokens` and `keptLogits` hold at least this many. */
+  reserve(size: number): void {
     if (size <= this.everyToken.length) return;
     const everyToken = (this.everyToken = new Int32Array(size));
     for (let token = 0; token < size; token++) everyToken[token] = token;

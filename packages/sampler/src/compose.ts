@@ -33,17 +33,26 @@ export function composeSampler(processors: readonly Processor[], options: DrawOp
   const mirostat = options.mirostat && new Mirostat(options.mirostat);
   const candidates = new Candidates();
 
-  function process(history: readonly Token[], given?: SampleContext<SamplerState>): SampleContext<SamplerState> {
-    const context = { ...given, seed: given?.seed ?? seed ?? drawSeed() };
-    for (const stage of stages) stage.apply(candidates, history, context);
-    mirostat?.truncate(candidates, checkState(context.state));
-    return context;
+  const [earlierStages, lastStage] = [stages.slice(0, -1), stages.at(-1)];
+
+  function seeded(given?: SampleContext<SamplerState>): SampleContext<SamplerState> {
+    return { ...given, seed: given?.seed ?? seed ?? drawSeed() };
+  }
+
+  function process(toRun: readonly Stage[], history: readonly Token[], context: SampleContext<SamplerState>): void {
+    for (const stage of toRun) stage.apply(candidates, history, context);
   }
 
   function choose(history: readonly Token[], given?: SampleContext<SamplerState>): Token {
-    const context = process(history, given);
+    const context = seeded(given);
+    const key = noiseKey(history, context);
+    process(earlierStages, history, context);
+    const drawn = mirostat ? undefined : lastStage?.drawAfter?.(candidates, key);
+    if (drawn !== undefined) return drawn;
+    lastStage?.apply(candidates, history, context);
+    mirostat?.truncate(candidates, checkState(context.state));
     if (candidates.count === 1) return checkedBest({ token: candidates.tokens[0], logit: candidates.logits[0] });
-    return draw(candidates, noiseKey(history, context));
+    return draw(candidates, key);
   }
 
   const sampler: Sampler<SamplerState> = {
@@ -56,7 +65,8 @@ export function composeSampler(processors: readonly Processor[], options: DrawOp
   if (mirostat) {
     const advance: typeof sampler.advance = (state, token, logits, history = [], context) => {
       candidates.viewRow(logits);
-      process(history, { ...context, state });
+      process(stages, history, seeded({ ...context, state }));
+      mirostat.truncate(candidates, checkState(state));
       return mirostat.advance(candidates, checkState(state), token);
     };
     return { ...sampler, initialState: mirostat.initialState, advance };

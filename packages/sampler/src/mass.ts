@@ -13,7 +13,7 @@ const masses = new Float64Array(REACH * BINS_IN_NAT);
  * A cubic for exp(-distance / 256), squared eight times. It has no table and no conversion to an integer, which cost
  * more than these products. Its relative error is distance^4 / 4e8, so it is large only where the weight is tiny.
  */
-function weightAt(distance: number): number {
+export function weightAt(distance: number): number {
   if (distance > 256) return 0;
   let weight = 1 - distance * (1 / 256 - distance * (1 / 131072 - distance * (1 / 100663296)));
   weight *= weight;

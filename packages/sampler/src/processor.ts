@@ -1,6 +1,7 @@
 import { TokenstepError, type SampleContext, type Token } from '@tokenstep/core';
 import { invalidArgument } from '@tokenstep/core/authoring';
 import { Candidates } from './candidates';
+import type { NoiseKey } from './noise';
 
 /**
  * Changes a row of logits in place, and masks a token by setting its logit to -Infinity. It must be a pure function of
@@ -11,6 +12,8 @@ export type Processor = (logits: Float32Array, history: readonly Token[], contex
 /** A processor in the form that a sampler runs. */
 export interface Stage {
   apply(candidates: Candidates, history: readonly Token[], context: SampleContext<unknown>): void;
+  /** For a sampler's last stage: the token that `apply` and a draw would give, if it can tell with less work. */
+  readonly drawAfter?: (candidates: Candidates, key: NoiseKey) => Token | undefined;
   /** How many of the best tokens it leaves, if that is all that it does; `Infinity` if it only scales. */
   readonly keepsBest?: number;
   /** Whether it may need a token that an earlier stage dropped, or its place in the row. */

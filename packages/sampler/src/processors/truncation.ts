@@ -2,6 +2,7 @@ import { log } from '@tokenstep/core';
 import { checkNumber, checkOptionNames, drawSeed } from '@tokenstep/core/authoring';
 import { keepLikeliest, keepTypical, totalMass } from '../mass';
 import { noiseKey, uniform } from '../noise';
+import { drawFromNucleus } from '../nucleus-draw';
 import { filter, type Processor } from '../processor';
 
 /** Keeps the fewest best tokens that hold `p` of the probability, and always one. 1 keeps all. */
@@ -11,6 +12,7 @@ export function topP(p: number): Processor {
     apply(candidates) {
       if (p < 1) keepLikeliest(candidates, p);
     },
+    drawAfter: (candidates, key) => (p < 1 ? drawFromNucleus(candidates, p, key) : undefined),
   });
 }
 
