@@ -19,8 +19,13 @@ export function scratchFile(name: string, contents: Uint8Array | string) {
 
 /** A copy of a tiny model's folder, with some keys of its JSON files replaced. */
 export function editedFolder(architecture: string, edits: Record<string, object> = {}) {
+  return editedCopy(fixture(`tiny/${architecture}`), edits);
+}
+
+/** The same for any folder. */
+export function editedCopy(source: string, edits: Record<string, object> = {}) {
   const folder = scratchFolder();
-  cpSync(fixture(`tiny/${architecture}`), folder, { recursive: true });
+  cpSync(source, folder, { recursive: true });
   for (const [name, edit] of Object.entries(edits)) {
     const path = join(folder, name);
     writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, 'utf8')), ...edit }));

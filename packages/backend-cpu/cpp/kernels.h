@@ -79,7 +79,9 @@ struct Query {
 // What one span gives one query, before it is merged: | mixed values, padded to whole vectors | peak | mass |
 TS_INLINE size_t partialFloats(const HeadPlace& head) { return head.paddedSize + Lanes; }
 
-TS_INLINE int firstInSight(int position, const Attention& op) { return std::max(0, position + 1 - op.window); }
+TS_INLINE int firstInSight(int position, const Attention& op) {
+  return std::max(int(op.skipsFirst && position > 0), position + 1 - op.window);
+}
 
 // One head of a text that attends to itself in both directions. Keys are transposed so that lanes are rows:
 //

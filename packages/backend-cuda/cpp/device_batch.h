@@ -31,6 +31,7 @@ struct Row {
   int16_t placeInRun, restOfRun;  // the rest includes this row
   int topK;                       // 0 if the row is not scanned
   int variantSlot;  // 0 for the model itself, or else 1 more than its variant's place in BatchShape::variants
+  int rowsAfter;    // in its chunk
 };
 
 // ChunkState of batch.h, with where the chunk's rows lie: those with no output in one run, and the rest in another.

@@ -142,7 +142,8 @@ void Transfers::writeRows(const Batch& batch, const std::vector<Half* const*>& c
                      int16_t(index - first),
                      int16_t(end - index),
                      row.output ? row.output->topK : 0,
-                     slot};
+                     slot,
+                     row.rowsAfter};
     }
   }
 }

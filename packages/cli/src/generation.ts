@@ -1,6 +1,7 @@
 import { samplingFor } from '@tokenstep/chat';
 import type { Drafter, GenerateOptions, Model } from '@tokenstep/core';
 import { invalidArgument } from '@tokenstep/core/authoring';
+import { isDraftHead } from '@tokenstep/models';
 import { createSampler, type SamplerOptions } from '@tokenstep/sampler';
 import { chooseDrafter, lookupDrafter, modelDrafter, mtpDrafter } from '@tokenstep/speculative';
 import type { Command } from 'commander';
@@ -30,8 +31,15 @@ export function generationCommand(name: string): Command {
       "go on past the context with a sliding window (default size: the model's context)",
       integer(1),
     )
-    .option('--draft <drafter>', "'lookup' (the default), 'none', the model's own 'mtp' head, or a draft model")
-    .option('--draft-depth <n>', 'the most tokens in a draft of the mtp head (default: 3)', integer(1));
+    .option(
+      '--draft <drafter>',
+      "'lookup' (the default), 'none', the model's own 'mtp' head, an EAGLE-3 or DFlash head, or a draft model",
+    )
+    .option(
+      '--draft-depth <n>',
+      "the most tokens in a draft of a head (default: 3 for mtp, 7 for EAGLE-3, or DFlash's block)",
+      integer(1),
+    );
   return withSamplingFlags(
     command,
     "default: the model's own; or else 0, which is greedy, or 1 with --seed, --top-k, --top-p or --min-p",
@@ -47,14 +55,18 @@ export async function prepare(
   const { maxTokens, stop, window, draft, draftDepth } = flags;
   // The sampler's flags are checked first, so that a bad one costs no download.
   createSampler(samplingFlags(flags));
-  if (draftDepth !== undefined && draft !== 'mtp') throw invalidArgument('--draft', "'mtp' with --draft-depth", draft);
-  const model = await loader.load(source, { mtp: draft === 'mtp' });
+  const isSource = draft !== undefined && !['lookup', 'none', 'mtp'].includes(draft);
+  const draftHead = isSource && (await isDraftHead(draft)) ? draft : undefined;
+  const usesHead = draft === 'mtp' || draftHead !== undefined;
+  if (draftDepth !== undefined && !usesHead)
+    throw invalidArgument('--draft', "'mtp' or a draft head with --draft-depth", draft);
+  const model = await loader.load(source, { mtp: draft === 'mtp', draftHead });
   const sampler = samplerFor(model, samplingFlags(flags));
   let drafter: Drafter | undefined;
   if (draft === undefined) drafter = chooseDrafter(model);
   else if (draft === 'lookup') drafter = lookupDrafter();
-  else if (draft === 'mtp') drafter = mtpDrafter({ depth: draftDepth });
-  else if (draft !== 'none') drafter = modelDrafter(await loader.load(draft));
+  else if (usesHead) drafter = mtpDrafter({ depth: draftDepth });
+  else if (isSource) drafter = modelDrafter(await loader.load(draft));
   return {
     model,
     options: { maxTokens, stop, sampler, drafter, window: typeof window === 'number' ? { size: window } : window },

@@ -42,7 +42,7 @@ export class Loader implements AsyncDisposable {
     ({ backend: this.backend, description: this.description } = chooseBackend(flags));
   }
 
-  async load(source: string, options: Pick<LoadOptions, 'mtp'> = {}): Promise<Model> {
+  async load(source: string, options: Pick<LoadOptions, 'mtp' | 'draftHead'> = {}): Promise<Model> {
     const bar = new ProgressBar(process.stderr);
     // A draft model, or any other after the first, keeps its own context and template, and takes no adapter.
     const isFirst = this.models.length === 0;

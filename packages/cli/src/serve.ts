@@ -46,8 +46,8 @@ export function serveCommand(): Command {
     .option('--max-queue <n>', 'choices that may be generating or waiting to (default: 64)', integer(1))
     .option('--cache-mib <n>', 'the most memory for the KV cache (default: three quarters of what is free)', integer(1))
     .option('--chat-template <file>', "a Jinja template to use in place of the model's")
-    .option('--draft <drafter>', "'lookup', 'none', 'mtp' or a draft model, as in run")
-    .option('--draft-depth <n>', 'the most tokens in a draft of the mtp head, as in run', integer(1))
+    .option('--draft <drafter>', "'lookup', 'none', 'mtp', a draft head or a draft model, as in run")
+    .option('--draft-depth <n>', 'the most tokens in a draft of a head, as in run', integer(1))
     .action(serve);
 }
 

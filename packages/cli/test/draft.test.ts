@@ -18,6 +18,15 @@ test('speculation is on unless --draft none turns it off', () => {
   expect([typeof usual.speculation, typeof plain.speculation]).toEqual(['object', 'undefined']);
 });
 
+test.each(['eagle3', 'dflash'])('--draft takes the folder of a head: %s', (name) => {
+  const drafting = ['--draft', fixture(`draft-heads/${name}`), '--draft-depth', '2'];
+  const [plain, drafted] = [['--draft', 'none'], drafting].map((flags) =>
+    JSON.parse(run('../draft-heads/target', ...flags).stdout),
+  );
+  expect(drafted.tokens).toEqual(plain.tokens);
+  expect([1, 2]).toContain(drafted.speculation.byDepth.length);
+});
+
 test.each([
   [['--draft', 'mtp'], /prediction head/],
   [['--draft-depth', '2'], /--draft must be 'mtp'/],

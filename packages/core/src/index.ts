@@ -24,7 +24,7 @@ export type { Backend, LoadOptions, LoadProgress } from './contract/backend';
 export type { ChatOptions, FunctionTool, Message, Tool, ToolCall } from './contract/chat';
 export type { BatchReport, Counters, Durations, OperationTime, Transfers } from './contract/counters';
 export type { Drafter, DraftRequest, DraftSetup } from './contract/drafter';
-export type { Model, ModelInfo, RecommendedSampling } from './contract/model';
+export type { DraftHeadInfo, Model, ModelInfo, RecommendedSampling } from './contract/model';
 export type { Phase, PhaseRecorder } from './contract/phases';
 export type { Candidate, ReductionOptions, Reductions } from './contract/reductions';
 export type { FramedText, Pooling, PoolOptions, RetrievalInfo } from './contract/retrieval';

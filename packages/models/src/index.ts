@@ -16,9 +16,11 @@ export { attention, type AttentionOptions } from './architectures/parts/attentio
 export { experts } from './architectures/parts/experts';
 export { feedForward, type FeedForwardOptions } from './architectures/parts/feed-forward';
 export type { Layer, NormOptions, Shape } from './architectures/parts/layer';
+export type { Family, LayerStack } from './architectures/parts/layer-stack';
 export { ropeFrequencies, type RopeDefaults } from './architectures/parts/rope';
-export { Transformer, type Family, type Surroundings } from './architectures/parts/transformer';
+export { Transformer, type Surroundings } from './architectures/parts/transformer';
 export { registerArchitecture } from './architectures/registry';
+export { isDraftHead } from './draft-heads/find';
 export type { Checkpoint, Tensor } from './files/checkpoint';
 export { expandPath } from './files/paths';
 export type { Settings } from './files/settings';
@@ -29,6 +31,7 @@ export { openModel, type OpenedModel } from './open-model';
 export type { PlanOutline } from './plan/build-plan';
 export type { CacheGroup, CachePart, KvShape, StateShape } from './plan/cache-groups';
 export { checkPlan } from './plan/check-plan';
+export type { DraftHead } from './plan/draft-head';
 export type { WrittenOperation } from './plan/hidden-states';
 export { buffersOf } from './plan/operation-fields';
 export type {

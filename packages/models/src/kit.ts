@@ -33,10 +33,17 @@ export { deltaNet } from './architectures/parts/delta-net';
 export { experts, sharedExpert } from './architectures/parts/experts';
 export { feedForward, type FeedForwardOptions } from './architectures/parts/feed-forward';
 export type { Layer, NormOptions, Shape } from './architectures/parts/layer';
+export { LayerStack, type Family } from './architectures/parts/layer-stack';
 export { repeatLayer } from './architectures/parts/repeat-layer';
 export { isSlidingLayer, slidingWindow } from './architectures/parts/sliding-window';
 export { tokenTypes } from './architectures/parts/token-types';
-export { outputMatrix, Transformer, type Family, type Surroundings } from './architectures/parts/transformer';
+export { outputMatrix, Transformer, type Surroundings } from './architectures/parts/transformer';
+
+// What a draft head needs besides.
+export { draftAttention, type DraftAttention } from './architectures/parts/draft-attention';
+export type { DraftTarget } from './architectures/parts/draft-target';
+export { readTokenOffsets } from './architectures/parts/token-offsets';
+export type { DraftHead } from './plan/draft-head';
 
 // Rotary position embeddings.
 export { readLongRope, type LongRope } from './architectures/parts/long-rope';

@@ -4,6 +4,8 @@ import type { LoadOptions, ModelInfo, Tokenizer } from '@tokenstep/core';
 import { checkChoice, checkInteger, checkOptionNames, invalidArgument, LOAD_OPTIONS } from '@tokenstep/core/authoring';
 import { drawBlueprint } from './architectures';
 import type { Blueprint } from './architectures/blueprint';
+import { findDraftHead, type FoundHead } from './draft-heads/find';
+import { readDraftHead } from './draft-heads/read';
 import type { Checkpoint } from './files/checkpoint';
 import { FOLDER } from './files/folder';
 import { readCheckpoint } from './files/read-checkpoint';
@@ -54,19 +56,28 @@ export interface OpenedModel {
 /** Reads everything of a model but its weights. */
 export async function openModel(source: string, options: LoadOptions = {}): Promise<OpenedModel> {
   checkOptionNames('load', options, LOAD_OPTIONS);
-  const { quantize, chatTemplate, mtp, signal, onProgress } = options;
+  const { quantize, chatTemplate, mtp, draftHead, signal, onProgress } = options;
   if (mtp !== undefined && typeof mtp !== 'boolean') throw invalidArgument('mtp', 'true or false', mtp);
+  if (draftHead !== undefined && (mtp || !isText(draftHead) || draftHead === ''))
+    throw invalidArgument('draftHead', 'a folder or hf:owner/repo, and given without mtp', draftHead);
   if (quantize !== undefined) checkChoice('quantize', quantize, ['q8_0', 'q4_0']);
   if (chatTemplate !== undefined && !(isText(chatTemplate) && chatTemplate.trim() !== ''))
     throw invalidArgument('chatTemplate', 'the text of a Jinja template, which is not empty', chatTemplate);
 
+  // The head comes first, since it is the smaller download.
+  const foundHead = draftHead === undefined ? undefined : await findDraftHead(draftHead, { signal, onProgress });
   const path = await resolveModel(source, { signal, onProgress });
   const stamps = new FileStamps();
   // A file that changes may also look corrupt, and then the change is the error to give.
-  return readModel(path, options, stamps).finally(() => stamps.checkUnchanged());
+  return readModel(path, options, stamps, foundHead).finally(() => stamps.checkUnchanged());
 }
 
-async function readModel(path: string, options: LoadOptions, stamps: FileStamps): Promise<OpenedModel> {
+async function readModel(
+  path: string,
+  options: LoadOptions,
+  stamps: FileStamps,
+  foundHead?: FoundHead,
+): Promise<OpenedModel> {
   const { quantize, chatTemplate, contextLength, mtp } = options;
   const checkpoint = await readCheckpoint(path, stamps);
   const blueprint = await drawBlueprint(checkpoint, { contextLength, mtp });
@@ -74,7 +85,11 @@ async function readModel(path: string, options: LoadOptions, stamps: FileStamps)
   const { head = 'tokens' } = blueprint;
   if (head !== 'none' && !blueprint.operations.some((operation) => buffersOf(operation).written.includes('logits')))
     throw invalidArgument('architecture', "one that writes the buffer 'logits'", checkpoint.architecture);
-  const plan = buildPlan(blueprint, { quantize, contextLength: contextLength ?? blueprint.contextLength });
+  const draftHead = foundHead && (await readDraftHead(foundHead, blueprint, stamps));
+  const plan = buildPlan(
+    { ...blueprint, draftHead },
+    { quantize, contextLength: contextLength ?? blueprint.contextLength },
+  );
   const vocabSize = head === 'tokens' ? plan.buffers.logits : plan.tokenLimit;
   const longest = Math.min(contextLength ?? blueprint.contextLength, longestText(plan, head));
   const retrieval = await readRetrieval(checkpoint, head, longest);
@@ -97,6 +112,7 @@ async function readModel(path: string, options: LoadOptions, stamps: FileStamps)
       ...(retrieval && { retrieval }),
       ...hiddenSizes(plan),
       ...measure(plan),
+      ...(draftHead && { draftHead: draftHead.info }),
     },
     fingerprint: (checksums) => fingerprintOf({ blueprint, plan, tokenizer: definition, checksums }),
     formerFingerprints: (checksums) =>

@@ -114,6 +114,8 @@ struct Attention {
   int headSize{};
   float scale{};
   int window{2147483647};
+  bool skipsFirst{};
+  bool seesBlock{};
   CachePart cache{};
 
   void read(const auto& source) {
@@ -124,6 +126,8 @@ struct Attention {
     source.integer("headSize", headSize);
     source.number("scale", scale);
     source.integer("window", window);
+    source.flag("skipsFirst", skipsFirst);
+    source.flag("seesBlock", seesBlock);
     source.cache("kept", cache);
   }
 };

@@ -14,6 +14,7 @@ struct BatchRow {
   int position;
   int chunk;
   RowOutput* output;  // or null
+  int rowsAfter;      // in its chunk
 };
 
 // Rows with an output come first. Once the last state is stored, the others have nothing left to give, and the rest of
@@ -43,7 +44,7 @@ struct RowOrder {
       const int count = int(chunk.tokens.size()), firstOutput = count - int(chunk.outputs.size());
       for (int row = 0; row < count; row++) {
         RowOutput* output = row >= firstOutput ? &chunk.outputs[row - firstOutput] : nullptr;
-        rows.push_back({chunk.tokens[row], chunk.position + row, index, output});
+        rows.push_back({chunk.tokens[row], chunk.position + row, index, output, count - 1 - row});
       }
       starts.push_back(int(rows.size()));
     }

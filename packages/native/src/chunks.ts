@@ -17,7 +17,10 @@ export class ChunkTranslator {
   }
 
   toNative(chunk: Chunk): NativeChunk {
-    const { inputs = {}, output, snapshots } = this.plan.entries[chunk.entry];
+    const { inputs = {}, output, vocabulary, snapshots } = this.plan.entries[chunk.entry];
+    const width = this.plan.buffers[output];
+    // The spare arrays are for whole rows.
+    const newLogits = (): Float32Array => (vocabulary ? allocateLogits(width) : this.newLogits(width));
     const { pages, copyFrom, windows, outputs } = chunk;
     const lists = this.hasFullGroup ? [{ pages, copyFrom }, ...windows] : windows;
     // A row that wants only buffers need not run the last operations, which cost the most.
@@ -30,8 +33,8 @@ export class ChunkTranslator {
       pages: lists.map((list) => ({ ...list, pages: new Int32Array(list.pages) })),
       state: chunk.state,
       outputs: (firstOutput < 0 ? [] : outputs.slice(firstOutput)).map(({ logits, scan }) => ({
-        logits: logits ? this.newLogits(this.plan.buffers[output]) : undefined,
-        scan,
+        logits: logits ? newLogits() : undefined,
+        scan: scan && vocabulary ? { ...scan, topK: Math.min(scan.topK, width) } : scan,
       })),
       snapshots: [...wantedBuffers(chunk)].map(([name, rows]) => {
         if (Object.hasOwn(snapshots, name)) return { ...snapshots[name], rows };
@@ -43,6 +46,7 @@ export class ChunkTranslator {
   results(batch: readonly Chunk[], chunks: readonly NativeChunk[], { scans, snapshots }: NativeResult): RowResult[][] {
     let [nextScan, nextSnapshot] = [0, 0];
     return batch.map((chunk, index) => {
+      const { vocabulary } = this.plan.entries[chunk.entry];
       const taken = new Map(
         [...wantedBuffers(chunk)].map(([name, rows]) => [name, { rows, values: snapshots[nextSnapshot++] }]),
       );
@@ -53,9 +57,10 @@ export class ChunkTranslator {
           const width = values.length / rows;
           return [name, values.subarray((rows + fromEnd) * width, (rows + fromEnd + 1) * width)];
         };
+        const logits = chunks[index].outputs.at(fromEnd)?.logits;
         return {
-          logits: chunks[index].outputs.at(fromEnd)?.logits,
-          scan: scan && readScan(scans[nextScan++]),
+          logits: logits && vocabulary ? this.wholeRow(logits, vocabulary) : logits,
+          scan: scan && readScan(scans[nextScan++], vocabulary),
           buffers: buffers && Object.fromEntries(buffers.map(rowOf)),
         };
       });
@@ -75,6 +80,13 @@ export class ChunkTranslator {
 
   dropSpares(): void {
     this.spares = [];
+  }
+
+  /** The logits of some tokens, as a row for all of them. */
+  private wholeRow(logits: Float32Array, vocabulary: readonly number[]): Float32Array {
+    const row = this.newLogits(this.plan.buffers[this.plan.entries.main.output]).fill(-Infinity);
+    for (let index = 0; index < logits.length; index++) row[vocabulary[index]] = logits[index];
+    return row;
   }
 
   private newLogits(width: number): Float32Array {
@@ -100,9 +112,9 @@ function allocateLogits(width: number): Float32Array {
   }
 }
 
-function readScan(values: Float64Array): RowScan {
+function readScan(values: Float64Array, vocabulary?: readonly number[]): RowScan {
   const topK = Array.from({ length: values.length / 2 - 1 }, (_, rank) => ({
-    token: values[2 + 2 * rank],
+    token: vocabulary?.[values[2 + 2 * rank]] ?? values[2 + 2 * rank],
     logit: values[3 + 2 * rank],
   }));
   return { mass: values[0], moment: values[1], topK };

@@ -89,7 +89,7 @@ class Attender {
       const int index = spans[task / heads].first, span = spans[task / heads].second, head = task % heads;
       const RowRun run = runs_[index];
       for (int row = run.first; stores && row < run.end(); row++) {
-        if (lastSpan(row) == span) storeHead(context_, op_, row, head);
+        if (rows_[row].position / SpanTokens == span) storeHead(context_, op_, row, head);
       }
       attend(run, head, span, [&](int row, int query) {
         return span < firstSpan(row) || span > lastSpan(row) ? nullptr : partial(row, query, span);
@@ -114,7 +114,7 @@ class Attender {
     for (int row = run.first; row < run.end(); row++) {
       for (int query = head * queriesPerHead(); query < (head + 1) * queriesPerHead(); query++) {
         const float* values = context_.workspace.buffer(op_.query)[row] + query * op_.headSize;
-        if (float* output = outputOf(row, query)) queries.push_back({values, output, rows_[row].position});
+        if (float* output = outputOf(row, query)) queries.push_back({values, output, lastInSight(row)});
       }
     }
     Half* const* pages = context_.workspace.pages(rows_[run.first], op_.cache.group);
@@ -122,8 +122,9 @@ class Attender {
   }
 
   int queriesPerHead() const { return queryHeads_ / int(heads_.size()); }
-  int firstSpan(int row) const { return firstInSight(rows_[row].position, op_) / SpanTokens; }
-  int lastSpan(int row) const { return rows_[row].position / SpanTokens; }
+  int lastInSight(int row) const { return rows_[row].position + (op_.seesBlock ? rows_[row].rowsAfter : 0); }
+  int firstSpan(int row) const { return firstInSight(lastInSight(row), op_) / SpanTokens; }
+  int lastSpan(int row) const { return lastInSight(row) / SpanTokens; }
   int spanCount(int row) const { return lastSpan(row) + 1 - firstSpan(row); }
   size_t partialBytes() const { return partials_.back() * partialFloats(heads_[0]) * sizeof(float); }
 

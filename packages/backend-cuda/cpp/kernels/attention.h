@@ -40,6 +40,7 @@ struct AttentionArguments {
   int queriesPerHead;
   float scale;
   int window;
+  bool skipsFirst, seesBlock;
   // Null unless spans have blocks of their own: [row][query head][span][the mixed values, then a Softmax].
   float* spanResults;
   int spans;
@@ -48,17 +49,21 @@ struct AttentionArguments {
     return spanResults +
            ((size_t(row) * place.heads * queriesPerHead + queryHead) * spans + span) * (place.paddedSize + 2);
   }
-  TS_DEVICE int firstVisible(int position) const { return greater(0, position - window + 1); }
+  TS_DEVICE int firstVisible(int position) const {
+    return greater(int(skipsFirst && position > 0), position - window + 1);
+  }
+  TS_DEVICE int lastVisible(const Row& row) const { return row.position + (seesBlock ? row.rowsAfter : 0); }
 };
 
 // Queries are some heads of one row, or all the heads of some rows of a run. The last stands in for any left over.
 struct QueryTile {
   int firstRow, firstHead, headsPerRow, count, firstPosition;
+  int positionStride;                   // 0 in a block, whose rows all see the same positions
   int inverse = 255 / headsPerRow + 1;  // for these small numbers, a product stands for a division
 
   TS_DEVICE int step(int query) const { return lesser(query, count - 1) * inverse >> 8; }
   TS_DEVICE int row(int query) const { return firstRow + step(query); }
-  TS_DEVICE int position(int query) const { return firstPosition + step(query); }
+  TS_DEVICE int position(int query) const { return firstPosition + step(query) * positionStride; }
   TS_DEVICE int head(int query) const { return firstHead + lesser(query, count - 1) - step(query) * headsPerRow; }
 };
 
@@ -152,9 +157,13 @@ __global__ __launch_bounds__(SpanTokens,
             tileRows = greater(1, Q / perHead);
   const int keyHead = blockIdx.y / tilesPerHead, skipped = blockIdx.y % tilesPerHead * Q,
             heads = lesser(Q, perHead - skipped);
-  const QueryTile tile{int(blockIdx.z), keyHead * perHead + skipped, heads, heads * lesser(tileRows, row.restOfRun),
-                       row.position};
-  const int lowest = arguments.firstVisible(row.position), highest = tile.position(Q - 1);
+  const QueryTile tile{int(blockIdx.z),
+                       keyHead * perHead + skipped,
+                       heads,
+                       heads * lesser(tileRows, row.restOfRun),
+                       arguments.lastVisible(row),
+                       arguments.seesBlock ? 0 : 1};
+  const int lowest = arguments.firstVisible(tile.firstPosition), highest = tile.position(Q - 1);
   const bool isSplit = arguments.spanResults;
   const int firstSpan = greater(lowest / SpanTokens, isSplit ? blockIdx.x : 0);
   const int lastSpan = lesser(highest / SpanTokens, isSplit ? blockIdx.x : INT32_MAX);
@@ -239,7 +248,7 @@ __global__ __launch_bounds__(SpanTokens,
 __global__ __launch_bounds__(SpanTokens) void mergeSpans(const __grid_constant__ AttentionArguments arguments) {
   constexpr int Ahead = 16;
   allowNextKernel();
-  const int position = arguments.rows[blockIdx.y].position, padded = arguments.place.paddedSize;
+  const int position = arguments.lastVisible(arguments.rows[blockIdx.y]), padded = arguments.place.paddedSize;
   const int firstSpan = arguments.firstVisible(position) / SpanTokens, lastSpan = position / SpanTokens;
   awaitEarlierKernels();
   for (int dimension = threadIdx.x; dimension < arguments.place.size; dimension += SpanTokens) {

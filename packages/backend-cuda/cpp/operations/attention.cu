@@ -77,6 +77,8 @@ void execute(const Context& context, const Attention& op, const Fused&) {
                                      perHead,
                                      op.scale,
                                      op.window,
+                                     op.skipsFirst,
+                                     op.seesBlock,
                                      isSplit ? scratch.at<float>() : nullptr,
                                      isSplit ? spans : 1};
   // Wide tiles read keys and values fewer times, and narrow ones give the GPU more to do at once.

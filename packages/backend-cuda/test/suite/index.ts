@@ -82,6 +82,8 @@ export function modelChecks(): ConformanceCheck[] {
     await using model = await crossCheck(gpu, cpu({ threads: 1 })).load(source, options);
     await use(model);
   };
+  const withDraftHead = (name: string) =>
+    checked(fixture('draft-heads/target'), loops.assertHeadRows, { draftHead: fixture(`draft-heads/${name}`) });
   const onLlama = (compare: Comparison) => () => onBoth(fixture('tiny/llama'), compare, { quantize: 'q8_0' });
   return [
     ...[...ARCHITECTURES, 'bdh-decay', 'qwen35moe-rotated.gguf'].map((name, index) => ({
@@ -111,6 +113,8 @@ export function modelChecks(): ConformanceCheck[] {
       'operations can be timed': onLlama(loops.assertOperationsAreTimed),
       "a prediction head's drafts have the CPU's bits": () =>
         checked(fixture('tiny/qwen35'), loops.assertHeadDrafts, { mtp: true }),
+      "EAGLE-3's drafts have the CPU's bits": () => withDraftHead('eagle3'),
+      "DFlash's drafts have the CPU's bits": () => withDraftHead('dflash'),
       "many variants in a batch have the CPU's bits": () =>
         checked(fixture('tiny/llama'), variants.assertManyVariants, { quantize: 'q8_0' }),
       "variants with biases have the CPU's bits": () => checked(fixture('tiny/gpt2'), variants.assertAdaptedBiases),

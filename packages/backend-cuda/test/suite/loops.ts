@@ -76,3 +76,19 @@ export async function assertHeadDrafts(model: Model) {
   assert.ok(speculation && speculation.drafted > 0);
   await model.createSequence().step([1]);
 }
+
+/** For a checked model, which compares every row: drafts side by side, at the start and across the end of a span. */
+export async function assertHeadRows(model: Model) {
+  using long = model.createSequence();
+  await long.step(Array.from({ length: 254 }, (_, index) => (index * 7) % 300));
+  long.commit();
+  await Promise.all(
+    [0, 1, 30, 254].map(async (length) => {
+      using sequence = long.fork();
+      sequence.rewind(length);
+      assert.ok(sequence.forkHead);
+      using head = sequence.forkHead();
+      await head.step([5, 360, 360, 360, 360], { logits: 'all', reductions: { rows: 'all', topK: 3 } });
+    }),
+  );
+}

@@ -18,6 +18,11 @@ export interface LoadOptions {
   quantize?: 'q8_0' | 'q4_0';
   /** Loads the model's multi-token prediction head, for `mtpDrafter`. A model without one is refused. Default: false. */
   mtp?: boolean;
+  /**
+   * An EAGLE-3 or a DFlash head that was trained for this model, as a folder or `'hf:owner/repo'`. It becomes the model's
+   * prediction head, in place of `mtp`.
+   */
+  draftHead?: string;
   /** A Jinja chat template to use in place of the model's. */
   chatTemplate?: string;
   /** The limits on batches, the queue and the cache. */
@@ -33,6 +38,7 @@ export const LOAD_OPTIONS: OptionNames<LoadOptions> = {
   contextLength: true,
   quantize: true,
   mtp: true,
+  draftHead: true,
   chatTemplate: true,
   scheduler: true,
   signal: true,

@@ -68,6 +68,19 @@ export interface ModelInfo {
   readonly weightBytes: number;
   /** The bytes of weights that a step of one row reads, which bounds its speed. */
   readonly stepBytes: number;
+  /** Present if the model was loaded with a `draftHead`. */
+  readonly draftHead?: DraftHeadInfo;
+}
+
+/** A prediction head that was trained apart from its model. */
+export interface DraftHeadInfo {
+  /** Its architecture. */
+  readonly kind: 'eagle3' | 'dflash';
+  /**
+   * Present if it drafts a block in one step. The rows of a fork on it are the next token and then mask tokens, at most
+   * `size` in all. Each sees all the others, and a mask's logits are for the token in its own place.
+   */
+  readonly block?: { readonly size: number; readonly maskToken: Token };
 }
 
 /** Each setting is there only if the model's files give it. They are options of `createSampler`, and mean the same. */

@@ -68,7 +68,8 @@ export interface Sequence extends Disposable {
   /**
    * A fork whose further rows come from the multi-token prediction head, where the model was loaded with one. Its
    * logits are the head's cheap guess at the model's, and depend only on its tokens and on the length at which it was
-   * made. It takes one batch for each row, and changes nothing in this sequence.
+   * made. It takes one batch for each row, or one for a whole block of `info.draftHead.block`, and changes nothing in
+   * this sequence.
    */
   readonly forkHead?: () => Sequence;
   /** Gives the cache back. A step in progress rejects with `DISPOSED`. */

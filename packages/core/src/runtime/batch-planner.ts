@@ -72,8 +72,9 @@ export class BatchPlanner {
       const round = prefillWork === 0 ? Math.ceil : Math.floor;
       const longestChunk = Math.max(FEWEST_INTERRUPTED_ROWS, this.batchRows >> job.interruptions);
       const prefillRows = Math.min(round((mostPrefillWork - prefillWork) / rowWork), longestChunk);
-      const share = decodes ? freeRows : Math.min(freeRows, prefillRows);
-      const room = job.packing === 'whole' ? roomForWhole(job, freeRows, batch) : share;
+      let room = decodes ? freeRows : Math.min(freeRows, prefillRows);
+      if (job.packing === 'whole') room = roomForWhole(job, freeRows, batch);
+      if (job.isAtBlock) room = rowsLeft <= freeRows ? rowsLeft : 0;
 
       // Waiting for the memory of higher ranks is not starving.
       const higherRanks = batch.jobs.filter((other) => other.rank.outranks(rank)).length;

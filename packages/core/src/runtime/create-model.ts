@@ -29,8 +29,21 @@ export function createModel(
   const runtime = new Runtime(engine, facts, options, sharedBudget);
   // Any one sequence must fit in the cache by itself, or it could never run.
   const contextLength = Math.min(facts.contextLength, runtime.cache.longestSequence);
-  const info = Object.freeze({ sampling: {}, layers: 0, hiddenSize: 0, ...facts, contextLength });
+  const info = Object.freeze({
+    sampling: {},
+    layers: 0,
+    hiddenSize: 0,
+    ...facts,
+    contextLength,
+    ...fitBlock(facts.draftHead, runtime.cache.limits.batchRows),
+  });
   return modelOn(runtime, { base: info, info, tokenizer, adaptation: NO_ADAPTATION });
+}
+
+/** A block is never cut into chunks, so it can be no longer than a batch. */
+function fitBlock(head: ModelInfo['draftHead'], batchRows: number): Pick<ModelInfo, 'draftHead'> {
+  if (!head?.block) return {};
+  return { draftHead: { ...head, block: { ...head.block, size: Math.min(head.block.size, batchRows) } } };
 }
 
 /** What tells the models of one runtime apart: the loaded one, and its variants. */

@@ -100,7 +100,8 @@ export class PagedSequence implements Sequence {
     const job = new StepJob(this.cache, { ...request, committed: this.tokens, entrySwitch: this.entrySwitch });
     const abort = (): void => this.host.runtime.scheduler.cancel(job, signal?.reason);
     signal?.addEventListener('abort', abort);
-    this.cache.truncate(this.tokens.length);
+    // The earlier rows of a block see the new ones too, so they are evaluated again.
+    this.cache.truncate(this.entrySwitch?.isBlock ? this.entrySwitch.position : this.tokens.length);
     this.job = job;
     try {
       await this.host.runtime.scheduler.run(job, onBatch);
@@ -185,10 +186,12 @@ export class PagedSequence implements Sequence {
     this.checkLive();
     const { priority, arrival } = this.cache.rank;
     const fork = this.copy(this.options, new Rank(priority, arrival), this.isAdmitted);
+    const { block } = this.host.info.draftHead ?? {};
     fork.entrySwitch ??= {
       entry,
       position: this.tokens.length,
-      maxRows: this.host.runtime.engine.entries?.[entry]?.maxRows ?? Infinity,
+      maxRows: block?.size ?? this.host.runtime.engine.entries?.[entry]?.maxRows ?? Infinity,
+      isBlock: block !== undefined,
     };
     return fork;
   }
@@ -244,6 +247,8 @@ export class PagedSequence implements Sequence {
         `${length} tokens do not fit in a context of ${contextLength}: use fewer, or a larger contextLength.`,
       );
     }
+    const { isBlock, position = 0, maxRows = Infinity } = this.entrySwitch ?? {};
+    if (isBlock) checkInteger("The length of the head's block", length - position, 1, maxRows);
     return tokens;
   }
 

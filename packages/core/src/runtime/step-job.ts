@@ -11,6 +11,8 @@ export interface EntrySwitch {
   readonly position: number;
   /** The most rows that the entry takes in a chunk. */
   readonly maxRows: number;
+  /** Whether its rows see each other, and so must all be in one chunk. */
+  readonly isBlock?: boolean;
 }
 
 /** What a step asks for. */
@@ -89,6 +91,11 @@ export class StepJob {
   /** The entry that its next row runs. */
   get entry(): string {
     return this.currentSwitch?.entry ?? MAIN_ENTRY;
+  }
+
+  /** Whether the rows that are left must run as one chunk. */
+  get isAtBlock(): boolean {
+    return this.currentSwitch?.isBlock ?? false;
   }
 
   /** How many steps an engine could take by itself from here. */

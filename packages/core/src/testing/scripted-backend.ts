@@ -13,11 +13,13 @@ import type { Script, ScriptedOptions } from './scripted-options';
  */
 export function scriptedBackend(options: ScriptedOptions = {}): Backend {
   const { contextLength: limit = options.memory === 'recurrent' ? Infinity : 4096 } = options;
-  const load = ({ contextLength = limit, scheduler, mtp = false }: LoadOptions): Model => {
+  const load = ({ contextLength = limit, scheduler, mtp = false, draftHead }: LoadOptions): Model => {
     if (contextLength !== limit) checkInteger('contextLength', contextLength, 1, limit);
     if (mtp && !options.head) {
       throw new TokenstepError('UNSUPPORTED_MODEL', 'The scripted model has no prediction head: give it a `head`.');
     }
+    if (draftHead !== undefined)
+      throw new TokenstepError('UNSUPPORTED_MODEL', 'The scripted model takes no draftHead: give it a `head`.');
     const sizes = { vocabSize: VOCAB_SIZE, contextLength, parameters: 0, weightBytes: 0, stepBytes: 0 };
     const info = { architecture: 'scripted', fingerprint: 'scripted', stopTokens: [STOP_TOKEN], ...sizes };
     return createModel(

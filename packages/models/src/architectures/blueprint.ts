@@ -7,7 +7,7 @@ import type { WrittenOperation } from '../plan/hidden-states';
 export type Operations = WrittenOperation[];
 
 /** What an architecture makes of a checkpoint. */
-export interface Blueprint extends PlanOutline {
+export interface Blueprint extends Omit<PlanOutline, 'draftHead'> {
   /** The most tokens that a sequence may hold, or `Infinity`. */
   readonly contextLength: number;
   /** Whether tokens 0 to 255 are bytes when the model comes with no tokenizer. */

@@ -1,5 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { TokenstepError } from '@tokenstep/core';
+import { draftHeadKind } from '../draft-heads/kind';
 import { unreadable } from '../errors';
 import { asWholeDecoder, isBareDecoder } from './bare-decoder';
 import { Checkpoint } from './checkpoint';
@@ -16,6 +18,10 @@ export async function readCheckpoint(path: string, stamps: FileStamps): Promise<
   if (stats.isDirectory()) {
     for (const name of Object.values(FOLDER)) await stamps.note(join(path, name));
     const config = textSettings(await requireJson(path, FOLDER.config));
+    if (draftHeadKind(config)) {
+      const remedy = 'load the model that it was trained for, and give this as its draftHead or --draft';
+      throw new TokenstepError('UNSUPPORTED_MODEL', `${path} is a draft head, and not a model: ${remedy}.`);
+    }
     config.allowOnly('quantization_config');
     const tensors = (await readFolderTensors(path, stamps)).map(textTensor);
     if (isBareDecoder(tensors)) return new Checkpoint('folder', path, ...asWholeDecoder(config, tensors), true);

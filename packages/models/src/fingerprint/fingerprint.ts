@@ -21,8 +21,13 @@ export function fingerprintOf({ blueprint, plan, tokenizer, checksums }: LoadedP
   const weights = plan.weights
     .slice(0, weightUses(blueprint.operations).size)
     .map(({ format, loadAs = format, rows, columns }, index) => [loadAs, rows, columns, checksums[index]].join());
-  const frequencies = plan.ropeTables.map((table) => table.join());
+  const frequencies = modelRopeTables({ blueprint, plan }).map((table) => table.join());
   return shortHash([asSet(weights), asSet(frequencies), vocabularyOf(tokenizer)]);
+}
+
+/** The plan's rope tables, without those of a draft head. */
+export function modelRopeTables({ blueprint, plan }: Pick<LoadedParts, 'blueprint' | 'plan'>): Plan['ropeTables'] {
+  return plan.ropeTables.slice(0, blueprint.ropeTables?.length ?? 0);
 }
 
 export function shortHash(description: unknown): string {

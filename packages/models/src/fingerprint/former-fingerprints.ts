@@ -6,7 +6,7 @@
 import { weightUses } from '../plan/build-plan';
 import type { Operation } from '../plan/operations';
 import type { WeightSource } from '../plan/weights';
-import { shortHash, type LoadedParts } from './fingerprint';
+import { modelRopeTables, shortHash, type LoadedParts } from './fingerprint';
 
 /** The fields that held weights, in the order in which those were numbered. */
 const WEIGHT_FIELDS = ['table', 'gate', 'weight', 'signs', 'taps', 'rate', 'decay', 'bias'];
@@ -47,5 +47,12 @@ function firstReleaseHash(
     const { format, loadAs = format, rows, columns } = plan.weights[index];
     weights[oldNumbers.get(tensor) ?? weights.length] = [loadAs, rows, columns, String(checksums[index])];
   }
-  return shortHash([weights, entries, plan.ropeTables, tokenizer.pipeline, tokenizer.addedTokens, tokenizer.bos]);
+  return shortHash([
+    weights,
+    entries,
+    modelRopeTables({ blueprint, plan }),
+    tokenizer.pipeline,
+    tokenizer.addedTokens,
+    tokenizer.bos,
+  ]);
 }

@@ -1,6 +1,7 @@
 import type { LoadOptions } from '@tokenstep/core';
 import { byteSize, fitsFormat, type WeightFormat } from '../files/tensor';
 import { checkPlan } from './check-plan';
+import { attachDraftHead, type DraftHead } from './draft-head';
 import type { Visit } from './fields';
 import { hiddenSizes, hiddenSnapshots, lensEntry, type WrittenOperation } from './hidden-states';
 import { buffersOf, malformed, mapOperation } from './operation-fields';
@@ -21,14 +22,21 @@ export interface PlanOutline {
   readonly ropeTables?: readonly (readonly number[])[];
   /** A head to load. Its weights are numbered last, so the others have the same numbers without it. */
   readonly mtp?: PredictionHead<WeightSource>;
+  /** A head from other files, in place of `mtp`. Its weights are numbered last too. */
+  readonly draftHead?: DraftHead;
 }
 
 /** Numbers an outline's tensors, chooses their formats, and checks the result. */
 export function buildPlan(
-  { operations, ropeTables = [], mtp, head, inputs }: PlanOutline,
+  outline: PlanOutline,
   { quantize, contextLength }: Pick<LoadOptions, 'quantize' | 'contextLength'> = {},
 ): Plan {
-  const everyOperation = [...operations, ...(mtp?.operations ?? [])];
+  const { mtp, draftHead, head, inputs, ropeTables: modelRopeTables = [] } = outline;
+  const attached = draftHead && attachDraftHead(outline.operations, draftHead, modelRopeTables.length);
+  const operations = attached?.main ?? outline.operations;
+  const ropeTables = draftHead ? [...modelRopeTables, ...draftHead.ropeTables] : modelRopeTables;
+  const headOperations = attached ? [...attached.main, ...attached.entry.operations] : (mtp?.operations ?? []);
+  const everyOperation = [...outline.operations, ...headOperations];
   const routerScores = everyOperation.flatMap((operation) => (operation.op === 'route' ? operation.input : []));
   const uses = weightUses(everyOperation);
   const weights = [...uses].map(([tensor, use]): Weight => {
@@ -47,7 +55,8 @@ export function buildPlan(
 
   // A head's operations join `main` after the last layer, so they move no hidden state.
   const layerEnds = operations.flatMap(({ endsLayer }, index) => (endsLayer ? index + 1 : []));
-  const withHidden = { ...entries, main: { ...entries.main, snapshots: hiddenSnapshots(main, layerEnds) } };
+  const drafting = attached && { mtp: { ...attached.entry, operations: attached.entry.operations.map(numbered) } };
+  const withHidden = { ...entries, ...drafting, main: { ...entries.main, snapshots: hiddenSnapshots(main, layerEnds) } };
   const plan = checkPlan({ weights, ropeTables, entries: withHidden }, contextLength);
   if (layerEnds.length === 0) return plan;
   const lens = lensEntry(main.slice(layerEnds.at(-1)), hiddenSizes(plan).hiddenSize);

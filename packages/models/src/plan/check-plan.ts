@@ -85,7 +85,7 @@ class EntryChecker implements PlanSoFar {
     readonly isMain: boolean,
   ) {}
 
-  check({ inputs = {}, operations, output, snapshots = {} }: EntryDraft): Entry {
+  check({ inputs = {}, operations, output, vocabulary, snapshots = {} }: EntryDraft): Entry {
     for (const [buffer, width] of Object.entries(inputs)) this.write(buffer, width);
     for (const operation of copyList('operations', operations)) this.checkOperation(operation);
 
@@ -93,6 +93,7 @@ class EntryChecker implements PlanSoFar {
     const outputStart = (this.firstWrites.get(output) ?? 0) - 1;
     this.require(outputStart >= 0, 'is an input, or is never written');
     this.require(outputStart >= this.statefulCount, 'is written before the last state is kept');
+    this.require(!vocabulary || vocabulary.length === this.width(output), 'does not have one token for each element');
     for (const [name, snapshot] of Object.entries(snapshots)) this.checkSnapshot(name, snapshot, output);
 
     this.live.delete(output);
@@ -101,6 +102,7 @@ class EntryChecker implements PlanSoFar {
       inputs: { ...inputs },
       operations: this.operations,
       output,
+      vocabulary,
       snapshots: { ...Object.fromEntries(atTheEnd), ...snapshots },
       statefulCount: this.statefulCount,
       outputStart,

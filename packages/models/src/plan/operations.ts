@@ -238,6 +238,10 @@ export interface Attention {
   readonly window?: number;
   /** Operations that give the same name have the same KV cache, in one entry or in several. */
   readonly cache?: string;
+  /** Whether position 0 is hidden from every later row. */
+  readonly skipsFirst?: boolean;
+  /** Whether each row sees what the last row of its chunk sees, as in a block that is drafted at once. `main` may not. */
+  readonly seesBlock?: boolean;
 }
 
 const attention: Definition<Attention> = {
@@ -250,9 +254,12 @@ const attention: Definition<Attention> = {
     scale: field.float(1e6),
     window: field.optional(field.integer(1, MAX_SIZE), 0x7fff_ffff),
     cache: field.optional(field.name),
+    skipsFirst: field.flag,
+    seesBlock: field.flag,
   },
   keeps: 'keys',
-  shape({ query, key, value, headSize, window, cache }, plan) {
+  shape({ query, key, value, headSize, window, cache, seesBlock }, plan) {
+    plan.require(!seesBlock || !plan.isMain, 'sees later rows, which main may not');
     const keys = plan.width(key);
     plan.require(keys % headSize === 0 && plan.width(value) === keys, 'has keys and values of different heads');
     plan.require(plan.width(query) % keys === 0, 'has query heads that are not a multiple of its key heads');

@@ -23,6 +23,8 @@ export interface EntryDraft {
   readonly operations: readonly Operation[];
   /** The buffer that is given as logits, and scanned. It is written after the last operation that keeps anything. */
   readonly output: string;
+  /** The token of each element of `output`, if those are not all the tokens in order. The others get -Infinity. */
+  readonly vocabulary?: readonly number[];
   /** Further outputs, by name: buffers as they are part of the way through. Default: none. */
   readonly snapshots?: Readonly<Record<string, Snapshot>>;
 }

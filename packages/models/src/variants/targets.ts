@@ -45,8 +45,9 @@ export function baseModelOf(checkpoint: Checkpoint, plan: Plan): BaseModel {
 function targetsOf({ products }: Matmul, checkpoint: Checkpoint, { weights }: Plan): Target[] {
   return products.flatMap(({ weight, gate, output }) =>
     [weight, gate ?? []].flat().flatMap((index): Target | [] => {
-      const { name, columns } = weights[index];
-      if (!checkpoint.has(name)) return [];
+      const { name, path, columns } = weights[index];
+      // A draft head's matrix may have the name of one of the model's.
+      if (!checkpoint.has(name) || checkpoint.stored(name).path !== path) return [];
       const { offset, shape } = checkpoint.stored(name);
       // A tied output matrix has the token table's name, and an adapter calls it by its own.
       const module = output === 'logits' ? 'output' : ggufModuleName(name.replace(/\.weight$/, ''));

@@ -92,6 +92,8 @@ export const exactnessRules: Rules = {
     for (const [row, token] of drafts.entries()) {
       await inSteps.step([token]);
       inSteps.commit();
+      // The rows of a block see the later ones, so only the last step has the same tokens in sight.
+      if (probe.model.info.draftHead?.block && row < drafts.length - 1) continue;
       check(sameBits(inSteps.logits(), atOnce.logits(row)), `row ${row} of the head differs`);
     }
     pieced.commit();

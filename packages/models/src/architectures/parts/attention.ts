@@ -18,6 +18,8 @@ export interface AttentionOptions {
   readonly scale?: number;
   /** How many positions a row sees, its own included. Default: all. */
   readonly window?: number;
+  /** A buffer to read, and its width. Default: `normed`, which is as wide as `hidden`. */
+  readonly input?: { readonly buffer: string; readonly width: number };
   /** A buffer to write. Default: the result is added to `hidden`. */
   readonly output?: string;
 }
@@ -26,7 +28,10 @@ export interface AttentionOptions {
 export function attention(layer: Layer, options: AttentionOptions = {}): Operations {
   const { heads, headSize } = layer.shape;
   const { rope = { table: 0, pairs: 'halves' }, scale = 1 / Math.sqrt(headSize), window } = options;
-  const operations: Operations = [{ op: 'matmul', input: 'normed', products: projections(layer, options) }];
+  const { input = { buffer: 'normed', width: layer.shape.hidden } } = options;
+  const operations: Operations = [
+    { op: 'matmul', input: input.buffer, products: projections(layer, input.width, options) },
+  ];
   if (options.headNorms) {
     operations.push(
       layer.norm('queryNorm', { input: 'query', output: 'query', size: headSize }),
@@ -53,25 +58,25 @@ export function attention(layer: Layer, options: AttentionOptions = {}): Operati
   return operations;
 }
 
-function projections(layer: Layer, { fused, gated }: AttentionOptions): Product<WeightSource>[] {
-  const { hidden, heads, keyHeads, headSize } = layer.shape;
+function projections(layer: Layer, inputs: number, { fused, gated }: AttentionOptions): Product<WeightSource>[] {
+  const { heads, keyHeads, headSize } = layer.shape;
   const queryWidth = heads * headSize;
   const keyWidth = keyHeads * headSize;
   if (fused) {
-    const all = layer.weight('queryKeyValue', queryWidth + 2 * keyWidth, hidden);
+    const all = layer.weight('queryKeyValue', queryWidth + 2 * keyWidth, inputs);
     return [
       { weight: someRows(all, 0, queryWidth), output: 'query' },
       { weight: someRows(all, queryWidth, keyWidth), output: 'key' },
       { weight: someRows(all, queryWidth + keyWidth, keyWidth), output: 'value' },
     ];
   }
-  const queries = gated ? gatedQueries(layer) : [layer.linear('query', queryWidth, hidden, 'query')];
-  return [...queries, layer.linear('key', keyWidth, hidden, 'key'), layer.linear('value', keyWidth, hidden, 'value')];
+  const queries = gated ? gatedQueries(layer, inputs) : [layer.linear('query', queryWidth, inputs, 'query')];
+  return [...queries, layer.linear('key', keyWidth, inputs, 'key'), layer.linear('value', keyWidth, inputs, 'value')];
 }
 
-function gatedQueries(layer: Layer): Product<WeightSource>[] {
-  const { hidden, heads, headSize } = layer.shape;
-  const [query, gate] = unzip(layer.weight('query', 2 * heads * headSize, hidden), headSize);
+function gatedQueries(layer: Layer, inputs: number): Product<WeightSource>[] {
+  const { heads, headSize } = layer.shape;
+  const [query, gate] = unzip(layer.weight('query', 2 * heads * headSize, inputs), headSize);
   return [
     { weight: query, output: 'query' },
     { weight: gate, output: 'queryGate' },
