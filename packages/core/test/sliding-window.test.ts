@@ -113,7 +113,7 @@ test('a window goes when the page that it ends with is evicted', async () => {
 
 test("a fork that goes back into a checkpoint does not write over its parent's", async () => {
   const model = await load();
-  const sequence = await extend(model.createSequence({ sharePrefix: false }), range(300), 10);
+  const sequence = await extend(model.createSequence({ sharePrefix: false }), range(290), 10);
   using fork = sequence.fork();
   fork.rewind(150);
   await extend(fork, [99, 98]);

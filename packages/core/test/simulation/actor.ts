@@ -40,7 +40,7 @@ export class Actor {
   beginStep() {
     const { dice, model } = this.world;
     const { plain, sequence } = this;
-    const rows = dice.pick(plain.isHead ? [1, 2, 3] : [1, 1, 1, 3, 8, 16, 17, 32, dice.below(70)]);
+    const rows = dice.pick(plain.isHead ? [1, 2, 3] : [1, 1, 1, 3, 8, 16, 17, 32, dice.below(70), 90]);
     // Mostly one of two texts, so that prefixes are found, and parted from.
     const text = dice.pick([0, 0, 0, 0, 1, 2 + dice.below(50)]);
     const tokens = Array.from({ length: rows }, (_, row) => ((plain.tokens.length + row) * 7 + text) % 200);
