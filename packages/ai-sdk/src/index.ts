@@ -18,6 +18,13 @@
 export { createTokenstep, type TokenstepProvider, type TokenstepProviderOptions } from './provider';
 export type { ModelSettings } from './request';
 export type {
+  EmbeddingSettings,
+  RerankingSettings,
+  RetrievalCall,
+  TokenstepEmbeddingModel,
+  TokenstepRerankingModel,
+} from './retrieval-models';
+export type {
   CallOptions,
   Content,
   Finish,

@@ -3,6 +3,14 @@ import type { Model } from '@tokenstep/core';
 import { checkChoice, checkOptionNames } from '@tokenstep/core/authoring';
 import { languageModel } from './language-model';
 import { MODEL_SETTINGS, type ModelSettings } from './request';
+import {
+  embeddingModel,
+  rerankingModel,
+  type EmbeddingSettings,
+  type RerankingSettings,
+  type TokenstepEmbeddingModel,
+  type TokenstepRerankingModel,
+} from './retrieval-models';
 import type { NamedModel, SpecificationVersion, TokenstepLanguageModel } from './specification';
 
 /** What a provider offers. */
@@ -23,8 +31,10 @@ export interface TokenstepProvider<Name extends string = string, Version extends
   readonly specificationVersion: Version;
   /** The same as calling the provider. */
   languageModel(name: string, settings?: ModelSettings): TokenstepLanguageModel<Version>;
-  /** Throws the SDK's `NoSuchModelError`. */
-  embeddingModel(name: string): never;
+  /** The model of that name, for the SDK's `embed` and `embedMany`. */
+  embeddingModel(name: string, settings?: EmbeddingSettings): TokenstepEmbeddingModel<Version>;
+  /** The cross-encoder of that name, for the SDK's `rerank`. */
+  rerankingModel(name: string, settings?: RerankingSettings): TokenstepRerankingModel<Version>;
   /** Throws the SDK's `NoSuchModelError`. */
   imageModel(name: string): never;
 }
@@ -49,7 +59,10 @@ export function createTokenstep<Name extends string, Version extends Specificati
   return Object.assign(provide, {
     specificationVersion,
     languageModel: provide,
-    embeddingModel: (name: string) => missing(name, 'embeddingModel'),
+    embeddingModel: (name: string, settings: EmbeddingSettings = {}) =>
+      embeddingModel(named(name), find(name, 'embeddingModel'), settings),
+    rerankingModel: (name: string, settings: RerankingSettings = {}) =>
+      rerankingModel(named(name), find(name, 'rerankingModel'), settings),
     imageModel: (name: string) => missing(name, 'imageModel'),
   });
 }

@@ -145,7 +145,7 @@ describe('on a scripted model', () => {
     const tokenstep = createTokenstep({ models: { it: await scripted({ contextLength: 64 }) } });
     const model = createProviderRegistry({ tokenstep }).languageModel('tokenstep:it');
     expect(() => tokenstep.languageModel('toString')).toThrow('No such languageModel');
-    expect(() => tokenstep.embeddingModel('it')).toThrow('No such embeddingModel');
+    expect(() => tokenstep.embeddingModel('other')).toThrow('No such embeddingModel');
     const content = [{ type: 'image' as const, image: Uint8Array.of(1), mediaType: 'image/png' }];
     await expect(generateText({ model, messages: [{ role: 'user', content }] })).rejects.toThrow('files (image/png)');
     const output = Output.object({ schema: z.object({ a: z.string().regex(/(a)\1/) }) });

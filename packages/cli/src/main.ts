@@ -5,6 +5,7 @@ import { benchCommand } from './bench';
 import { listCommand, pullCommand, removeCommand } from './cache';
 import { chatCommand } from './chat';
 import { doctorCommand } from './doctor';
+import { embedCommand } from './embed';
 import { inspectCommand } from './inspect';
 import { perplexityCommand } from './perplexity';
 import { quantizeCommand } from './quantize';
@@ -32,6 +33,7 @@ try {
     .addCommand(listCommand())
     .addCommand(removeCommand())
     .addCommand(tokenizeCommand())
+    .addCommand(embedCommand())
     .addCommand(benchCommand())
     .addCommand(inspectCommand())
     .addCommand(quantizeCommand())

@@ -56,6 +56,11 @@ export function invalidValue(param: string, problem: string, code = 'invalid_val
   return new ApiError(400, code, `${param} ${problem}.`, param);
 }
 
+/** The 400 for a route that the request's model cannot serve. */
+export function wrongKindOfModel(problem: string): ApiError {
+  return invalidValue('model', `names a model that ${problem}: choose another`, 'model_not_supported');
+}
+
 /** The errors that a request can cause. Any other is the server's fault. */
 const STATUSES: Partial<Record<ErrorCode, number>> = {
   INVALID_ARGUMENT: 400,

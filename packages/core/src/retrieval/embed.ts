@@ -51,7 +51,7 @@ export async function embed(
   checkOptionNames('embed', options, EMBED_OPTIONS);
   const strings = checkStrings('texts', texts);
   const info = retrievalInfo(model);
-  const { pooling = info.pooling, normalize = info.normalize, priority, signal } = options;
+  const { pooling = info.pooling, normalize = info.normalize } = options;
   checkFlag('normalize', normalize);
   if (pooling === undefined) throw noPooling(info);
 
@@ -66,7 +66,7 @@ export async function embed(
     framed.push(framer.fit(`Text ${index}`, tokens));
   }
 
-  const vectors = await model.pool(framed, { pooling, priority, signal });
+  const vectors = await framer.pool(framed, pooling);
   if (normalize) vectors.forEach(scaleToUnitLength);
   return vectors;
 }

@@ -1,6 +1,6 @@
 // From texts to the tokens that a model pools: the prompt, the special tokens, and the limit on their number.
 import type { Model } from '../contract/model';
-import type { FramedText, RetrievalInfo } from '../contract/retrieval';
+import type { FramedText, Pooling, RetrievalInfo } from '../contract/retrieval';
 import type { Token } from '../contract/token';
 import { checkInteger, invalidArgument, TokenstepError } from '../errors';
 import { encodeText } from '../generation/prompt';
@@ -19,6 +19,8 @@ export interface RetrievalOptions {
   priority?: number;
   /** Stops the work, which then rejects with the signal's reason. */
   signal?: AbortSignal;
+  /** Told how many tokens the texts have in all, with their prompts and special tokens, before they are evaluated. */
+  onTokenCount?: (count: number) => void;
 }
 
 export const RETRIEVAL_OPTIONS: OptionNames<RetrievalOptions> = {
@@ -27,6 +29,7 @@ export const RETRIEVAL_OPTIONS: OptionNames<RetrievalOptions> = {
   parseSpecial: true,
   priority: true,
   signal: true,
+  onTokenCount: true,
 };
 
 /** What the model's files say, or the plainest settings if they say nothing. */
@@ -94,6 +97,13 @@ export class Framer {
     const keptOfShorter = Math.min(first.length, second.length, Math.floor(room / 2));
     const keptOfFirst = first.length > second.length ? room - keptOfShorter : keptOfShorter;
     return this.frame(first.slice(0, keptOfFirst), second.slice(0, room - keptOfFirst));
+  }
+
+  /** Gives each text's vector, as the model pools it. */
+  pool(texts: readonly FramedText[], pooling: Pooling): Promise<Float32Array[]> {
+    const { priority, signal, onTokenCount } = this.options;
+    onTokenCount?.(texts.reduce((count, { tokens }) => count + tokens.length, 0));
+    return this.model.pool(texts, { pooling, priority, signal });
   }
 
   private frame(first: readonly Token[], second?: readonly Token[]): FramedText {

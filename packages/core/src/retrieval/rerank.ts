@@ -41,7 +41,7 @@ export async function rerank(
     const remedy = 'use a cross-encoder, such as hf:cross-encoder/ms-marco-MiniLM-L6-v2';
     throw new TokenstepError('UNSUPPORTED_MODEL', `This model has no head that scores a pair of texts: ${remedy}.`);
   }
-  const { scores = info.scores, priority, signal } = options;
+  const { scores = info.scores, signal } = options;
   checkChoice('scores', scores, ['logit', 'sigmoid']);
 
   const framer = new Framer(model, options);
@@ -51,7 +51,7 @@ export async function rerank(
     pairs.push(framer.fit(`Document ${index}, with the query,`, queryTokens, await framer.encode(document)));
 
   // The head reads the state of the first token, as a language model's reads that of the last.
-  const states = await model.pool(pairs, { pooling: 'cls', priority, signal });
+  const states = await framer.pool(pairs, 'cls');
   const logits: number[] = [];
   for (let first = 0; first < states.length; first += HEAD_ROWS) {
     signal?.throwIfAborted();

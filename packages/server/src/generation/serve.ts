@@ -1,5 +1,5 @@
 import { createSampler, type SamplerOptions } from '@tokenstep/sampler';
-import { ApiError, invalidValue } from '../api-error';
+import { ApiError, invalidValue, wrongKindOfModel } from '../api-error';
 import type { RequestSettings } from '../configure';
 import { checkChoices } from '../request/checks';
 import type { SharedBody } from '../request/fields';
@@ -27,6 +27,7 @@ export async function serve(service: Service, order: Order): Promise<Response> {
   checkChoices(body, choices, service.limits);
   const job = new Job(service, request, body, uniqueId(idPrefix), choices);
   try {
+    if (job.model.info.generates === false) throw wrongKindOfModel('generates no text');
     const sampling = await readSampling(job);
     checkResume(job, sampling);
     return await configured(job, sampling, async (settings) => {

@@ -4,6 +4,7 @@ import { completions } from './completions';
 import { countTokens, messages } from './messages';
 import { listModels, showModel } from './models';
 import { responses } from './responses';
+import { embeddings, rerankDocuments } from './retrieval';
 import { detokenize, tokenize } from './tokenize';
 
 interface Route {
@@ -19,6 +20,8 @@ const ROUTES = new Map<string, Route>([
   ['/v1/responses', { method: 'POST', answer: responses }],
   ['/v1/messages', { method: 'POST', answer: messages }],
   ['/v1/messages/count_tokens', { method: 'POST', answer: countTokens }],
+  ['/v1/embeddings', { method: 'POST', answer: embeddings }],
+  ['/v1/rerank', { method: 'POST', answer: rerankDocuments }],
   ['/tokenize', { method: 'POST', answer: tokenize }],
   ['/detokenize', { method: 'POST', answer: detokenize }],
   ['/v1/models', { method: 'GET', answer: listModels }],
