@@ -1,6 +1,7 @@
 #include "cpu_device.h"
 
 #include <chrono>
+#include <cstring>
 #include <utility>
 
 #include "operations/operations.h"
@@ -43,6 +44,17 @@ class CpuProgram : public Program {
   void freePages(int group, std::span<const int32_t> pages) override { pages_[group].free(pages); }
 
   void freeStates(std::span<const int32_t> states) override { states_.free(states); }
+
+  void readBlock(CacheBlock block, std::span<std::byte> to) override {
+    const void* from =
+        block.group ? static_cast<const void*>(pages_[*block.group].find(block.number)) : states_.find(block.number);
+    std::memcpy(to.data(), from, to.size());
+  }
+
+  void writeBlock(CacheBlock block, std::span<const std::byte> from) override {
+    void* to = block.group ? static_cast<void*>(pages_[*block.group].get(block.number)) : states_.make(block.number);
+    std::memcpy(to, from.data(), from.size());
+  }
 
   void addToVariant(int id, const VariantChanges& changes) override { addChanges(variants_[id], changes); }
 

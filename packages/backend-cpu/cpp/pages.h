@@ -56,7 +56,6 @@ class Pages {
     for (int32_t page : pages) pages_.erase(page);
   }
 
- private:
   // Allocates a page on first sight.
   Half* get(int32_t page) { return pages_.try_emplace(page, pageBytes()).first->second.as<Half>(); }
 
@@ -66,6 +65,7 @@ class Pages {
     return found->second.as<Half>();
   }
 
+ private:
   std::vector<std::vector<HeadPlace>> places_;
   size_t halves_ = 0;
   std::unordered_map<int32_t, Memory> pages_;

@@ -1,6 +1,7 @@
 import { TokenstepError, type Backend } from '@tokenstep/core';
 import { checkInteger, checkOptionNames, createCacheBudget } from '@tokenstep/core/authoring';
 import { loadModel } from '@tokenstep/native';
+import { name, version } from '../package.json';
 import { loadAddon } from './addon';
 import type { Isa } from './isa';
 import { hostMemory } from './memory';
@@ -47,6 +48,6 @@ export function cpu(options: CpuOptions = {}): CpuBackend {
     name: 'cpu',
     threads,
     isa: addon.isas[index],
-    load: (source, how) => loadModel(device, budget, source, how),
+    load: (source, how) => loadModel({ device, budget, release: `${name}@${version}` }, source, how),
   };
 }

@@ -2,8 +2,8 @@
 //
 //   build  kernel  digest of its results
 //
-// Arguments name the only builds to run. It needs no Node, so that scripts/check-arm.mjs and check-x86.mjs can run it in
-// an emulator.
+// Arguments name the only builds to run. It needs no Node, so that scripts/check-arm.mjs and check-x86.mjs can run it
+// in an emulator.
 #include <cinttypes>
 #include <cmath>
 #include <cstdio>

@@ -1,5 +1,6 @@
 #include "cuda_device.h"
 
+#include <cstring>
 #include <map>
 #include <set>
 #include <thread>
@@ -66,6 +67,24 @@ class CudaProgram : public Program {
 
   void freeStates(std::span<const int32_t> states) override { states_.free(states); }
 
+  void readBlock(CacheBlock block, std::span<std::byte> to) override {
+    const std::byte* from = poolOf(block).find(block.number);
+    throughStaging(to.size(), [&](size_t offset, size_t bytes) {
+      gpu_.stream.copy(staging_.at(), from + offset, bytes, cudaMemcpyDeviceToHost);
+      gpu_.stream.wait();
+      std::memcpy(to.data() + offset, staging_.at(), bytes);
+    });
+  }
+
+  void writeBlock(CacheBlock block, std::span<const std::byte> from) override {
+    std::byte* to = poolOf(block).get(block.number);
+    throughStaging(from.size(), [&](size_t offset, size_t bytes) {
+      std::memcpy(staging_.at(), from.data() + offset, bytes);
+      gpu_.stream.copy(to + offset, staging_.at(), bytes, cudaMemcpyHostToDevice);
+      gpu_.stream.wait();
+    });
+  }
+
   void addToVariant(int id, const VariantChanges& changes) override {
     for (const LowRankChange& change : changes.lowRanks) {
       const size_t bytes = 2 * sizeof(float) * plan_.batchRows * strideOf(plan_.weights[change.weight].rows);
@@ -88,6 +107,15 @@ class CudaProgram : public Program {
   // Larger batches take long enough that their launches cost nothing.
   static constexpr int MostGraphRows = 32;
   static constexpr size_t MostGraphs = 128;
+
+  SlotPool& poolOf(CacheBlock block) { return block.group ? pages_[*block.group] : states_; }
+
+  // Calls `copy(offset, bytes)` for each piece of a block.
+  void throughStaging(size_t size, const auto& copy) {
+    const size_t piece = std::min<size_t>(size, 4 << 20);
+    if (staging_.size() < piece) staging_ = PinnedMemory(piece);
+    for (size_t offset = 0; offset < size; offset += piece) copy(offset, std::min(piece, size - offset));
+  }
 
   // Every step is queued at once, since each finds its tokens on the device.
   void evaluate(Batch& batch) try {
@@ -201,6 +229,7 @@ class CudaProgram : public Program {
   std::map<int, Variant> variants_;
   std::map<BatchShape, Graph> graphs_;
   std::vector<Event> marks_;
+  PinnedMemory staging_;  // for pages and states that are saved or loaded
 };
 
 class CudaDevice : public Device {

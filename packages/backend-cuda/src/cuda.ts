@@ -1,6 +1,7 @@
 import type { Backend } from '@tokenstep/core';
 import { createCacheBudget } from '@tokenstep/core/authoring';
 import { loadModel } from '@tokenstep/native';
+import { name, version } from '../package.json';
 import { loadAddon } from './addon';
 import type { CudaDevice } from './device';
 import { probeCuda, type CudaOptions } from './probe';
@@ -23,5 +24,6 @@ export function cuda(options: CudaOptions = {}): CudaBackend {
   const native = selfChecking(loadAddon().createDevice(device.index), device.name);
   const totalBytes = device.memoryBytes;
   const budget = createCacheBudget(async () => ({ freeBytes: (await native.freeBytes()) ?? totalBytes, totalBytes }));
-  return { name: 'cuda', device, load: (source, how) => loadModel(native, budget, source, how) };
+  const backend = { device: native, budget, release: `${name}@${version}` };
+  return { name: 'cuda', device, load: (source, how) => loadModel(backend, source, how) };
 }

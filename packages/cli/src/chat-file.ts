@@ -1,5 +1,8 @@
+import { createReadStream } from 'node:fs';
 import {
+  loadSessionCache,
   restoreSession,
+  saveSessionCache,
   TokenstepError,
   type Message,
   type Model,
@@ -32,6 +35,11 @@ export async function saveChat(name: string, { messages, session }: ChatState): 
   await writeWhole(typedPath(name), `${JSON.stringify(file)}\n`);
 }
 
+/** Writes the session's cache beside a saved chat, where `loadChat` looks for it. */
+export async function saveChatCache(name: string, { session }: ChatState): Promise<void> {
+  await writeWhole(cachePath(typedPath(name)), saveSessionCache(session));
+}
+
 export async function loadChat(name: string, model: Model): Promise<ChatState> {
   const path = typedPath(name);
   const invalid = (problem: string, cause?: unknown): TokenstepError =>
@@ -54,7 +62,12 @@ export async function loadChat(name: string, model: Model): Promise<ChatState> {
   if (!nestsWithin(messages, MAX_MESSAGES_DEPTH))
     throw invalid(`has messages that nest more than ${MAX_MESSAGES_DEPTH} deep: mend or remove them`);
   const session = restoreSession(model, file.session as SavedSession);
+  await loadSessionCache(session, createReadStream(cachePath(path)));
   return { messages, session };
+}
+
+function cachePath(chatPath: string): string {
+  return `${chatPath}.tokenstep-cache`;
 }
 
 function isMessage(value: unknown): value is Message {

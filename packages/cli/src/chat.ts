@@ -11,12 +11,14 @@ import { typedTurns } from './typed-turns';
 
 interface ChatFlags extends GenerationFlags {
   load?: string;
+  saveCache?: boolean;
 }
 
 export function chatCommand(): Command {
   return generationCommand('chat')
     .description('talk with a model')
     .option('--load <file>', 'go on with a chat that /save wrote')
+    .option('--save-cache', 'let /save write the cache too, so that a long chat reopens at once')
     .action(chat);
 }
 
@@ -30,7 +32,7 @@ async function chat(source: string, flags: ChatFlags): Promise<void> {
       `${source} has no chat template: use tokenstep run, or an instruction-tuned model.`,
     );
   }
-  const talk = new Conversation(model, { ...options, ...turn, dropTurns: !options.window });
+  const talk = new Conversation(model, { ...options, ...turn, dropTurns: !options.window }, flags.saveCache);
   if (flags.load !== undefined) await talk.load(flags.load);
   await converse(talk);
 }

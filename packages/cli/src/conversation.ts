@@ -1,7 +1,7 @@
 import { createSession, type Message, type Model, type ToolCall } from '@tokenstep/core';
 import type { ChatRequest } from '@tokenstep/chat';
 import { answerChat, callLine } from './answer';
-import { loadChat, saveChat, type ChatState } from './chat-file';
+import { loadChat, saveChat, saveChatCache, type ChatState } from './chat-file';
 
 export const HELP = 'Commands: /save <file>, /load <file>, /history, /undo, /reset, /exit. Ctrl-C stops an answer.';
 
@@ -14,6 +14,7 @@ export class Conversation {
   constructor(
     private readonly model: Model,
     private readonly request: ChatRequest,
+    private readonly savesCache = false,
   ) {
     this.state = { messages: request.messages, session: createSession(model) };
   }
@@ -31,6 +32,7 @@ export class Conversation {
     if (command === 'save' && argument) {
       await saveChat(argument, this.state);
       console.error(`Saved ${messages.length} messages.`);
+      if (this.savesCache) await saveChatCache(argument, this.state);
     } else if (command === 'history') {
       for (const { role, content, toolCalls = [] } of messages)
         console.log(`${role}: ${[content, ...toolCalls.map(callLine)].filter(Boolean).join('\n')}`);

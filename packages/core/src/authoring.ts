@@ -50,6 +50,7 @@ export type {
   ChunkState,
   DeviceWork,
   Engine,
+  EngineBlocks,
   EngineEntry,
   EngineMeter,
   EngineStates,

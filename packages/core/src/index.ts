@@ -59,6 +59,8 @@ export { rerank, type RerankOptions } from './retrieval/rerank';
 export { choose, type ChooseResult, type ContinuationScore } from './scoring/choose';
 export { score, type Score, type ScoreOptions } from './scoring/score';
 export type { ScoringOptions } from './scoring/score-tokens';
+export type { CacheLoad, CacheRefusal, CacheSource } from './contract/saved-cache';
+export { loadSessionCache, saveSessionCache } from './session/session-cache';
 export type { SavedSamplerState, SavedSession } from './session/saved';
 export { createSession, restoreSession, type Session, type SessionTransaction } from './session/session';
 export { decodeText } from './text/decode-text';

@@ -153,7 +153,10 @@ describe('a prediction head', () => {
     'of %s loads only when asked for, and keeps the fingerprint',
     async (name) => {
       const [without, withHead] = [await openTiny(name), await openTiny(name, { mtp: true })];
-      expect([without, withHead].map(({ plan }) => Object.keys(plan.entries))).toEqual([['main', 'lens'], ['main', 'mtp', 'lens']]);
+      expect([without, withHead].map(({ plan }) => Object.keys(plan.entries))).toEqual([
+        ['main', 'lens'],
+        ['main', 'mtp', 'lens'],
+      ]);
       expect(withHead.plan.weights.slice(0, without.plan.weights.length)).toEqual(without.plan.weights);
       expect(withHead.fingerprint([])).toBe(without.fingerprint([]));
     },

@@ -12,6 +12,12 @@
 
 namespace tokenstep {
 
+// A page of a group, or with no group a state.
+struct CacheBlock {
+  std::optional<int> group;
+  int32_t number;
+};
+
 // A plan on a device, with its weights, its pages and its states.
 class Program {
  public:
@@ -24,6 +30,9 @@ class Program {
   virtual void freePages(int group, std::span<const int32_t> pages) = 0;
   // A state is allocated when it is first a chunk's `to`. Every step frees one, so their memory is worth recycling.
   virtual void freeStates(std::span<const int32_t> states) = 0;
+  // Copy a whole page or state, in the backend's own layout. Writing allocates it.
+  virtual void readBlock(CacheBlock block, std::span<std::byte> to) = 0;
+  virtual void writeBlock(CacheBlock block, std::span<const std::byte> from) = 0;
   // A variant exists from the first call that adds to it, which may add nothing.
   virtual void addToVariant(int id, const VariantChanges& changes) = 0;
   virtual void freeVariant(int id) = 0;

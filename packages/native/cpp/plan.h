@@ -73,6 +73,7 @@ struct Plan {
   std::vector<int> bufferWidths;
   std::vector<std::vector<float>> ropeTables;
   std::vector<PageGroup> pageGroups;
+  std::vector<StatePlace> stateParts;
   size_t stateFloats = 0;  // the size of a state, or 0 if the plan has no `state` group
   std::map<std::string, Entry> entries;
   int tokenLimit, positionLimit;

@@ -26,6 +26,9 @@ export interface NativeProgram {
   interrupt(): void;
   freePages(group: number, pages: Int32Array): void;
   freeStates(states: Int32Array): void;
+  /** A page of a group, or with no group a state, whose journal is zeros after `journalRows`. */
+  readBlock(group: number | undefined, block: number, journalRows: number): Promise<Uint8Array>;
+  writeBlock(group: number | undefined, block: number, bytes: Uint8Array): Promise<void>;
   /** Makes the variant if it is new. It takes at most 64 changes of each kind at a time. */
   addToVariant(variant: number, changes: VariantChanges): Promise<void>;
   freeVariant(variant: number): Promise<void> | undefined;

@@ -1,4 +1,4 @@
-import type { Engine, EngineStates, PagedGroup, RowResult } from '@tokenstep/core/authoring';
+import type { Engine, EngineBlocks, EngineStates, PagedGroup, RowResult } from '@tokenstep/core/authoring';
 import type { Plan } from '@tokenstep/models';
 import { callAddon, type NativeProgram } from './addon';
 import { ChunkTranslator } from './chunks';
@@ -10,14 +10,20 @@ const MOST_PACKED_ROWS = 512;
 /** A loaded program as the engine that core drives. */
 export function nativeEngine(program: NativeProgram, plan: Plan): Engine {
   const translator = new ChunkTranslator(plan);
+  const blocksOf = (group?: number): EngineBlocks => ({
+    read: (id, journalRows = 0) => callAddon(() => program.readBlock(group, id, journalRows)),
+    write: (id, bytes) => callAddon(() => program.writeBlock(group, id, bytes)),
+  });
   const pagedGroup = (index: number): PagedGroup => ({
     pageBytes: index < 0 ? 0 : program.pageBytes[index],
     freePages: (pages) => program.freePages(index, new Int32Array(pages)),
+    blocks: blocksOf(index),
   });
   const states: EngineStates = {
     bytes: program.stateBytes,
     journalRows: program.journalRows,
     free: (ids) => program.freeStates(new Int32Array(ids)),
+    blocks: blocksOf(),
   };
 
   return {

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { TokenstepError, type LoadOptions, type Model } from '@tokenstep/core';
 import { createModel, type CacheBudget } from '@tokenstep/core/authoring';
 import { openModel, weightBytes, type OpenedModel, type Plan } from '@tokenstep/models';
@@ -5,10 +6,17 @@ import { callAddon, type NativeDevice, type NativeProgram } from './addon';
 import { nativeEngine } from './engine';
 import { variantLoader } from './variants';
 
+/** What the models of one backend share. */
+export interface NativeBackend {
+  readonly device: NativeDevice;
+  readonly budget: CacheBudget;
+  /** Its package and version. */
+  readonly release: string;
+}
+
 /** `Backend.load` for a native device. A load that fails frees what it took. */
 export async function loadModel(
-  device: NativeDevice,
-  budget: CacheBudget,
+  { device, budget, release }: NativeBackend,
   source: string,
   options: LoadOptions = {},
 ): Promise<Model> {
@@ -22,12 +30,22 @@ export async function loadModel(
       formerFingerprints: opened.formerFingerprints(checksums),
     };
     await budget.refresh();
-    const engine = { ...nativeEngine(program, opened.plan), adapt: variantLoader(program, opened, info.fingerprint) };
+    const engine = {
+      ...nativeEngine(program, opened.plan),
+      cacheLayout: cacheLayout(release, opened.plan, checksums),
+      adapt: variantLoader(program, opened, info.fingerprint),
+    };
     return createModel(engine, info, opened.tokenizer, options.scheduler, budget);
   } catch (error) {
     await program.dispose();
     throw error;
   }
+}
+
+/** The fingerprint leaves out how a plan is written and any prediction head, both of which shape the cache. */
+function cacheLayout(release: string, { entries, cacheGroups }: Plan, checksums: readonly bigint[]): string {
+  const description = JSON.stringify([entries, cacheGroups, checksums.join()]);
+  return `${release} ${createHash('sha256').update(description).digest('hex')}`;
 }
 
 /** To the addon a plan is an argument, but a size in it that is out of range came from the model. */

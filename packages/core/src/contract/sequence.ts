@@ -1,5 +1,6 @@
 import type { BatchReport } from './counters';
 import type { ReductionOptions, Reductions } from './reductions';
+import type { CacheLoad, CacheSource } from './saved-cache';
 import type { SequenceOptions } from './scheduling';
 import type { Token } from './token';
 
@@ -72,6 +73,16 @@ export interface Sequence extends Disposable {
    * this sequence.
    */
   readonly forkHead?: () => Sequence;
+  /**
+   * The bytes of its cache up to the last full page, where the backend can copy it. They are of the tokens that are
+   * committed when the first bytes are asked for. Read them to the end or break out, since they hold memory until then.
+   */
+  readonly saveCache?: () => AsyncIterable<Uint8Array>;
+  /**
+   * If `source` is what `saveCache` gave for some start of `tokens`, that start replaces the committed tokens without
+   * being evaluated, and there is no last step. Any other source is ignored, and changes nothing.
+   */
+  readonly loadCache?: (source: CacheSource, tokens: ArrayLike<Token>) => Promise<CacheLoad>;
   /** Gives the cache back. A step in progress rejects with `DISPOSED`. */
   dispose(): void;
 }

@@ -7,9 +7,10 @@ import { checkHidden, extendAdaptation, NO_ADAPTATION, type Adaptation } from '.
 import type { CacheBudget } from './cache/budget';
 import { SequenceCache } from './cache/sequence-cache';
 import { LENS_ENTRY, type Engine, type EngineVariant } from './engine';
-import { PagedSequence, partitionOf, type SequenceHost } from './paged-sequence';
+import { PagedSequence, partitionOf } from './paged-sequence';
 import { poolTexts } from './pool-texts';
 import { Runtime } from './runtime';
+import type { SequenceHost } from './sequence-host';
 import { sequenceOptions } from './settings';
 import { StepJob } from './step-job';
 

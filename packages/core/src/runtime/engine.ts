@@ -39,6 +39,11 @@ export interface Engine extends PagedGroup {
   /** Whether `run` takes a `repeat`, which gives its sequences `stepGreedy`. Default: false. */
   readonly canRepeat?: boolean;
   /**
+   * Set it if every group has `blocks`, and its sequences can then save and load their caches. It must differ between
+   * any two engines that would not read the same meaning in the same bytes, as those of two releases may not.
+   */
+  readonly cacheLayout?: string;
+  /**
    * Evaluates a batch, and gives for each chunk one result for each of its `outputs`, in each of its steps. It allocates
    * a page when it first sees its number. It is not called again until it has settled.
    */
@@ -59,6 +64,16 @@ export interface PagedGroup {
   readonly pageBytes: number;
   /** Says that nothing holds these pages. It takes effect after the batch in flight, and before the next. */
   freePages(pages: readonly number[]): void;
+  /** Optional: copies its pages. */
+  readonly blocks?: EngineBlocks;
+}
+
+/** Copies whole pages or states. A call may come during a batch, and takes effect after that and after earlier frees. */
+export interface EngineBlocks {
+  /** The bytes of a full page, or of a state. A state's journal must hold nothing beyond `journalRows`. */
+  read(id: number, journalRows?: number): Promise<Uint8Array>;
+  /** Allocates a page or a state, and fills it with what `read` once gave. */
+  write(id: number, bytes: Uint8Array): Promise<void>;
 }
 
 /** The cache group of the layers that attend to a sliding window. */
@@ -110,6 +125,8 @@ export interface EngineStates {
   readonly journalRows: number;
   /** Says that nothing holds these states. It takes effect after the batch in flight, and before the next. */
   free(states: readonly number[]): void;
+  /** Optional: copies its states. */
+  readonly blocks?: EngineBlocks;
 }
 
 /** Where an engine may report what only it can count. */

@@ -1,5 +1,6 @@
 import type { ModelInfo } from '../contract/model';
 import type { Reductions } from '../contract/reductions';
+import type { CacheLoad, CacheSource } from '../contract/saved-cache';
 import type { SequenceOptions } from '../contract/scheduling';
 import type { GreedyOptions, Sequence, StepOptions } from '../contract/sequence';
 import { checkTokens, type Token } from '../contract/token';
@@ -8,17 +9,12 @@ import { checkOptionNames, type OptionNames } from '../option-names';
 import type { SequenceCache } from './cache/sequence-cache';
 import { hiddenStateName, MAIN_ENTRY } from './engine';
 import { Rank } from './rank';
-import type { Runtime } from './runtime';
+import { loadCache, openCache } from './saved-cache/load';
+import { saveCache } from './saved-cache/save';
+import type { SequenceHost } from './sequence-host';
 import { sequenceOptions } from './settings';
 import { StepJob, type EntrySwitch, type StepRequest } from './step-job';
 import { collectRows, exchangeRows, requestRows, type Row } from './step-rows';
-
-/** What a sequence needs of its model. */
-export interface SequenceHost {
-  readonly info: ModelInfo;
-  readonly runtime: Runtime;
-  checkLive(): void;
-}
 
 const STEP_OPTIONS: OptionNames<StepOptions> = {
   logits: true,
@@ -68,6 +64,14 @@ export class PagedSequence implements Sequence {
 
   get forkHead(): Sequence['forkHead'] {
     return this.host.runtime.engine.entries?.mtp && (() => this.forkInto('mtp'));
+  }
+
+  get saveCache(): Sequence['saveCache'] {
+    return this.hasSavableCache ? this.save.bind(this) : undefined;
+  }
+
+  get loadCache(): Sequence['loadCache'] {
+    return this.hasSavableCache ? this.load.bind(this) : undefined;
   }
 
   async step(input: ArrayLike<Token>, options: StepOptions = {}): Promise<void> {
@@ -179,6 +183,31 @@ export class PagedSequence implements Sequence {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  private get hasSavableCache(): boolean {
+    return this.host.runtime.engine.cacheLayout !== undefined && !this.entrySwitch;
+  }
+
+  private async *save(): AsyncGenerator<Uint8Array, void> {
+    this.checkLive();
+    const { host, options, tokens } = this;
+    const rank = host.runtime.newRank(options.priority);
+    yield* saveCache(host, this.cache.fork(tokens.length, rank, partitionOf(host.info, options)), tokens);
+  }
+
+  private async load(source: CacheSource, expected: ArrayLike<Token>): Promise<CacheLoad> {
+    const reader = openCache(source);
+    try {
+      this.checkIdle();
+      const tokens = checkTokens(expected, this.host.info.vocabSize);
+      return await loadCache(this.host, this.cache, reader, tokens, (length) => {
+        this.rewind(0);
+        for (const token of tokens.slice(0, length)) this.tokens.push(token);
+      });
+    } finally {
+      reader.close();
+    }
   }
 
   /** A fork whose further rows run another entry. It works for this sequence, and so has the same rank. */

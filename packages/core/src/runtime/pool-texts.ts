@@ -7,7 +7,7 @@ import { isRecord } from '../json';
 import { checkOptionNames } from '../option-names';
 import { SequenceCache } from './cache/sequence-cache';
 import { FINAL_STATE, MAIN_ENTRY, TOKEN_TYPES, type RowRequest } from './engine';
-import type { SequenceHost } from './paged-sequence';
+import type { SequenceHost } from './sequence-host';
 import { StepJob } from './step-job';
 
 /** One call keeps about this much in the queue: enough to fill each batch, and little enough to plan it quickly. */

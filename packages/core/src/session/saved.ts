@@ -4,7 +4,7 @@ import { TokenstepError } from '../errors';
 import { isRecord, MAX_JSON_DEPTH, parseJson } from '../json';
 import { cleanText, decodeText } from '../text/decode-text';
 
-/** A session as JSON. It holds no cache: the tokens are evaluated again when it is next used. */
+/** A session as JSON. Its cache is saved apart, if at all, by `saveSessionCache`. */
 export interface SavedSession {
   /** Says what this is. */
   readonly format: 'tokenstep-session';

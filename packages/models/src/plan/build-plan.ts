@@ -56,7 +56,11 @@ export function buildPlan(
   // A head's operations join `main` after the last layer, so they move no hidden state.
   const layerEnds = operations.flatMap(({ endsLayer }, index) => (endsLayer ? index + 1 : []));
   const drafting = attached && { mtp: { ...attached.entry, operations: attached.entry.operations.map(numbered) } };
-  const withHidden = { ...entries, ...drafting, main: { ...entries.main, snapshots: hiddenSnapshots(main, layerEnds) } };
+  const withHidden = {
+    ...entries,
+    ...drafting,
+    main: { ...entries.main, snapshots: hiddenSnapshots(main, layerEnds) },
+  };
   const plan = checkPlan({ weights, ropeTables, entries: withHidden }, contextLength);
   if (layerEnds.length === 0) return plan;
   const lens = lensEntry(main.slice(layerEnds.at(-1)), hiddenSizes(plan).hiddenSize);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "binding/batch_call.h"
+#include "binding/cache_blocks.h"
 #include "binding/js_error.h"
 #include "binding/read_plan.h"
 #include "binding/read_variant.h"
@@ -78,6 +79,25 @@ Napi::Value freeStates(const std::shared_ptr<Loaded>& self, Arguments arguments)
   return arguments.Env().Undefined();
 }
 
+Napi::Value readBlock(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const CacheBlock block = readCacheBlock(Field(arguments[0], "group"), Field(arguments[1], "block"), self->plan);
+  const int journalRows = Field(arguments[2], "journalRows").integer(0, JournalRows);
+  const auto bytes = std::make_shared<std::vector<std::byte>>();
+  const auto work = [=] { *bytes = copyFromBlock(*self->program, self->plan, block, journalRows); };
+  return self->worker().submit(arguments.Env(), work, [=](Napi::Env env) {
+    auto array = Napi::Uint8Array::New(env, bytes->size());
+    std::ranges::copy(*bytes, reinterpret_cast<std::byte*>(array.Data()));
+    return array;
+  });
+}
+
+Napi::Value writeBlock(const std::shared_ptr<Loaded>& self, Arguments arguments) {
+  const CacheBlock block = readCacheBlock(Field(arguments[0], "group"), Field(arguments[1], "block"), self->plan);
+  const auto bytes = std::make_shared<std::vector<uint8_t>>(Field(arguments[2], "bytes").bytes());
+  const auto work = [=] { copyToBlock(*self->program, self->plan, block, std::as_bytes(std::span(*bytes))); };
+  return self->worker().submit(arguments.Env(), work);
+}
+
 Napi::Value addToVariant(const std::shared_ptr<Loaded>& self, Arguments arguments) {
   const int id = Field(arguments[0], "variant").integer(0, INT32_MAX);
   const auto changes = std::make_shared<VariantChanges>(readChanges(Field(arguments[1], "changes"), self->plan));
@@ -111,6 +131,8 @@ Napi::Value bindProgram(Napi::Env env, const std::shared_ptr<Loaded>& self) {
   method("interrupt", interrupt);
   method("freePages", freePages);
   method("freeStates", freeStates);
+  method("readBlock", readBlock);
+  method("writeBlock", writeBlock);
   method("addToVariant", addToVariant);
   method("freeVariant", freeVariant);
   method("dispose", dispose);

@@ -39,8 +39,7 @@ Weight readWeight(const Field& source) {
 // Fills the members of an operation, as the `read` of its struct asks. One that is absent keeps its default.
 class OperationReader {
  public:
-  OperationReader(const Field& source, const Plan& plan, const std::vector<StatePlace>& states)
-      : source_(source), plan_(plan), states_(states) {}
+  OperationReader(const Field& source, const Plan& plan) : source_(source), plan_(plan) {}
 
   void buffer(const char* key, auto& member) const {
     fill(key, member, [&](const Field& name) { return name.keyOf(plan_.bufferIds); });
@@ -73,7 +72,7 @@ class OperationReader {
 
   template <class Record>
   void record(const char* key, std::vector<Record>& member) const {
-    fill(key, member, [&](const Field& item) { return OperationReader(item, plan_, states_).read<Record>(); });
+    fill(key, member, [&](const Field& item) { return OperationReader(item, plan_).read<Record>(); });
   }
 
   void cache(const char* key, CachePart& member) const {
@@ -81,7 +80,9 @@ class OperationReader {
     member.part = source_[key]["part"].indexInto(plan_.pageGroups[member.group].caches);
   }
 
-  void state(const char* key, StatePlace& member) const { member = states_[source_[key]["part"].indexInto(states_)]; }
+  void state(const char* key, StatePlace& member) const {
+    member = plan_.stateParts[source_[key]["part"].indexInto(plan_.stateParts)];
+  }
 
   Operation operation() const {
     const std::string name = source_["op"].text();
@@ -111,7 +112,6 @@ class OperationReader {
 
   const Field& source_;
   const Plan& plan_;
-  const std::vector<StatePlace>& states_;
 };
 
 CacheShape readCacheShape(const Field& source) {
@@ -127,24 +127,22 @@ StatePlace placeState(const Field& source, Plan& plan) {
   throw Error("INVALID_MODEL", "The model's recurrent state is larger than any memory: check its configuration.");
 }
 
-// Returns where each part of the state lies. The groups of pages come first, so they keep their indices.
-std::vector<StatePlace> readCacheGroups(const Field& source, Plan& plan) {
-  std::vector<StatePlace> states;
+// The groups of pages come first, so they keep their indices.
+void readCacheGroups(const Field& source, Plan& plan) {
   for (const Field& group : source.list([](const Field& item) { return item; })) {
     if (group["kind"].text() == "state") {
-      states = group["parts"].list([&](const Field& part) { return placeState(part, plan); });
+      plan.stateParts = group["parts"].list([&](const Field& part) { return placeState(part, plan); });
     } else {
       plan.pageGroups.push_back({optionalSize(group["window"], INT32_MAX), group["parts"].list(readCacheShape)});
     }
   }
-  return states;
 }
 
-Entry readEntry(const Field& source, const Plan& plan, const std::vector<StatePlace>& states) {
+Entry readEntry(const Field& source, const Plan& plan) {
   Entry entry{};
   for (const std::string& name : source["inputs"].keys()) entry.inputs.push_back(plan.bufferIds.at(name));
   entry.operations =
-      source["operations"].list([&](const Field& item) { return OperationReader(item, plan, states).operation(); });
+      source["operations"].list([&](const Field& item) { return OperationReader(item, plan).operation(); });
   entry.output = source["output"].keyOf(plan.bufferIds);
   entry.outputStart = source["outputStart"].indexInto(entry.operations);
   entry.statefulCount = source["statefulCount"].integer(0, int(entry.outputStart));
@@ -168,10 +166,10 @@ Plan readPlan(const Field& source) {
   }
   plan.tokenLimit = source["tokenLimit"].integer(1, MaxSize);
   plan.positionLimit = source["positionLimit"].integer(1, INT32_MAX);
-  const std::vector<StatePlace> states = readCacheGroups(source["cacheGroups"], plan);
+  readCacheGroups(source["cacheGroups"], plan);
   plan.batchRows = source["textRows"].isSet() ? source["textRows"].integer(BatchRows, MaxTextRows) : BatchRows;
   for (const std::string& name : source["entries"].keys())
-    plan.entries[name] = readEntry(source["entries"][name], plan, states);
+    plan.entries[name] = readEntry(source["entries"][name], plan);
   source["entries"].check(plan.entries.contains("main"));
   plan.entries["main"].isMain = true;
   return plan;

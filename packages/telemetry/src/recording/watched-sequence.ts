@@ -6,6 +6,8 @@ export class WatchedSequence implements Sequence, Record<keyof Sequence, unknown
   readonly stepGreedy: Sequence['stepGreedy'];
   /** A head's steps are drafting, so they are not watched. */
   readonly forkHead: Sequence['forkHead'];
+  readonly saveCache: Sequence['saveCache'];
+  readonly loadCache: Sequence['loadCache'];
 
   constructor(
     private readonly inner: Sequence,
@@ -13,6 +15,8 @@ export class WatchedSequence implements Sequence, Record<keyof Sequence, unknown
   ) {
     const stepGreedy = inner.stepGreedy?.bind(inner);
     this.forkHead = inner.forkHead?.bind(inner);
+    this.saveCache = inner.saveCache?.bind(inner);
+    this.loadCache = inner.loadCache?.bind(inner);
     this.stepGreedy =
       stepGreedy &&
       ((token, count, options = {}) =>

@@ -57,6 +57,32 @@ export interface SequencePart {
   settle(outcome: ChunkOutcome): void;
   /** Gives back what was reserved for a chunk that failed. */
   abandon(): void;
+
+  /** Its pages or states, with those of its checkpoints, in order. Its length is the end of a page. */
+  holdBlocks(): HeldBlock[];
+  /** Allocates the blocks of a saved cache. Undefined if it could not go on from `length` with blocks in those places. */
+  restore(places: readonly BlockPlace[], length: number): Restoration | undefined;
+}
+
+/** The positions that a page holds, or for a state those of its journal. */
+export interface BlockPlace {
+  readonly first: number;
+  readonly end: number;
+}
+
+/** A page or a state that nothing frees or changes until it is released. */
+export interface HeldBlock extends BlockPlace {
+  readonly bytes: number;
+  read(): Promise<Uint8Array>;
+  write(bytes: Uint8Array): Promise<void>;
+  release(): void;
+}
+
+/** New blocks, which must be released whether or not they are adopted. */
+export interface Restoration {
+  readonly blocks: readonly HeldBlock[];
+  /** Makes them the contents of the part, which is empty. They have all been written. */
+  adopt(): void;
 }
 
 /** The members of a chunk that say where its caches are. */

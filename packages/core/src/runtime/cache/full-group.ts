@@ -1,4 +1,12 @@
-import type { CacheGroup, ChunkCaches, ChunkOutcome, SequencePart } from './cache-group';
+import type {
+  BlockPlace,
+  CacheGroup,
+  ChunkCaches,
+  ChunkOutcome,
+  HeldBlock,
+  Restoration,
+  SequencePart,
+} from './cache-group';
 import { PagePool, type Page } from './page-pool';
 import { PageTable } from './page-table';
 import type { Prefix } from './prefix-index';
@@ -62,5 +70,21 @@ class FullPart implements SequencePart {
 
   abandon(): void {
     this.table.abandon();
+  }
+
+  holdBlocks(): HeldBlock[] {
+    const pages = Array.from({ length: this.table.end }, (_, index) => this.table.at(index) as Page);
+    this.pool.hold(pages);
+    return pages.map((page, index) => this.pool.asBlock(page, index));
+  }
+
+  restore(places: readonly BlockPlace[], length: number): Restoration | undefined {
+    const { pool, table } = this;
+    if (pool.indicesOf(places, length)?.length !== pool.pagesFor(length)) return undefined;
+    const pages = places.map(() => pool.allocate());
+    return {
+      blocks: pages.map((page, index) => pool.asBlock(page, index)),
+      adopt: () => table.replace(length, 0, pages),
+    };
   }
 }

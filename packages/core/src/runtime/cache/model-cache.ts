@@ -132,19 +132,21 @@ export class ModelCache implements CacheOwner {
       // Without its page, nothing else that is cached for a prefix can be used.
       const onUnlist = (prefix: Prefix): void => groups.forEach((group) => group.forget(prefix));
       const mostIdleBytes = limits.idleCacheBytes;
-      groups.push(new FullGroup({ pageTokens, pageBytes: engine.pageBytes, mostIdleBytes, index, onFree, onUnlist }));
+      const { pageBytes, blocks } = engine;
+      groups.push(new FullGroup({ pageTokens, pageBytes, mostIdleBytes, index, blocks, onFree, onUnlist }));
     }
     for (const group of windows) {
-      const { window, pageBytes } = group;
+      const { window, pageBytes, blocks } = group;
       const onFree = whileOpen((pages) => group.freePages(pages));
       const mostIdleBytes = checkpointBytes(FEWEST_WINDOW_CHECKPOINTS * Math.ceil(window / pageTokens) * pageBytes);
-      groups.push(new WindowGroup({ pageTokens, pageBytes, mostIdleBytes, index, onFree }, window, limits.batchRows));
+      const settings = { pageTokens, pageBytes, mostIdleBytes, index, blocks, onFree };
+      groups.push(new WindowGroup(settings, window, limits.batchRows));
     }
     if (states) {
-      const { bytes: stateBytes, journalRows } = states;
+      const { bytes: stateBytes, journalRows, blocks } = states;
       const onFree = whileOpen((ids) => states.free(ids));
       const mostIdleBytes = checkpointBytes();
-      groups.push(new StateGroup({ pageTokens, stateBytes, journalRows, mostIdleBytes, index, onFree }));
+      groups.push(new StateGroup({ pageTokens, stateBytes, journalRows, mostIdleBytes, index, blocks, onFree }));
     }
     return groups;
   }

@@ -1,4 +1,6 @@
 import type { CacheUsage } from '../../contract/scheduling';
+import type { EngineBlocks } from '../engine';
+import type { BlockPlace, HeldBlock } from './cache-group';
 import type { Prefix, PrefixIndex } from './prefix-index';
 
 /** The keys and values of a run of tokens, in one group. */
@@ -19,6 +21,7 @@ export interface PagePoolSettings {
   readonly pageBytes: number;
   readonly mostIdleBytes: number;
   readonly index: PrefixIndex;
+  readonly blocks?: EngineBlocks;
   /** Tells the engine. */
   readonly onFree: (pages: number[]) => void;
   /** Told when a prefix loses its page. */
@@ -78,6 +81,26 @@ export class PagePool {
     for (const page of pages) page.holders--;
     // Last first, so that a prefix is evicted from its end and what remains can still be found.
     this.review(pages.toReversed());
+  }
+
+  /** Takes over one hold on the page at an index. */
+  asBlock(page: Page, index: number): HeldBlock {
+    const blocks = this.settings.blocks as EngineBlocks;
+    return {
+      first: index * this.pageTokens,
+      end: (index + 1) * this.pageTokens,
+      bytes: this.pageBytes,
+      read: () => blocks.read(page.id),
+      write: (bytes) => blocks.write(page.id, bytes),
+      release: () => this.release([page]),
+    };
+  }
+
+  /** The index of each place, if they are whole pages in order and end by `length`. */
+  indicesOf(places: readonly BlockPlace[], length: number): number[] | undefined {
+    const isNextPage = ({ first, end }: BlockPlace, at: number): boolean =>
+      first % this.pageTokens === 0 && end === first + this.pageTokens && end <= (places[at + 1]?.first ?? length);
+    return places.every(isNextPage) ? places.map(({ first }) => first / this.pageTokens) : undefined;
   }
 
   /** Adds a page that is held to a checkpoint. */

@@ -1,5 +1,14 @@
 import type { Rank } from '../rank';
-import type { CacheGroup, ChunkCaches, MemoryOption, SequencePart, StepExtent } from './cache-group';
+import type {
+  BlockPlace,
+  CacheGroup,
+  ChunkCaches,
+  HeldBlock,
+  MemoryOption,
+  Restoration,
+  SequencePart,
+  StepExtent,
+} from './cache-group';
 import { PrefixChain, type PrefixSettings, type TokenRange } from './prefix-chain';
 
 /** What the cache of a sequence needs of its model's. */
@@ -137,6 +146,28 @@ export class SequenceCache {
     for (const part of this.parts) part.abandon();
     this.rank.isInBatch = false;
     this.setLength(this.length);
+  }
+
+  /** The blocks of each group, for a cache that is being saved. */
+  holdBlocks(): HeldBlock[][] {
+    return this.parts.map((part) => part.holdBlocks());
+  }
+
+  /** Allocates the blocks of a saved cache, unless they do not suit its groups. Adopting them replaces all that it has. */
+  restore(groups: readonly (readonly BlockPlace[])[], length: number): Restoration | undefined {
+    if (groups.length !== this.parts.length) return undefined;
+    const restorations = this.parts.flatMap((part, index) => part.restore(groups[index], length) ?? []);
+    const blocks = restorations.flatMap((restoration) => restoration.blocks);
+    if (restorations.length < groups.length) {
+      for (const block of blocks) block.release();
+      return undefined;
+    }
+    const adopt = (): void => {
+      this.truncate(0);
+      for (const restoration of restorations) restoration.adopt();
+      this.setLength(length);
+    };
+    return { blocks, adopt };
   }
 
   private setLength(length: number): void {

@@ -1,5 +1,15 @@
 import type { CacheUsage } from '../../contract/scheduling';
-import type { CacheGroup, ChunkCaches, ChunkOutcome, SequencePart, StepExtent } from './cache-group';
+import type { EngineBlocks } from '../engine';
+import type {
+  BlockPlace,
+  CacheGroup,
+  ChunkCaches,
+  ChunkOutcome,
+  HeldBlock,
+  Restoration,
+  SequencePart,
+  StepExtent,
+} from './cache-group';
 import type { Prefix, PrefixIndex } from './prefix-index';
 import { isLive, StatePool, type Hold, type State } from './state-pool';
 
@@ -12,6 +22,7 @@ export interface StateSettings {
   readonly journalRows: number;
   readonly mostIdleBytes: number;
   readonly index: PrefixIndex;
+  readonly blocks?: EngineBlocks;
   readonly onFree: (states: number[]) => void;
 }
 
@@ -62,6 +73,20 @@ export class StateGroup implements CacheGroup {
 
   find(prefix: Prefix): Hold | undefined {
     return this.cached.get(prefix);
+  }
+
+  /** Takes over a pinned hold. */
+  asBlock(hold: Hold): HeldBlock {
+    const blocks = this.settings.blocks as EngineBlocks;
+    const { id, first } = hold.state;
+    return {
+      first,
+      end: hold.last,
+      bytes: this.settings.stateBytes,
+      read: () => blocks.read(id, hold.last - first),
+      write: (bytes) => blocks.write(id, bytes),
+      release: () => this.pool.drop(hold),
+    };
   }
 
   /** Puts a state that stands for a prefix of `length` into the prefix cache. */
@@ -165,6 +190,22 @@ class StatePart implements SequencePart {
   abandon(): void {
     this.pool.drop(this.reserved);
     this.reserved = undefined;
+  }
+
+  holdBlocks(): HeldBlock[] {
+    return this.holds.filter(isLive).map(({ state, last }) => this.group.asBlock(this.pool.hold(state, last, true)));
+  }
+
+  restore(places: readonly BlockPlace[], length: number): Restoration | undefined {
+    const isInOrder = ({ first, end }: BlockPlace, at: number): boolean =>
+      first <= end && end - first <= this.settings.journalRows && end <= (places[at + 1]?.end ?? length);
+    if (places.at(-1)?.end !== length || !places.every(isInOrder)) return undefined;
+    const made = places.map(({ first, end }) => this.pool.allocate(first, end));
+    const adopt = (): void => {
+      this.holds = made.map(({ state, last }) => this.pool.hold(state, last, true));
+      this.thinCheckpoints(Infinity);
+    };
+    return { blocks: made.map((hold) => this.group.asBlock(hold)), adopt };
   }
 
   private get length(): number {

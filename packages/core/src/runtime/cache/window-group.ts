@@ -2,7 +2,15 @@
 // that have left the window a few stay idle as checkpoints, each a whole window, and the rest are freed:
 //
 //   position 0 ...... [checkpoint] ...... [checkpoint] .. [checkpoint] [  held  ] length
-import type { CacheGroup, ChunkCaches, ChunkOutcome, SequencePart } from './cache-group';
+import type {
+  BlockPlace,
+  CacheGroup,
+  ChunkCaches,
+  ChunkOutcome,
+  HeldBlock,
+  Restoration,
+  SequencePart,
+} from './cache-group';
 import { PagePool, type Page, type PagePoolSettings } from './page-pool';
 import { PageTable } from './page-table';
 import type { Prefix } from './prefix-index';
@@ -42,10 +50,10 @@ export class WindowGroup extends PagePool implements CacheGroup {
   }
 
   /** The greatest length, up to `length`, whose whole window is among some pages. */
-  resumableLength(length: number, pageAt: PageAt): number {
+  resumableLength(length: number, hasPage: (index: number) => Page | boolean | undefined): number {
     let resumable = length;
     for (let index = this.pagesFor(length) - 1; index >= this.firstPageInSight(resumable); index--) {
-      if (!pageAt(index)) resumable = index * this.pageTokens;
+      if (!hasPage(index)) resumable = index * this.pageTokens;
     }
     return resumable;
   }
@@ -125,6 +133,29 @@ class WindowPart implements SequencePart {
 
   abandon(): void {
     this.table.abandon();
+  }
+
+  holdBlocks(): HeldBlock[] {
+    const blocks: HeldBlock[] = [];
+    for (let index = 0; index < this.table.end; index++) {
+      const page = this.ownPage(index);
+      if (!page) continue;
+      this.group.hold([page]);
+      blocks.push(this.group.asBlock(page, index));
+    }
+    return blocks;
+  }
+
+  restore(places: readonly BlockPlace[], length: number): Restoration | undefined {
+    const { group, table } = this;
+    const indices = new Set(group.indicesOf(places, length));
+    if (group.resumableLength(length, (index) => indices.has(index)) !== length) return undefined;
+    const pages = new Map([...indices].map((index) => [index, group.allocate()]));
+    const adopt = (): void => {
+      this.moveTo(length, (index) => pages.get(index));
+      for (const [index, page] of pages) if (index < table.first) this.keep(index, page);
+    };
+    return { blocks: [...pages].map(([index, page]) => group.asBlock(page, index)), adopt };
   }
 
   private readonly ownPage: PageAt = (index) => {

@@ -5,6 +5,7 @@ import { failureRules } from './failure';
 import { insideRules } from './inside';
 import { poolingRules } from './pooling';
 import { check, Probe } from './probe';
+import { savedCacheRules } from './saved-cache';
 
 /** One rule of the contract, for any test runner. */
 export interface ConformanceCheck {
@@ -26,6 +27,7 @@ export function conformanceSuite(load: () => Promise<Model>, seed = 1): Conforma
     ...exactnessRules,
     ...insideRules,
     ...poolingRules,
+    ...savedCacheRules,
     ...bookkeepingRules,
     ...failureRules,
   }).map(([name, rule]) => ({
