@@ -149,6 +149,6 @@ struct Kernels {
 extern const Kernels ScalarKernels, Avx2Kernels, Avx512BwKernels, NeonKernels;
 
 // The builds for extensions have only products with quantised weights. isa/choose.h joins them to the builds above.
-extern const Products AvxVnniProducts, Avx512VnniProducts, AmxProducts, I8mmProducts;
+extern const Products AvxVnniProducts, Avx512VnniProducts, I8mmProducts;
 
 }  // namespace tokenstep::cpu

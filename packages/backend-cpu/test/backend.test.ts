@@ -140,7 +140,6 @@ test.runIf(process.platform === 'linux')('the instruction sets are those that Li
     avxvnni: ['avx2', 'avx_vnni'],
     avx512bw: ['avx512f', 'avx512bw', 'avx512dq', 'avx512vl'],
     avx512: ['avx512f', 'avx512bw', 'avx512dq', 'avx512vl', 'avx512_vnni'],
-    amx: ['avx512_vnni', 'amx_tile', 'amx_int8'],
     neon: ['asimddp'],
     i8mm: ['asimddp', 'i8mm'],
   };

@@ -36,7 +36,7 @@ export function serveCommand(): Command {
     .option(
       '--name <name>',
       'what requests call a model, once for each (default: the last part of its path)',
-      (name, earlier: string[] = []) => [...earlier, name],
+      (name, earlier?: string[]) => [...(earlier ?? []), name],
     )
     .option('--variant <name=adapter>', 'serve a LoRA adapter as a model of its own; may be repeated', variantList)
     .addOption(new Option('--api-key <key>', 'the key that requests need').env('TOKENSTEP_API_KEY'))

@@ -66,7 +66,7 @@ test('healing and minTokens give the same with any drafter, in a session, among 
   const property = fc.asyncProperty(anyRequest, fc.nat(12), fc.nat(3), async (given, minTokens, cut) => {
     const request = { ...given, tokenHealing: true, minTokens };
     const chunks = await collect(stream(model, request));
-    const expected = outcome(chunks.at(-1)!.result!);
+    const expected = outcome(chunks.at(-1)?.result as GenerateResult);
     for (const extra of [{ drafter: modelDrafter(small) }, { drafter: lookupDrafter() }, { greedyChunk: 4 }]) {
       const result = await generate(model, { ...request, ...extra, draftLength: 3 });
       expect(outcome(result)).toEqual(expected);
@@ -84,7 +84,7 @@ test('healing and minTokens give the same with any drafter, in a session, among 
     const received = chunks.slice(0, Math.min(cut, chunks.length - 1));
     const rest = await collect(stream(model, { ...request, resume: received.flatMap(({ tokens }) => tokens) }));
     expect([...received, ...rest].map(({ text }) => text).join('')).toBe(expected.text);
-    expect(outcome(rest.at(-1)!.result!)).toEqual(expected);
+    expect(outcome(rest.at(-1)?.result as GenerateResult)).toEqual(expected);
     if (expected.usage.promptTokens < prompt.length) healed++;
   });
   await fc.assert(property, { numRuns: 150 });

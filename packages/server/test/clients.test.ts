@@ -99,7 +99,7 @@ async function runAiSdk(model: LanguageModel, stream: boolean, providerOptions =
 
 async function runLangChain(chat: BaseChatModel, stream: boolean) {
   const weatherTool = langChainTool(weather, { ...described, schema: input });
-  const model = chat.bindTools!([weatherTool]);
+  const model = chat.bindTools?.([weatherTool]) ?? chat;
   const messages: BaseMessage[] = [new HumanMessage(QUESTION)];
   const respond = async (): Promise<AIMessageChunk> =>
     stream ? (await collect(model.stream(messages))).reduce((sum, chunk) => sum.concat(chunk)) : model.invoke(messages);

@@ -42,7 +42,7 @@ test('thinking that is omitted still goes back to the model', async () => {
     .stream({ ...ask, tools, thinking: { type: 'adaptive', display: 'omitted' } })
     .finalMessage();
   expect(content[0]).toMatchObject({ type: 'thinking', thinking: '' });
-  const { id } = content.find((block) => block.type === 'tool_use')!;
+  const [{ id }] = content.filter((block) => block.type === 'tool_use');
   const result = { type: 'tool_result' as const, tool_use_id: id, content: '17 degrees in Zürich' };
   await messages.create({
     ...ask,

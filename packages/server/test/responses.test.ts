@@ -50,7 +50,7 @@ test.each([false, true])('another server can go on from the ids alone, with stre
   const { output }: OpenAI.Responses.Response = await (stream
     ? responses.stream(ask).finalResponse()
     : responses.create(ask));
-  const { call_id } = output.find((item) => item.type === 'function_call')!;
+  const [{ call_id }] = output.filter((item) => item.type === 'function_call');
   const { model, lastPrompt } = await agentModel();
   const { client } = await serving(model);
   const input: OpenAI.Responses.ResponseInput = [

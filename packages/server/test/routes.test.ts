@@ -226,7 +226,7 @@ describe.each(['/v1/responses', '/v1/messages'] as const)('a stream from %s', (p
   test('stops generating when its client leaves', async () => {
     const batches = gate();
     const { handler } = await servingScript({ ...batches, script: () => 97 });
-    const reader = (await handler(request())).body!.getReader();
+    const reader = ((await handler(request())).body as ReadableStream).getReader();
     await reader.read();
     expect(await queueOf(handler)).toBe(1);
     await reader.cancel();

@@ -35,7 +35,6 @@ inline std::vector<Isa> supportedIsas() {
   if (has.avxVnni) isas.push_back({"avxvnni", extend(Avx2Kernels, AvxVnniProducts)});
   if (has.avx512) isas.push_back({"avx512bw", Avx512BwKernels});
   if (has.avx512Vnni) isas.push_back({"avx512", extend(Avx512BwKernels, Avx512VnniProducts)});
-  if (has.amx) isas.push_back({"amx", extend(isas.back().kernels, AmxProducts)});
 #elif defined(TOKENSTEP_ARM)
   const Features has = findFeatures();
   if (has.dotProduct) isas.push_back({"neon", NeonKernels});

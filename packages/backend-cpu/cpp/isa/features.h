@@ -10,32 +10,20 @@
 #include <sys/sysctl.h>
 #elif defined(__linux__)
 #include <sys/auxv.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 #endif
 
 namespace tokenstep::cpu {
 
 #if defined(TOKENSTEP_X86)
 struct Features {
-  bool avx2 = false, avxVnni = false, avx512 = false, avx512Vnni = false, amx = false;
+  bool avx2 = false, avxVnni = false, avx512 = false, avx512Vnni = false;
 };
-
-// Linux saves the matrix registers only for a process that has asked it to.
-inline bool mayUseAmx() {
-#ifdef __linux__
-  constexpr long RequestPermission = 0x1023, MatrixRegisters = 18;
-  return syscall(SYS_arch_prctl, RequestPermission, MatrixRegisters) == 0;
-#else
-  return false;
-#endif
-}
 
 // Not __builtin_cpu_supports, whose runtime library Clang does not link on every system.
 inline Features findFeatures() {
-  constexpr uint32_t AvxVnni = 1 << 4, AmxTiles = 1 << 24, AmxBytes = 1 << 25;
+  constexpr uint32_t AvxVnni = 1 << 4;
   // The registers that the operating system saves.
-  constexpr uint32_t SavesYmm = 0x06, SavesZmm = 0xe0, SavesMatrices = 3 << 17;
+  constexpr uint32_t SavesYmm = 0x06, SavesZmm = 0xe0;
   const auto all = [](uint32_t word, uint32_t bits) { return (word & bits) == bits; };
   uint32_t a, b, c, d, saved;
   if (!__get_cpuid(1, &a, &b, &c, &d) || !all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return {};
@@ -46,7 +34,6 @@ inline Features findFeatures() {
   has.avx2 = all(saved, SavesYmm) && all(b, bit_AVX2);
   has.avx512 = has.avx2 && all(saved, SavesZmm) && all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
   has.avx512Vnni = has.avx512 && all(c, bit_AVX512VNNI);
-  has.amx = has.avx512Vnni && all(saved, SavesMatrices) && all(d, AmxTiles | AmxBytes) && mayUseAmx();
   const bool hasSecondPart = a >= 1;
   has.avxVnni = has.avx2 && hasSecondPart && __get_cpuid_count(7, 1, &a, &b, &c, &d) && all(a, AvxVnni);
   return has;

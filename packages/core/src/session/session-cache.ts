@@ -55,15 +55,15 @@ export async function* saveSessionCache(session: Session): AsyncGenerator<Uint8A
  * ```
  */
 export async function loadSessionCache(session: Session, source: CacheSource): Promise<CacheLoad> {
-  let isRead = false;
+  let loading: Promise<CacheLoad> | undefined;
   try {
     return await withSequence(session, async (sequence) => {
-      if (!sequence.loadCache) return { tokens: 0, ignored: 'incompatible' };
-      isRead = true;
-      return sequence.loadCache(source, session.tokens);
+      loading = sequence.loadCache?.(source, session.tokens);
+      return loading ?? { tokens: 0, ignored: 'incompatible' };
     });
   } finally {
-    if (!isRead) openCache(source).close();
+    // A stream that nobody reads would keep its file open.
+    if (!loading) openCache(source).close();
   }
 }
 
