@@ -1,5 +1,5 @@
 // npm run bench:sampler
-// Microseconds for one token, on rows of Qwen's vocabulary size.
+// Microseconds for one token, on rows of Qwen's vocabulary size. The samplers take turns.
 import { cpu } from '@tokenstep/backend-cpu';
 import { createSampler, type SamplerOptions } from '@tokenstep/sampler';
 import { printTable, spread } from './statistics';
@@ -34,9 +34,10 @@ const CASES: SamplerOptions[] = [
 const rows = await realRows();
 const history = Array.from({ length: 1000 }, (_, index) => (index * 7919) % VOCAB_SIZE);
 const row = new Float32Array(VOCAB_SIZE);
-const table = CASES.map((options) => {
-  const sampler = createSampler(options);
-  const means = Array.from({ length: 120 }, (_, seed) => {
+const samplers = CASES.map((options) => createSampler(options));
+const means = CASES.map((): number[] => []);
+for (let seed = 0; seed < 120; seed++) {
+  for (const [index, sampler] of samplers.entries()) {
     let milliseconds = 0;
     for (const logits of rows) {
       row.set(logits); // as a loop does, which leaves the row in the cache
@@ -44,9 +45,12 @@ const table = CASES.map((options) => {
       sampler.sample(row, history, { seed });
       milliseconds += performance.now() - started;
     }
-    return (1000 * milliseconds) / rows.length;
-  });
-  // The first half warms the compiler up.
-  return [JSON.stringify(options).replaceAll('"', ''), spread(means.slice(60), 0)];
+    // The first half of the rounds warms the compiler up.
+    if (seed >= 60) means[index].push((1000 * milliseconds) / rows.length);
+  }
+}
+const table = CASES.map((options, index) => {
+  const ratios = means[index].map((mean, round) => mean / means[0][round]);
+  return [JSON.stringify(options).replaceAll('"', ''), spread(means[index], 0), spread(ratios, 2)];
 });
-printTable(['Sampler', 'Microseconds'], table);
+printTable(['Sampler', 'Microseconds', 'Over the first'], table);

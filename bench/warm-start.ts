@@ -34,7 +34,7 @@ const savingSeconds = await seconds(() => writeFile(cacheFile, saveSessionCache(
 
 async function reopen(isWarm: boolean): Promise<unknown> {
   using session = restoreSession(model, await readFile(sessionFile), UNSHARED);
-  if (isWarm) await loadSessionCache(session, createReadStream(cacheFile));
+  if (isWarm) await loadSessionCache(session, createReadStream(cacheFile, { highWaterMark: 1 << 20 }));
   return (await generate(session, { maxTokens: 1, ignoreEos: true, logprobs: 20 })).logprobs;
 }
 

@@ -62,7 +62,7 @@ export async function loadChat(name: string, model: Model): Promise<ChatState> {
   if (!nestsWithin(messages, MAX_MESSAGES_DEPTH))
     throw invalid(`has messages that nest more than ${MAX_MESSAGES_DEPTH} deep: mend or remove them`);
   const session = restoreSession(model, file.session as SavedSession);
-  await loadSessionCache(session, createReadStream(cachePath(path)));
+  await loadSessionCache(session, createReadStream(cachePath(path), { highWaterMark: 1 << 20 }));
   return { messages, session };
 }
 

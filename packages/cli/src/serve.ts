@@ -77,7 +77,7 @@ async function serve(source: string, others: string[], flags: ServeFlags): Promi
 
   const { model, options } = await prepare(loader, source, flags);
   options.drafter?.check?.(model);
-  settings.drafter = options.drafter ?? false;
+  settings.drafter = flags.draft === 'none' ? false : options.drafter;
   const models = new Map([[name, model]]);
   for (const [variant, lora] of flags.variant ?? []) models.set(variant, await model.adapt({ lora }));
   for (const [index, other] of others.entries()) models.set(otherNames[index], await loader.load(other));

@@ -7,8 +7,8 @@ import { BIN, tokenstep } from './tokenstep';
 
 const MODEL = fixture('tiny/llama');
 
-async function serve(args: string[], env = {}) {
-  const child = spawn(process.execPath, [BIN, 'serve', MODEL, '--port', '0', ...args], {
+async function serve(args: string[], env = {}, model = MODEL) {
+  const child = spawn(process.execPath, [BIN, 'serve', model, '--port', '0', ...args], {
     env: { ...process.env, ...env },
   });
   const exited = once(child, 'exit');
@@ -107,4 +107,12 @@ test('it serves several models, and its sampling flags are the defaults of reque
   expect(await complete({ temperature: 1.5, top_k: 50, seed: 3 })).toBe(text);
   expect(await complete({ temperature: 0 })).not.toBe(text);
   expect(tokenstep(['serve', MODEL, MODEL, '--port', '0']).stderr).toMatch(/^error: Two models are both called llama/);
+});
+
+test('the first model may be one that only embeds', async () => {
+  const { url, chat } = await serve([MODEL], {}, fixture('retrieval/bert'));
+  const body = JSON.stringify({ model: 'bert', input: 'a cat' });
+  const request = { method: 'POST', headers: { 'content-type': 'application/json' }, body };
+  expect((await fetch(`${url}/v1/embeddings`, request)).status).toBe(200);
+  expect((await chat({ model: 'llama', max_tokens: 1 })).status).toBe(200);
 });

@@ -1,4 +1,5 @@
-import { createSession, generate, generateMany, greedyToken, healPrompt, stream, type Hook } from '@tokenstep/core';
+import { createSession, generate, generateMany, greedyToken, healPrompt, stream } from '@tokenstep/core';
+import type { GenerateResult, Hook } from '@tokenstep/core';
 import { STOP_TOKEN } from '@tokenstep/core/testing';
 import { compileGrammar } from '@tokenstep/grammar';
 import { createSampler } from '@tokenstep/sampler';

@@ -11,6 +11,7 @@ import { mtpDrafter } from './mtp-drafter';
 export function chooseDrafter(model: Model, setting?: Drafter | false): Drafter | undefined {
   if (setting === false) return undefined;
   if (setting !== undefined) return setting;
+  if (model.info.generates === false) return undefined;
   using sequence = model.createSequence();
   return sequence.forkHead ? mtpDrafter() : lookupDrafter();
 }

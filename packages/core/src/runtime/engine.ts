@@ -72,7 +72,7 @@ export interface PagedGroup {
 export interface EngineBlocks {
   /** The bytes of a full page, or of a state. A state's journal must hold nothing beyond `journalRows`. */
   read(id: number, journalRows?: number): Promise<Uint8Array>;
-  /** Allocates a page or a state, and fills it with what `read` once gave. */
+  /** Allocates a page or a state, and fills it with what `read` once gave. It must copy `bytes` before it returns. */
   write(id: number, bytes: Uint8Array): Promise<void>;
 }
 

@@ -49,7 +49,7 @@ export async function* saveSessionCache(session: Session): AsyncGenerator<Uint8A
  *
  * async function reopen(model: Model): Promise<Session> {
  *   const session = restoreSession(model, await readFile('chat.json'));
- *   await loadSessionCache(session, createReadStream('chat.cache'));
+ *   await loadSessionCache(session, createReadStream('chat.cache', { highWaterMark: 1 << 20 }));
  *   return session;
  * }
  * ```

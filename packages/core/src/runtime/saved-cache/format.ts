@@ -73,6 +73,8 @@ export class CacheReader {
   private unread: Uint8Array = new Uint8Array();
   private digest: Uint8Array = new Uint8Array(DIGEST_BYTES);
   private record = new Uint8Array();
+  /** Whether the last block has the digest that follows it. */
+  private isIntact = Promise.resolve(true);
 
   /** It begins to read at once, since a stream that fails while nothing listens to it ends the process. */
   constructor(source: CacheSource) {
@@ -88,21 +90,32 @@ export class CacheReader {
     if (numbers.getUint32(0, true) !== VERSION) throw new IgnoredCache('incompatible');
     const size = numbers.getUint32(4, true);
     if (size > MOST_HEADER_BYTES) throw new IgnoredCache('damaged');
-    const header = parseJson(new TextDecoder().decode(await this.block(size)));
+    const json = await this.block(size);
+    await this.verified();
+    const header = parseJson(new TextDecoder().decode(json));
     if (!isHeader(header)) throw new IgnoredCache('damaged');
     return header;
   }
 
-  /** The bytes last until the next call. */
+  /** The bytes last until the next call. They are hashed while the next block is read, so await `verified` at the end. */
   async block(size: number): Promise<Uint8Array> {
     const end = DIGEST_BYTES + size;
     if (this.record.length !== end + DIGEST_BYTES) this.record = new Uint8Array(end + DIGEST_BYTES);
     const { record } = this;
     record.set(this.digest);
     await this.fill(record.subarray(DIGEST_BYTES));
-    this.digest = await sha256(record.subarray(0, end));
-    if (!startsWith(record.subarray(end), this.digest)) throw new IgnoredCache('damaged');
+    await this.verified();
+    const stated = record.slice(end);
+    this.digest = stated;
+    this.isIntact = sha256(record.subarray(0, end)).then(
+      (digest) => startsWith(stated, digest),
+      () => false,
+    );
     return record.subarray(DIGEST_BYTES, end);
+  }
+
+  async verified(): Promise<void> {
+    if (!(await this.isIntact)) throw new IgnoredCache('damaged');
   }
 
   /** Lets go of the source. It does not wait, since a source may be slow to give the chunk that was last asked for. */

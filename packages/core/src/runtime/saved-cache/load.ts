@@ -1,6 +1,7 @@
 import type { CacheLoad, CacheSource } from '../../contract/saved-cache';
 import type { Token } from '../../contract/token';
 import { invalidArgument, TokenstepError } from '../../errors';
+import type { HeldBlock } from '../cache/cache-group';
 import { SequenceCache } from '../cache/sequence-cache';
 import { Preemption } from '../preemption';
 import type { SequenceHost } from '../sequence-host';
@@ -36,11 +37,7 @@ export async function loadCache(
     try {
       host.runtime.cache.evictToFit();
       host.runtime.budget.evictToFit();
-      for (const block of restoration.blocks) {
-        const bytes = await reader.block(block.bytes);
-        host.checkLive();
-        await block.write(bytes);
-      }
+      await copyBlocks(host, reader, restoration.blocks);
       onAdopt(length);
       restoration.adopt();
     } finally {
@@ -52,6 +49,17 @@ export async function loadCache(
     if (error instanceof TokenstepError && error.code === 'OUT_OF_MEMORY') return { tokens: 0, ignored: 'no-memory' };
     throw error;
   }
+}
+
+/** The engine copies each block while the next is being read. */
+async function copyBlocks(host: SequenceHost, reader: CacheReader, blocks: readonly HeldBlock[]): Promise<void> {
+  let writing = Promise.resolve();
+  for (const block of blocks) {
+    const [bytes] = await Promise.all([reader.block(block.bytes), writing]);
+    host.checkLive();
+    writing = block.write(bytes);
+  }
+  await Promise.all([reader.verified(), writing]);
 }
 
 async function checkBelongs(
