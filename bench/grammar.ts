@@ -1,5 +1,5 @@
 // npm run bench:grammar -- [--python program] [--schemas file] [--tools file] [--only peer|stalls|decode]
-// What structured output costs. docs/grammar.md has the method. Each file is JSON: [{ id, schema }].
+// What structured output costs. docs/performance.md has the method. Each file is JSON: [{ id, schema }].
 import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { SCHEMAS } from '../packages/grammar/test/schemas';

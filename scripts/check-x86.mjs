@@ -46,7 +46,8 @@ writeFileSync('bochsrc', settings.join('\n') + '\n');
 const machine = spawn(join(bochs, 'bochs'), ['-q', '-f', 'bochsrc'], { stdio: 'ignore' });
 const deadline = Date.now() + 120_000;
 const printed = () => (existsSync('console') ? readFileSync('console', 'utf8') : '');
-while (!/^END|Kernel panic/m.test(printed()) && machine.exitCode === null && Date.now() < deadline) await setTimeout(1000);
+while (!/^END|Kernel panic/m.test(printed()) && machine.exitCode === null && Date.now() < deadline)
+  await setTimeout(1000);
 machine.kill('SIGKILL');
 
 const output = /(?<=^BEGIN)[^]*(?=^END)/m.exec(printed())?.[0];

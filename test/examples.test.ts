@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { conformanceSuite } from '@tokenstep/core/testing';
+import { transformSync } from 'esbuild';
 import { describe, expect, test } from 'vitest';
 import { needsRealModels } from './support/real';
 import { scratchFile } from './support/scratch';
@@ -91,4 +92,24 @@ test('the backend that the docs add keeps the contract', async () => {
   const page = readFileSync(new URL('../docs/add-backend.md', import.meta.url), 'utf8');
   const { toy } = await import(scratchFile('toy.ts', page.split('```ts\n')[1].split('```')[0]));
   for (const { run } of conformanceSuite(() => toy.load(fixture('tiny/llama')))) await run();
+});
+
+describe('the tutorial', () => {
+  needsRealModels();
+
+  test('prints what it says that it will', () => {
+    const page = readFileSync(new URL('../docs/tutorial.md', import.meta.url), 'utf8');
+    const [hello, city, loop, ban] = page.match(/(?<=```(?:ts|text)\n)[^]*?(?=```)/g) ?? [];
+    // From standard input, imports are resolved in the checkout.
+    const output = (code = '') =>
+      execFileSync(process.execPath, ['--import', 'tsx', '--input-type=module'], {
+        input: transformSync(code, { loader: 'ts' }).code,
+        encoding: 'utf8',
+      });
+    const answer = output(hello);
+    expect(answer).toContain(' blue');
+    expect(output(loop)).toBe(answer);
+    expect(output(city)).toBe('Paris\n');
+    expect(output(loop.replace('  const token =', `${ban}  const token =`))).not.toContain(' blue');
+  });
 });

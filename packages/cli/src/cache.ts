@@ -39,7 +39,10 @@ async function pull(sources: string[]): Promise<void> {
 
 async function list({ json }: { json?: boolean }): Promise<void> {
   const repositories = await listCachedModels();
-  if (json) { console.log(JSON.stringify(repositories)); return; }
+  if (json) {
+    console.log(JSON.stringify(repositories));
+    return;
+  }
   const rows = repositories.flatMap(({ source, bytes, modified, files }) => [
     [source, formatBytes(bytes), modified.toISOString().slice(0, 10)],
     ...files.map((file) => [`  ${file.source}`, formatBytes(file.bytes), '']),
