@@ -110,6 +110,6 @@ describe('the tutorial', () => {
     expect(answer).toContain(' blue');
     expect(output(loop)).toBe(answer);
     expect(output(city)).toBe('Paris\n');
-    expect(output(loop.replace('  const token =', `${ban}  const token =`))).not.toContain(' blue');
+    expect(output(loop.replace('  const token =', `${ban}  const token =`))).not.toMatch(/\bblue\b/);
   });
 });
