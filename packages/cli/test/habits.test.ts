@@ -54,7 +54,7 @@ test("embed prints embed's vector for each argument, for standard input, or for 
     (await embed(model, texts)).map((vector) => `${JSON.stringify([...vector])}\n`).join('');
   expect(tokenstep(['embed', source, 'a cat', 'the dog']).stdout).toBe(await printed('a cat', 'the dog'));
   expect(tokenstep(['embed', source], 'a cat\nthe dog\n').stdout).toBe(await printed('a cat\nthe dog'));
-  expect(tokenstep(['embed', source, '--lines'], '\ufeffa cat\r\nthe dog\r\n').stdout).toBe(
+  expect(tokenstep(['embed', source, '--lines'], '\ufeffa cat\r\nthe dog\r\n \r\n\r\n').stdout).toBe(
     await printed('a cat', 'the dog'),
   );
   expect(tokenstep(['embed', MODEL, 'a'])).toMatchObject({ status: 1, stderr: expect.stringContaining('pooling') });
