@@ -174,6 +174,9 @@ describe('Prometheus', () => {
     const observer = createPrometheusObserver();
     const modelName = 'C:\\models\\"é"\n.gguf';
     const model = await twoGenerations(observer, { modelName });
+    // Cached tokens are counted only once there are some.
+    const { model: caching, telemetry } = await rig({ observers: [observer], modelName });
+    for (let turn = 0; turn < 2; turn++) await generate(caching, { prompt: 'a'.repeat(40), maxTokens: 1, telemetry });
     const operations = [{ entry: 'main', index: 0, name: 'embed hidden', ms: 1e-7 }];
     observer.watch(modelName, { ...model, counters: () => ({ ...model.counters(), operations }) });
     expect(observer.text().match(/^# TYPE/gm)).toHaveLength(GENERATION_METRICS.length + MODEL_METRICS.length);
