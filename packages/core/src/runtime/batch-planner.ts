@@ -72,9 +72,8 @@ export class BatchPlanner {
       const round = prefillWork === 0 ? Math.ceil : Math.floor;
       const longestChunk = Math.max(FEWEST_INTERRUPTED_ROWS, this.batchRows >> job.interruptions);
       const prefillRows = Math.min(round((mostPrefillWork - prefillWork) / rowWork), longestChunk);
-      let room = decodes ? freeRows : Math.min(freeRows, prefillRows);
-      if (job.packing === 'whole') room = roomForWhole(job, freeRows, batch);
-      if (job.isAtBlock) room = rowsLeft <= freeRows ? rowsLeft : 0;
+      const share = decodes ? freeRows : Math.min(freeRows, prefillRows);
+      const room = job.packing === 'whole' || job.isAtBlock ? roomForWhole(job, freeRows, batch) : share;
 
       // Waiting for the memory of higher ranks is not starving.
       const higherRanks = batch.jobs.filter((other) => other.rank.outranks(rank)).length;
@@ -161,7 +160,7 @@ export class BatchPlanner {
   }
 }
 
-/** A text that cannot be cut gets all of its rows or none. One that no batch has room for gets a batch to itself. */
+/** A whole text or a block gets all of its rows or none. A text that no batch has room for gets a batch to itself. */
 function roomForWhole({ rowsLeft }: StepJob, freeRows: number, { jobs }: PlannedBatch): number {
   return rowsLeft <= freeRows || jobs.length === 0 ? rowsLeft : 0;
 }

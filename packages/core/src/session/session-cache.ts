@@ -2,6 +2,7 @@ import type { CacheLoad, CacheSource } from '../contract/saved-cache';
 import type { Sequence } from '../contract/sequence';
 import { TokenstepError } from '../errors';
 import { openCache } from '../runtime/saved-cache/load';
+import { sharedLength } from '../text/fragment';
 import type { Session } from './session';
 
 /**
@@ -26,8 +27,7 @@ export async function* saveSessionCache(session: Session): AsyncGenerator<Uint8A
       throw new TokenstepError('UNSUPPORTED_MODEL', 'This backend cannot save a cache: save only the session.');
     }
     const tokens = session.tokens.slice(0, session.model.info.contextLength);
-    const firstDifference = sequence.tokens.findIndex((token, index) => token !== tokens[index]);
-    if (firstDifference >= 0) sequence.rewind(firstDifference);
+    sequence.rewind(sharedLength(sequence.tokens, tokens));
     if (sequence.tokens.length < tokens.length) {
       await sequence.step(tokens.slice(sequence.tokens.length), { logits: 'none' });
       sequence.commit();
