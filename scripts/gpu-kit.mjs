@@ -31,7 +31,7 @@ await build({
 const addon = isEmulated ? 'test/emulator/build/tokenstep-emulated.node' : 'build/tokenstep-cuda.node';
 cpSync(join(backend, addon), join(kit, 'dist/tokenstep-cuda.node'));
 cpSync(join(root, 'packages/backend-cpu/build/tokenstep-cpu.node'), join(kit, 'dist/tokenstep-cpu.node'));
-for (const folder of ['tiny', 'variants', 'retrieval'])
+for (const folder of ['tiny', 'variants', 'retrieval', 'draft-heads'])
   cpSync(join(root, 'test/fixtures', folder), join(kit, 'fixtures', folder), { recursive: true });
 cpSync(join(backend, 'test/suite/run.sh'), join(kit, 'run.sh'));
 
