@@ -7,7 +7,7 @@ const typeId = (type: string) => Number(Object.entries(GGML_TYPES).find(([, name
 
 export interface GgufTensor {
   name: string;
-  type: WeightFormat | 'iq2_xxs';
+  type: WeightFormat | 'f8_e4m3' | 'q8_k';
   shape: readonly number[];
   bytes: Buffer;
 }

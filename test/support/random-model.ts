@@ -26,6 +26,14 @@ const EXPONENTS: Record<WeightFormat, [number, Record<number, number>]> = {
   q2_0: [18, { 1: 0x28 }],
   pq2_0: [34, { 1: 0x28 }],
   ptq1_0: [28, { 27: 0x2a }],
+  iq3_s: [110, { 1: 0x10 }],
+  iq3_xxs: [98, { 1: 0x10 }],
+  iq2_s: [82, { 1: 0x14 }],
+  iq2_xs: [74, { 1: 0x14 }],
+  iq2_xxs: [66, { 1: 0x14 }],
+  iq1_m: [56, { 55: 0x20 }],
+  iq1_s: [50, { 1: 0x20 }],
+  nvfp4: [36, { 0: 0x06, 1: 0x0a, 2: 0x03, 3: 0x0c }],
 };
 
 export const FORMATS = Object.keys(EXPONENTS) as WeightFormat[];
@@ -34,8 +42,8 @@ export const FORMATS = Object.keys(EXPONENTS) as WeightFormat[];
 export function randomMatrix(format: WeightFormat, elements: number, seed: number, fill?: number) {
   const random = seededRandom(seed);
   const [size, exponents] = EXPONENTS[format];
-  // The top bit is a sign, except in MXFP4.
-  const freeBit = format === 'mxfp4' ? 0 : 7;
+  // The top bit is a sign, except in MXFP4 and NVFP4.
+  const freeBit = format.endsWith('fp4') ? 0 : 7;
   const byte = (index: number) =>
     index % size in exponents ? exponents[index % size] | (random(2) << freeBit) : (fill ?? random(256));
   return Buffer.from(Uint8Array.from({ length: byteSize(format, elements) }, (_, index) => byte(index)).buffer);

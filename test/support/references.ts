@@ -9,5 +9,7 @@ export async function expectReference(model: Model, expectedFile: string, worstA
   const { meanKl, worst } = distance(await allLogits(model, tokens), rows, rowStep);
   expect(meanKl).toBeLessThan(1e-5);
   expect(worst).toBeLessThan(worstAllowed);
-  expect((await generate(model, { prompt: tokens.slice(0, 8), maxTokens: greedy.length })).tokens).toEqual(greedy);
+  expect(
+    (await generate(model, { prompt: tokens.slice(0, 8), maxTokens: greedy.length, ignoreEos: true })).tokens,
+  ).toEqual(greedy);
 }

@@ -18,6 +18,27 @@ export const ARCHITECTURES = [
   'qwen35',
   'qwen35moe',
   'bdh',
+  'gemma4',
+  'gptoss',
+  'ministral3',
+  'lfm2',
+  'deepseek3',
+  'nemotronhmoe',
+];
+
+/** The tiny models that have no operation or kind of cache that those lack. Fewer tests run on them. */
+export const RELATED_ARCHITECTURES = [
+  'gemma4moe',
+  'olmo3',
+  'granite',
+  'granitemoe',
+  'granitehybrid',
+  'granitehybrid-dense',
+  'lfm2moe',
+  'glm4moelite',
+  'glm4moe',
+  'nemotronh',
+  'qwen3next',
 ];
 
 export const fixture = (name: string) => fileURLToPath(new URL(`../fixtures/${name}`, import.meta.url));

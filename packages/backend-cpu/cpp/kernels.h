@@ -74,6 +74,7 @@ struct Query {
   const float* values;
   float* output;
   int position;
+  const float* sink = nullptr;
 };
 
 // What one span gives one query, before it is merged: | mixed values, padded to whole vectors | peak | mass |
@@ -125,15 +126,19 @@ struct Kernels {
   void (*attend)(const HeadPlace& head, Half* const* pages, std::span<const Query> queries, const Attention& op,
                  std::optional<int> span);
   // The partials of `count` spans, end to end, give what `attend` gives in one go. The first is overwritten.
-  void (*mergePartials)(const HeadPlace& head, float* partials, int count, float* output);
+  void (*mergePartials)(const HeadPlace& head, float* partials, int count, const float* sink, float* output);
   void (*gate)(const Gate& op, const float* input, const float* gate, bool isShared, int width, float* output);
+  // `factor` is all that applies to the whole row, and `weights` may be null.
+  void (*scale)(const Scale& op, const float* input, float factor, const float* weights, int width, float* output);
   // One block.
   void (*hadamard)(const Hadamard& op, const float* input, const float* signs, float* output);
   void (*mix)(const Mix& op, const float* input, std::span<const float> weights, int width, float* output);
   // Channels `first` to `end`. The inputs start `tapCount - 1` rows before the outputs.
-  void (*convolve)(const Convolve& op, const float* taps, const float* const* inputs, std::span<float* const> outputs,
-                   int first, int end);
+  void (*convolve)(const Convolve& op, const float* taps, const float* bias, const float* const* inputs,
+                   std::span<float* const> outputs, int first, int end);
   void (*delta)(const Delta& op, const RecurrentHead& head, float rate, float bias);
+  // A row's `alpha` is its step.
+  void (*mamba)(const Mamba& op, const RecurrentHead& head, float rate, float bias, float skip);
   // The vectors of value columns from `first` to `end`.
   void (*hebbian)(const Hebbian& op, const RecurrentHead& head, float decay, int first, int end);
   // The first token from `first` whose logit is NaN or above `bar`, or else `count`.

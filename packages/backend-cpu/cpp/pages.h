@@ -21,7 +21,7 @@ namespace tokenstep::cpu {
 // Where one head lies in every page, counted in Halves.
 struct HeadPlace {
   size_t keys, values;
-  int size, paddedSize;
+  int keySize, valueSize, paddedSize;  // the last is the value's
 };
 
 // The memory behind the page numbers that core hands out in one group.
@@ -30,9 +30,9 @@ class Pages {
   explicit Pages(const PageGroup& group) {
     for (const CacheShape& cache : group.caches) {
       auto& heads = places_.emplace_back();
-      const int padded = roundUp(cache.headSize, Lanes);
+      const int padded = roundUp(cache.valueSize, Lanes);
       for (int head = 0; head < cache.heads; head++) {
-        heads.push_back({halves_, halves_ + cache.headSize * PageTokens, cache.headSize, padded});
+        heads.push_back({halves_, halves_ + cache.headSize * PageTokens, cache.headSize, cache.valueSize, padded});
         halves_ += (cache.headSize + padded) * PageTokens;
       }
     }

@@ -37,7 +37,7 @@ void packPanel(const uint8_t* bytes, int rows, int blocks, std::byte* panel) {
         std::memcpy(&block.elements[lane], stored, F::Bytes);
       } else {
         uint32_t words[F::Words];
-        Half halves[F::Halves];
+        Half halves[F::Halves + 1];
         F::split(stored, words, halves);
         for (int word = 0; word < F::Words; word++) block.words[word][lane] = words[word];
         for (int half = 0; half < F::Halves; half++) block.halves[half][lane] = halves[half];

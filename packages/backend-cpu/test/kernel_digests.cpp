@@ -20,8 +20,9 @@ namespace tokenstep::cpu {
 namespace {
 
 using Row = std::vector<float>;
-constexpr Activation Activations[] = {Activation::None,    Activation::Silu,    Activation::Gelu, Activation::Relu,
-                                      Activation::Sigmoid, Activation::GeluErf, Activation::Tanh};
+constexpr Activation Activations[] = {Activation::None, Activation::Silu,      Activation::Gelu,
+                                      Activation::Relu, Activation::Sigmoid,   Activation::GeluErf,
+                                      Activation::Tanh, Activation::QuickGelu, Activation::ReluSquared};
 // Less than a vector, whole vectors, and some with a short last one.
 constexpr int Widths[] = {5, 64, 87};
 
@@ -165,12 +166,12 @@ void rope(const Kernels& kernels, Trial& trial) {
   }
 }
 
-HeadPlace placeOf(int size) { return {0, size_t(size) * PageTokens, size, roundUp(size, Lanes)}; }
+HeadPlace placeOf(int size) { return {0, size_t(size) * PageTokens, size, size, roundUp(size, Lanes)}; }
 
 void storeHead(const Kernels& kernels, Trial& trial) {
   for (int size : Widths) {
     const HeadPlace head = placeOf(size);
-    std::vector<Half> page((head.size + head.paddedSize) * PageTokens);
+    std::vector<Half> page((head.keySize + head.paddedSize) * PageTokens);
     for (int slot = 0; slot < PageTokens; slot++) {
       const Row key = trial.awkwardRow(size), value = trial.row(size, 1e-4f);
       kernels.storeHead(head, key.data(), value.data(), page.data(), slot);
@@ -182,7 +183,7 @@ void storeHead(const Kernels& kernels, Trial& trial) {
 constexpr int Spans = 3, Positions = Spans * SpanTokens;
 
 std::vector<Half*> randomPages(Trial& trial, const HeadPlace& head, std::vector<Half>& memory) {
-  const int stride = head.size + head.paddedSize;
+  const int stride = head.keySize + head.paddedSize;
   for (float value : trial.row(Positions * stride)) memory.push_back(toHalf(value));
   std::vector<Half*> pages;
   for (int position = 0; position < Positions; position += PageTokens) pages.push_back(&memory[position * stride]);
@@ -199,7 +200,7 @@ void mergePartials(const Kernels& kernels, Trial& trial) {
       const Query query{input.data(), &partials[span * partialFloats(head)], Positions - 9};
       kernels.attend(head, pages.data(), {&query, 1}, {.headSize = size, .scale = 0.3f, .window = 300}, span);
     }
-    kernels.mergePartials(head, partials.data(), Spans, output.data());
+    kernels.mergePartials(head, partials.data(), Spans, &input[0], output.data());
     trial.add(output);
   }
 }
@@ -213,7 +214,8 @@ void attend(const Kernels& kernels, Trial& trial) {
       Row inputs = trial.row(count * size), outputs(count * size);
       std::vector<Query> queries;
       for (int index = 0, first = trial.below(Positions - count); index < count; index++) {
-        queries.push_back({&inputs[index * size], &outputs[index * size], first + index});
+        queries.push_back(
+            {&inputs[index * size], &outputs[index * size], first + index, index % 2 ? &inputs[0] : nullptr});
       }
       for (int window : {INT32_MAX, 150, 3}) {
         kernels.attend(head, pages.data(), queries, {.headSize = size, .scale = 0.3f, .window = window}, {});
@@ -227,9 +229,19 @@ void gate(const Kernels& kernels, Trial& trial) {
   for (Activation activation : Activations) {
     for (bool isShared : {false, true}) {
       Row input = trial.row(87), gates = trial.awkwardRow(87), output = trial.row(87);
-      kernels.gate({.activation = activation, .add = isShared}, input.data(), &gates[1], isShared, 86, output.data());
+      kernels.gate({.activation = activation, .limit = isShared ? 0 : 1.5f, .add = isShared}, input.data(), &gates[1],
+                   isShared, 86, output.data());
       trial.add(output);
     }
+  }
+}
+
+void scale(const Kernels& kernels, Trial& trial) {
+  for (bool isFull : {false, true}) {
+    Row input = trial.awkwardRow(87), weights = trial.row(87), output = trial.row(87);
+    kernels.scale({.cap = isFull ? 3.0f : 0, .add = isFull}, input.data(), 1.3f, isFull ? weights.data() : nullptr, 87,
+                  output.data());
+    trial.add(output);
   }
 }
 
@@ -247,7 +259,8 @@ void hadamard(const Kernels& kernels, Trial& trial) {
 void mix(const Kernels& kernels, Trial& trial) {
   for (int width : Widths) {
     Row input = trial.row(3 * width), scores = trial.row(8), choices{5, 0, 2}, weights(3), output = trial.row(width);
-    weighChoices(scores.data(), 8, choices.data(), 3, width == 64, weights.data());
+    const Route route{.count = 3, .over = width == 64 ? Route::Over::All : Route::Over::Chosen, .isLinear = width == 5};
+    weighChoices(route, scores.data(), 8, choices.data(), weights.data());
     kernels.mix({.add = width == 87}, input.data(), weights, width, output.data());
     trial.add(output);
   }
@@ -258,7 +271,8 @@ void convolve(const Kernels& kernels, Trial& trial) {
     Row taps = trial.row(4 * width), rows = trial.row(5 * width), output(2 * width);
     const float* inputs[] = {&rows[0], &rows[width], &rows[2 * width], &rows[3 * width], &rows[4 * width]};
     float* outputs[] = {&output[0], &output[width]};
-    kernels.convolve({.activation = Activation::Silu, .tapCount = 4}, taps.data(), inputs, {outputs, 2}, 1, width);
+    kernels.convolve({.activation = Activation::Silu, .tapCount = 4}, taps.data(), width == 64 ? nullptr : rows.data(),
+                     inputs, {outputs, 2}, 1, width);
     trial.add(output);
   }
 }
@@ -282,6 +296,13 @@ void delta(const Kernels& kernels, Trial& trial) {
   for (int size : Widths) {
     const Delta op{.keyHeads = 1, .keySize = size + 2, .epsilon = 1e-6f, .valueHeads = 1, .valueSize = size};
     recur(trial, op.keySize, size, [&](const RecurrentHead& head) { kernels.delta(op, head, -0.5f, 0.25f); });
+  }
+}
+
+void mamba(const Kernels& kernels, Trial& trial) {
+  for (int size : Widths) {
+    const Mamba op{.groups = 1, .keySize = size + 2, .heads = 1, .valueSize = size};
+    recur(trial, op.keySize, size, [&](const RecurrentHead& head) { kernels.mamba(op, head, -0.5f, 0.25f, 0.7f); });
   }
 }
 
@@ -353,10 +374,12 @@ constexpr Check OtherChecks[] = {{"finishTile", finishTile},
                                  {"attend", attend},
                                  {"mergePartials", mergePartials},
                                  {"gate", gate},
+                                 {"scale", scale},
                                  {"hadamard", hadamard},
                                  {"mix", mix},
                                  {"convolve", convolve},
                                  {"delta", delta},
+                                 {"mamba", mamba},
                                  {"hebbian", hebbian},
                                  {"findAbove", findAbove},
                                  {"sumMass", sumMass},

@@ -1,9 +1,11 @@
 import { cpu } from '@tokenstep/backend-cpu';
 import { generate, type Sequence } from '@tokenstep/core';
 import { conformanceSuite } from '@tokenstep/core/testing';
+import { isDraftHead } from '@tokenstep/models';
 import { createSampler } from '@tokenstep/sampler';
 import { mtpDrafter } from '@tokenstep/speculative';
 import { assert, describe, expect, test } from 'vitest';
+import { expectError } from '../../../test/support/errors';
 import { distance } from '../../../test/support/logits';
 import { fixture, readFixture } from '../../../test/support/sources';
 
@@ -23,6 +25,33 @@ async function expectDrafts(sequence: Sequence, next: number, expected: Rows) {
   }
   expect(distance(rows, expected, 1).worst).toBeLessThan(0.003);
 }
+
+describe('a head in a GGUF file of its own', () => {
+  const draftHead = fixture('tiny/mtp-qwen3next.gguf');
+
+  test.each([
+    ['qwen3next', { mtp: true }],
+    ['qwen3next.gguf', { draftHead }],
+  ])('%s drafts as PyTorch does', async (name, options) => {
+    const { tokens, drafts } = readFixture('tiny/qwen3next.expected.json');
+    await using model = await cpu().load(fixture(`tiny/${name}`), options);
+    using sequence = model.createSequence();
+    await sequence.step(tokens.slice(0, 64));
+    sequence.commit();
+    await expectDrafts(sequence, tokens[64], drafts[65]);
+  });
+
+  test('is told from a model, changes no fingerprint, and fits only its own model', async () => {
+    const source = fixture('tiny/qwen3next.gguf');
+    expect([await isDraftHead(draftHead), await isDraftHead(fixture('tiny/qwen35.gguf'))]).toEqual([true, false]);
+    await using alone = await cpu().load(source);
+    await using withHead = await cpu().load(source, { draftHead });
+    expect(withHead.info.fingerprint).toBe(alone.info.fingerprint);
+    await expectError(cpu().load(fixture('tiny/qwen35.gguf'), { draftHead }), 'MODEL_MISMATCH', 'another model');
+    await expectError(cpu().load(fixture('tiny/qwen3next'), { draftHead }), 'INVALID_ARGUMENT', 'draftHead');
+    await expectError(cpu().load(draftHead), 'UNSUPPORTED_MODEL', 'only a prediction head');
+  });
+});
 
 test.each(['qwen35', 'qwen35moe'].flatMap((name) => [name, `${name}.gguf`, `${name}-rotated.gguf`]))(
   'the head of %s drafts as PyTorch does, after partial commits, rewinds and prefix reuse',

@@ -5,20 +5,36 @@ import { allLogits, bitsOf, distance } from '../../../test/support/logits';
 import { needsRealModels } from '../../../test/support/real';
 import { expectReference } from '../../../test/support/references';
 import { editedFolder } from '../../../test/support/scratch';
-import { ARCHITECTURES, fixture, GPT2, readFixture, SMOLLM2 } from '../../../test/support/sources';
+import {
+  ARCHITECTURES,
+  fixture,
+  GPT2,
+  readFixture,
+  RELATED_ARCHITECTURES,
+  SMOLLM2,
+} from '../../../test/support/sources';
 
 describe('tiny models', () => {
   const layouts = ['gemma3-vision', 'bdh-decay', 'bdh-decay.gguf', 'qwen35-rotated.gguf', 'qwen35moe-rotated.gguf'];
-  test.each([...ARCHITECTURES.flatMap((name) => [name, `${name}.gguf`]), ...layouts])(
+  test.each([...[...ARCHITECTURES, ...RELATED_ARCHITECTURES].flatMap((name) => [name, `${name}.gguf`]), ...layouts])(
     '%s matches PyTorch',
     async (name) => {
       await using model = await cpu().load(fixture(`tiny/${name}`));
-      await expectReference(model, `tiny/${name.replace(/(-rotated)?\.gguf/, '')}.expected.json`, 0.003);
+      // Gemma 4 does not scale its scores down, so the rounding of its keys to float16 counts for more.
+      const allowed = name.startsWith('gemma4') ? 0.01 : 0.003;
+      await expectReference(model, `tiny/${name.replace(/(-rotated)?\.gguf/, '')}.expected.json`, allowed);
     },
   );
 
-  const variants = ['mistral', 'phi3', 'gemma3', 'qwen3moe', 'bdh-decay'].flatMap((name) =>
-    Object.keys(readFixture(`tiny/${name}.expected.json`).variants).map((variant) => [name, variant]),
+  // transformers widens these weights to floats, and we round the activations that meet them to 8 bits.
+  test.each(['gptoss-mxfp4', 'deepseek3-fp8'])('%s is close to PyTorch', async (name) => {
+    const { tokens, rows, rowStep } = readFixture(`tiny/${name}.expected.json`);
+    await using model = await cpu().load(fixture(`tiny/${name}`));
+    expect(distance(await allLogits(model, tokens), rows, rowStep).worst).toBeLessThan(0.05);
+  });
+
+  const variants = ['mistral', 'phi3', 'gemma3', 'qwen3moe', 'bdh-decay', 'gptoss', 'olmo3', 'deepseek3'].flatMap(
+    (name) => Object.keys(readFixture(`tiny/${name}.expected.json`).variants).map((variant) => [name, variant]),
   );
   test.each(variants)('%s with %s matches PyTorch', async (name, variant) => {
     const { tokens, variants } = readFixture(`tiny/${name}.expected.json`);

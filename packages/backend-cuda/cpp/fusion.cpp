@@ -16,7 +16,7 @@ bool absorb(const Plan& plan, const Matmul& op, const Operation& before, Fused& 
 }
 
 bool absorb(const Plan&, const Attention& op, const Operation& before, Fused& fused) {
-  if (op.query == op.key || op.query == op.value || op.key == op.value) return false;
+  if (op.query == op.key || op.query == op.value || (op.key && op.key == op.value)) return false;
   const auto stepsOf = [&](BufferId buffer, int headSize) -> HeadSteps* {
     HeadSteps* steps = buffer == op.query ? &fused.query : buffer == op.key ? &fused.key : nullptr;
     return steps && !steps->norm && headSize == op.headSize ? steps : nullptr;

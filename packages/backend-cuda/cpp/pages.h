@@ -17,17 +17,18 @@ namespace tokenstep::cuda {
 // Where one cache's heads lie in every page of its group, counted in Halves.
 struct CachePlace {
   size_t first;
-  int heads, size, paddedSize;
+  int heads, size, paddedSize;  // of the keys
+  int valueSize, paddedValueSize;
   int group, groups;
 
   // A sequence's table of pages is [page][group].
   TS_INLINE Half* page(Half* const* table, int position) const { return table[position / PageTokens * groups + group]; }
-  TS_INLINE int headHalves() const { return 2 * paddedSize * PageTokens; }
+  TS_INLINE int headHalves() const { return (paddedSize + paddedValueSize) * PageTokens; }
   TS_INLINE size_t head(int index) const { return first + size_t(index) * headHalves(); }
   // Within a head.
   TS_INLINE int key(int slot, int dimension) const { return (dimension / 8 * PageTokens + slot) * 8 + dimension % 8; }
   TS_INLINE int value(int slot, int dimension) const {
-    return paddedSize * PageTokens + (slot / 8 * paddedSize + dimension) * 8 + slot % 8;
+    return paddedSize * PageTokens + (slot / 8 * paddedValueSize + dimension) * 8 + slot % 8;
   }
 };
 
@@ -35,8 +36,9 @@ struct CachePlace {
 struct PageLayout {
   PageLayout(const Plan& plan, int group) {
     const int groups = int(plan.pageGroups.size());
-    for (const auto [heads, headSize] : plan.pageGroups[group].caches) {
-      places.push_back({bytes / sizeof(Half), heads, headSize, roundUp(headSize, 8), group, groups});
+    for (const auto [heads, headSize, valueSize] : plan.pageGroups[group].caches) {
+      places.push_back({bytes / sizeof(Half), heads, headSize, roundUp(headSize, 8), valueSize, roundUp(valueSize, 8),
+                        group, groups});
       bytes = places.back().head(heads) * sizeof(Half);
     }
   }

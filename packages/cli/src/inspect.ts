@@ -102,7 +102,9 @@ function formatsOf({ weights }: Plan): Record<string, number> {
 
 /** A key and a value for each head, as float16. */
 function bytesPerToken(group: CacheGroup): number {
-  return group.kind === 'state' ? 0 : sum(group.parts.map(({ heads, headSize }) => 2 * 2 * heads * headSize));
+  return group.kind === 'state'
+    ? 0
+    : sum(group.parts.map(({ heads, headSize, valueSize = headSize }) => 2 * heads * (headSize + valueSize)));
 }
 
 /** A state is float32. It also has room for the inputs of a short step, so that part of one can be committed. */

@@ -36,7 +36,7 @@ export class ProgressBar {
 /** The path of a source, which is first downloaded, with a progress bar, if it is on the hub. */
 export function download(source: string): Promise<string> {
   const bar = new ProgressBar(process.stderr);
-  return resolveModel(source, { onProgress: (progress) => bar.show(progress) }).finally(() => bar.clear());
+  return resolveModel(source, { onProgress: (progress) => bar.show(progress), check: true }).finally(() => bar.clear());
 }
 
 export function formatBytes(bytes: number): string {

@@ -5,12 +5,28 @@ export function invalidModel(path: string, problem: string, cause?: unknown): To
   return new TokenstepError('INVALID_MODEL', `${path} ${clipped(problem)}: download or convert it again.`, { cause });
 }
 
+/** An `UNSUPPORTED_MODEL` error whose parts can be listed with those of others. */
+export class UnsupportedFeature extends TokenstepError {
+  readonly feature: string;
+
+  constructor(
+    path: string,
+    feature: string,
+    readonly remedy: string,
+  ) {
+    super('UNSUPPORTED_MODEL', `${path} uses ${clipped(feature)}, which is not supported: ${remedy}.`);
+    this.feature = clipped(feature);
+  }
+
+  /** `instanceof` would hold for every `TokenstepError`, which answers for its copies in other bundles too. */
+  static is(error: unknown): error is UnsupportedFeature {
+    return error instanceof TokenstepError && 'feature' in error;
+  }
+}
+
 /** The `UNSUPPORTED_MODEL` error of a sound file that uses a `feature` that is not implemented. `remedy` says what to do. */
 export function unsupportedModel(path: string, feature: string, remedy: string): TokenstepError {
-  return new TokenstepError(
-    'UNSUPPORTED_MODEL',
-    `${path} uses ${clipped(feature)}, which is not supported: ${remedy}.`,
-  );
+  return new UnsupportedFeature(path, feature, remedy);
 }
 
 /** A file that asks for more than one of the limits allows. */

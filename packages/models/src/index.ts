@@ -17,14 +17,14 @@ export { experts } from './architectures/parts/experts';
 export { feedForward, type FeedForwardOptions } from './architectures/parts/feed-forward';
 export type { Layer, NormOptions, Shape } from './architectures/parts/layer';
 export type { Family, LayerStack } from './architectures/parts/layer-stack';
-export { ropeFrequencies, type RopeDefaults } from './architectures/parts/rope';
+export { ropeFrequencies, type RopeDefaults, type ScaledRope } from './architectures/parts/rope';
 export { Transformer, type Surroundings } from './architectures/parts/transformer';
 export { registerArchitecture } from './architectures/registry';
 export { isDraftHead } from './draft-heads/find';
 export type { Checkpoint, Tensor } from './files/checkpoint';
 export { expandPath } from './files/paths';
 export type { Settings } from './files/settings';
-export type { WeightFormat } from './files/tensor';
+export type { BlockScales, StoredFormat, WeightFormat } from './files/tensor';
 export { writeWhole } from './files/write';
 export { listCachedModels, removeCachedModel, type CachedRepository } from './hub/inventory';
 export { openModel, type OpenedModel } from './open-model';
@@ -46,18 +46,21 @@ export type {
   Gate,
   Hadamard,
   Hebbian,
+  Mamba,
   Matmul,
   Mix,
+  Narrow,
   Norm,
   Operation,
   Product,
   Rope,
   Route,
+  Scale,
 } from './plan/operations';
 export type { Entry, EntryDraft, Plan, PlanDraft, Snapshot } from './plan/plan';
 export { vectorOf, weightBytes, type Weight, type WeightSource } from './plan/weights';
 export type { PredictionHead } from './plan/prediction-head';
-export { resolveModel } from './resolve';
+export { resolveModel, type ResolveOptions } from './resolve';
 export type { LowRankChange } from './variants/low-rank';
 export type { Steering, VariantChanges, VariantReader } from './variants/read-variant';
 export { quantizeModel, type QuantizeOptions } from './quantize/quantize-model';

@@ -30,14 +30,17 @@ export { isIndex, isText, type Settings } from './files/settings';
 // The frame of a model, and the parts of a layer.
 export { attention, type AttentionOptions } from './architectures/parts/attention';
 export { deltaNet } from './architectures/parts/delta-net';
-export { experts, sharedExpert } from './architectures/parts/experts';
+export { chosenExperts, experts, sharedExpert, type ExpertOptions } from './architectures/parts/experts';
 export { feedForward, type FeedForwardOptions } from './architectures/parts/feed-forward';
+export { latentAttention } from './architectures/parts/latent-attention';
 export type { Layer, NormOptions, Shape } from './architectures/parts/layer';
-export { LayerStack, type Family } from './architectures/parts/layer-stack';
+export { countedHeadLayers, LayerStack, type Family } from './architectures/parts/layer-stack';
+export { mamba } from './architectures/parts/mamba';
 export { repeatLayer } from './architectures/parts/repeat-layer';
+export { expertCount, router, sigmoidRouting, type Routing, type RoutingDefaults } from './architectures/parts/router';
 export { isSlidingLayer, slidingWindow } from './architectures/parts/sliding-window';
 export { tokenTypes } from './architectures/parts/token-types';
-export { outputMatrix, Transformer, type Surroundings } from './architectures/parts/transformer';
+export { outputMatrix, Transformer, withRopeScales, type Surroundings } from './architectures/parts/transformer';
 
 // What a draft head needs besides.
 export { draftAttention, type DraftAttention } from './architectures/parts/draft-attention';
@@ -48,17 +51,30 @@ export type { DraftHead } from './plan/draft-head';
 // Rotary position embeddings.
 export { readLongRope, type LongRope } from './architectures/parts/long-rope';
 export {
-  globalAndLocalFrequencies,
+  globalAndLocalRopes,
   llamaRopePairs,
   plainFrequencies,
+  readRope,
   ropeFrequencies,
+  ropeSection,
   rotatedSize,
   type RopeDefaults,
+  type RopeKind,
+  type ScaledRope,
 } from './architectures/parts/rope';
 
 // Weights that are rearranged or computed.
 export { exp, log } from '@tokenstep/core';
-export { gather, someOutputs, someRows, stack, transposed, unzip, type Linear } from './architectures/parts/views';
+export {
+  gather,
+  partsOfHeads,
+  someOutputs,
+  someRows,
+  stack,
+  transposed,
+  unzip,
+  type Linear,
+} from './architectures/parts/views';
 export { vectorOf } from './plan/weights';
 
 // What operations that are written by hand need.

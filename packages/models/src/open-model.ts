@@ -1,13 +1,8 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import type { LoadOptions, ModelInfo, Tokenizer } from '@tokenstep/core';
 import { checkChoice, checkInteger, checkOptionNames, invalidArgument, LOAD_OPTIONS } from '@tokenstep/core/authoring';
-import { drawBlueprint } from './architectures';
 import type { Blueprint } from './architectures/blueprint';
-import { findDraftHead, type FoundHead } from './draft-heads/find';
+import { findDraftHead, findSeparateHead, type FoundHead } from './draft-heads/find';
 import { readDraftHead } from './draft-heads/read';
-import type { Checkpoint } from './files/checkpoint';
-import { FOLDER } from './files/folder';
 import { readCheckpoint } from './files/read-checkpoint';
 import { isText } from './files/settings';
 import { FileStamps } from './files/stamps';
@@ -21,11 +16,7 @@ import { weightBytes } from './plan/weights';
 import { resolveModel } from './resolve';
 import { readRetrieval } from './retrieval/read-retrieval';
 import { readSampling } from './sampling';
-import { tokenizerOfBytes } from './tokenizer/bytes';
-import type { TokenizerDefinition } from './tokenizer/definition';
-import { tokenizerFromFolder } from './tokenizer/from-folder';
-import { tokenizerFromGguf } from './tokenizer/from-gguf';
-import { wordTokenizerFromGguf } from './tokenizer/gguf-words';
+import { readSupported, readTokenizer } from './support';
 import { createTokenizer } from './tokenizer/tokenizer';
 import { variantReader, type VariantReader } from './variants/read-variant';
 import { baseModelOf } from './variants/targets';
@@ -59,28 +50,42 @@ export async function openModel(source: string, options: LoadOptions = {}): Prom
   const { quantize, chatTemplate, mtp, draftHead, signal, onProgress } = options;
   if (mtp !== undefined && typeof mtp !== 'boolean') throw invalidArgument('mtp', 'true or false', mtp);
   if (draftHead !== undefined && (mtp || !isText(draftHead) || draftHead === ''))
-    throw invalidArgument('draftHead', 'a folder or hf:owner/repo, and given without mtp', draftHead);
+    throw invalidArgument('draftHead', 'a folder, a GGUF file or hf:owner/repo, and given without mtp', draftHead);
   if (quantize !== undefined) checkChoice('quantize', quantize, ['q8_0', 'q4_0']);
   if (chatTemplate !== undefined && !(isText(chatTemplate) && chatTemplate.trim() !== ''))
     throw invalidArgument('chatTemplate', 'the text of a Jinja template, which is not empty', chatTemplate);
 
   // The head comes first, since it is the smaller download.
-  const foundHead = draftHead === undefined ? undefined : await findDraftHead(draftHead, { signal, onProgress });
-  const path = await resolveModel(source, { signal, onProgress });
+  const heads = draftHead === undefined ? {} : await findHead(draftHead, { signal, onProgress });
+  const path = await resolveModel(source, { signal, onProgress, check: true });
   const stamps = new FileStamps();
   // A file that changes may also look corrupt, and then the change is the error to give.
-  return readModel(path, options, stamps, foundHead).finally(() => stamps.checkUnchanged());
+  return readModel(path, options, stamps, heads).finally(() => stamps.checkUnchanged());
+}
+
+/** A `draftHead` is either the model's own prediction head in a GGUF file, or a head that was trained for it later. */
+interface Heads {
+  readonly separateHead?: string;
+  readonly foundHead?: FoundHead;
+}
+
+async function findHead(source: string, options: Pick<LoadOptions, 'signal' | 'onProgress'>): Promise<Heads> {
+  const separateHead = await findSeparateHead(source, options);
+  return separateHead === undefined ? { foundHead: await findDraftHead(source, options) } : { separateHead };
 }
 
 async function readModel(
   path: string,
   options: LoadOptions,
   stamps: FileStamps,
-  foundHead?: FoundHead,
+  { separateHead, foundHead }: Heads,
 ): Promise<OpenedModel> {
-  const { quantize, chatTemplate, contextLength, mtp } = options;
-  const checkpoint = await readCheckpoint(path, stamps);
-  const blueprint = await drawBlueprint(checkpoint, { contextLength, mtp });
+  const { quantize, chatTemplate, contextLength } = options;
+  const { checkpoint, blueprint } = await readSupported(
+    path,
+    (refusals) => readCheckpoint(path, stamps, refusals, separateHead),
+    { contextLength, mtp: separateHead !== undefined || options.mtp },
+  );
   if (contextLength !== undefined) checkInteger('contextLength', contextLength, 1, blueprint.contextLength);
   const { head = 'tokens' } = blueprint;
   if (head !== 'none' && !blueprint.operations.some((operation) => buffersOf(operation).written.includes('logits')))
@@ -120,19 +125,6 @@ async function readModel(
     readVariant: variantReader(baseModelOf(checkpoint, plan)),
     checkUnchanged: () => stamps.checkUnchanged(),
   };
-}
-
-async function readTokenizer(
-  { kind, path, settings }: Checkpoint,
-  { byteLevel, head = 'tokens' }: Blueprint,
-  vocabSize: number,
-): Promise<TokenizerDefinition> {
-  const hasOwn = kind === 'gguf' ? settings.has('tokenizer.ggml.model') : existsSync(join(path, FOLDER.tokenizer));
-  if (byteLevel && !hasOwn && vocabSize >= 256) return tokenizerOfBytes(path);
-  // WordPiece and Unigram cannot spell every text, so they suit only a model that writes none.
-  const allowsWords = head !== 'tokens';
-  if (kind === 'folder') return tokenizerFromFolder(path, settings, allowsWords);
-  return (allowsWords ? wordTokenizerFromGguf(settings) : undefined) ?? tokenizerFromGguf(settings);
 }
 
 /** An encoder takes a text as one chunk, so a batch bounds its length. */

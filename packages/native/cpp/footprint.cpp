@@ -40,6 +40,8 @@ uint64_t checkSources(const Plan& plan) {
   for (const Weight& weight : plan.weights) {
     if (weight.contents) total += weight.contents->size();
     for (const WeightPart& part : weight.parts) {
+      if (part.scales && !files.contains(part.scales->path))
+        total += files[part.scales->path] = fileBytes(part.scales->path);
       if (!weight.contents && !files.contains(part.path)) total += files[part.path] = fileBytes(part.path);
       if (part.offset + partExtent(weight) <= (weight.contents ? weight.contents->size() : files[part.path])) continue;
       throw Error("INVALID_MODEL",

@@ -11,7 +11,7 @@
 
 namespace tokenstep {
 
-constexpr int MaxHeadSize = 512, MaxKeySize = 256, MaxTaps = 8, MaxChoices = 64, MaxHadamardSize = 8192, MaxTextRows = 8192;
+constexpr int MaxHeadSize = 576, MaxKeySize = 256, MaxTaps = 8, MaxChoices = 64, MaxExperts = 4096, MaxHadamardSize = 8192, MaxTextRows = 8192;
 
 struct Embed {
   WeightId table{};
@@ -57,6 +57,8 @@ struct Product {
   WeightId weight{};
   std::optional<WeightId> bias{};
   std::optional<WeightId> gate{};
+  std::optional<WeightId> scales{};
+  std::optional<WeightId> gateScales{};
   Activation activation{};
   BufferId output{};
   bool add{};
@@ -65,7 +67,9 @@ struct Product {
     source.weight("weight", weight);
     source.weight("bias", bias);
     source.weight("gate", gate);
-    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid", "geluErf", "tanh"});
+    source.weight("scales", scales);
+    source.weight("gateScales", gateScales);
+    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid", "geluErf", "tanh", "quickGelu", "reluSquared"});
     source.buffer("output", output);
     source.flag("add", add);
   }
@@ -108,14 +112,15 @@ struct Rope {
 
 struct Attention {
   BufferId query{};
-  BufferId key{};
-  BufferId value{};
+  std::optional<BufferId> key{};
+  std::optional<BufferId> value{};
   std::optional<BufferId> output{};
   int headSize{};
   float scale{};
   int window{2147483647};
   bool skipsFirst{};
   bool seesBlock{};
+  std::optional<WeightId> sinks{};
   CachePart cache{};
 
   void read(const auto& source) {
@@ -128,6 +133,7 @@ struct Attention {
     source.integer("window", window);
     source.flag("skipsFirst", skipsFirst);
     source.flag("seesBlock", seesBlock);
+    source.weight("sinks", sinks);
     source.cache("kept", cache);
   }
 };
@@ -154,25 +160,67 @@ struct Gate {
   BufferId input{};
   BufferId gate{};
   Activation activation{};
+  float limit{0};
   BufferId output{};
   bool add{};
 
   void read(const auto& source) {
     source.buffer("input", input);
     source.buffer("gate", gate);
-    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid", "geluErf", "tanh"});
+    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid", "geluErf", "tanh", "quickGelu", "reluSquared"});
+    source.number("limit", limit);
     source.buffer("output", output);
     source.flag("add", add);
   }
 };
 
+struct Scale {
+  BufferId input{};
+  float factor{1};
+  std::optional<WeightId> weight{};
+  int period{0};
+  float cap{0};
+  BufferId output{};
+  bool add{};
+  bool isPerElement{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.number("factor", factor);
+    source.weight("weight", weight);
+    source.integer("period", period);
+    source.number("cap", cap);
+    source.buffer("output", output);
+    source.flag("add", add);
+    source.flag("isPerElement", isPerElement);
+  }
+};
+
 struct Concat {
   std::vector<BufferId> inputs{};
+  int heads{1};
   BufferId output{};
 
   void read(const auto& source) {
     source.buffer("inputs", inputs);
+    source.integer("heads", heads);
     source.buffer("output", output);
+  }
+};
+
+struct Narrow {
+  BufferId input{};
+  int first{};
+  int count{};
+  BufferId output{};
+  int headSize{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.integer("first", first);
+    source.integer("count", count);
+    source.buffer("output", output);
+    source.integer("headSize", headSize);
   }
 };
 
@@ -198,6 +246,11 @@ struct Route {
   int count{};
   enum class Over { Chosen, All };
   Over over{};
+  bool isLinear{};
+  std::optional<WeightId> bias{};
+  int groups{1};
+  int chosenGroups{1};
+  float scale{1};
   BufferId choices{};
   BufferId output{};
 
@@ -205,6 +258,11 @@ struct Route {
     source.buffer("input", input);
     source.integer("count", count);
     source.choice("over", over, {"chosen", "all"});
+    source.flag("isLinear", isLinear);
+    source.weight("bias", bias);
+    source.integer("groups", groups);
+    source.integer("chosenGroups", chosenGroups);
+    source.number("scale", scale);
     source.buffer("choices", choices);
     source.buffer("output", output);
   }
@@ -227,6 +285,7 @@ struct Mix {
 struct Convolve {
   BufferId input{};
   WeightId taps{};
+  std::optional<WeightId> bias{};
   Activation activation{};
   BufferId output{};
   int tapCount{};
@@ -235,7 +294,8 @@ struct Convolve {
   void read(const auto& source) {
     source.buffer("input", input);
     source.weight("taps", taps);
-    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid", "geluErf", "tanh"});
+    source.weight("bias", bias);
+    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid", "geluErf", "tanh", "quickGelu", "reluSquared"});
     source.buffer("output", output);
     source.integer("tapCount", tapCount);
     source.state("kept", state);
@@ -275,6 +335,34 @@ struct Delta {
   }
 };
 
+struct Mamba {
+  BufferId input{};
+  BufferId step{};
+  WeightId rate{};
+  WeightId bias{};
+  WeightId skip{};
+  int groups{};
+  int keySize{};
+  BufferId output{};
+  int heads{};
+  int valueSize{};
+  StatePlace state{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.buffer("step", step);
+    source.weight("rate", rate);
+    source.weight("bias", bias);
+    source.weight("skip", skip);
+    source.integer("groups", groups);
+    source.integer("keySize", keySize);
+    source.buffer("output", output);
+    source.integer("heads", heads);
+    source.integer("valueSize", valueSize);
+    source.state("kept", state);
+  }
+};
+
 struct Hebbian {
   BufferId key{};
   BufferId value{};
@@ -309,7 +397,7 @@ struct Delay {
   }
 };
 
-using Operation = std::variant<Embed, Norm, Matmul, Rope, Attention, Bidirectional, Gate, Concat, Hadamard, Route, Mix, Convolve, Delta, Hebbian, Delay>;
+using Operation = std::variant<Embed, Norm, Matmul, Rope, Attention, Bidirectional, Gate, Scale, Concat, Narrow, Hadamard, Route, Mix, Convolve, Delta, Mamba, Hebbian, Delay>;
 
 // Applies X to the struct and the name of each operation.
 #define TS_OPERATIONS(X) \
@@ -320,12 +408,15 @@ using Operation = std::variant<Embed, Norm, Matmul, Rope, Attention, Bidirection
   X(Attention, "attention") \
   X(Bidirectional, "bidirectional") \
   X(Gate, "gate") \
+  X(Scale, "scale") \
   X(Concat, "concat") \
+  X(Narrow, "narrow") \
   X(Hadamard, "hadamard") \
   X(Route, "route") \
   X(Mix, "mix") \
   X(Convolve, "convolve") \
   X(Delta, "delta") \
+  X(Mamba, "mamba") \
   X(Hebbian, "hebbian") \
   X(Delay, "delay")
 

@@ -15,9 +15,21 @@ namespace tokenstep {
 
 enum class Transform { None, PlusOne, MinusExp };
 
+// Scales that a file keeps apart from their matrix: one for each block of its rows and columns, row by row.
+struct BlockScales {
+  std::string path;
+  uint64_t offset;
+  const Format* format;
+  int blockRows, blockColumns;
+  // The whole matrix, of which a part may be any view.
+  uint64_t matrixOffset;
+  int matrixColumns;
+};
+
 struct WeightPart {
   std::string path;
   uint64_t offset;
+  std::optional<BlockScales> scales;
 };
 
 struct Weight {
@@ -43,6 +55,11 @@ constexpr int keyHeadOf(const Delta& op, int head) {
   return op.sharing == Delta::Sharing::Tiled ? head % op.keyHeads : head / (op.valueHeads / op.keyHeads);
 }
 
+// Where a head of Mamba-2 finds its B in the input.
+constexpr int keyStart(const Mamba& op, int head) {
+  return op.heads * op.valueSize + head / (op.heads / op.groups) * op.keySize;
+}
+
 struct Entry {
   bool isMain;
   std::vector<BufferId> inputs;
@@ -58,7 +75,7 @@ struct Entry {
 
 // What one attention operation keeps for each position.
 struct CacheShape {
-  int heads, headSize;
+  int heads, headSize, valueSize;
 };
 
 // A cache group of the kind `full` or `window`. Each of its pages holds some positions of all of its caches.

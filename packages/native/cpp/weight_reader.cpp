@@ -1,6 +1,7 @@
 #include "weight_reader.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -8,16 +9,17 @@
 #include <fstream>
 
 #include "error.h"
+#include "system/memory.h"
 
 namespace tokenstep {
 namespace {
 
 class PartFile {
  public:
-  PartFile(const Weight& weight, const WeightPart& part) : weight_(weight), part_(part) {
+  PartFile(const Weight& weight, WeightPart part) : weight_(weight), part_(std::move(part)) {
     if (weight.contents) return;
     file_.rdbuf()->pubsetbuf(nullptr, 0);
-    file_.open(std::filesystem::path(std::u8string(part.path.begin(), part.path.end())), std::ios::binary);
+    file_.open(std::filesystem::path(std::u8string(part_.path.begin(), part_.path.end())), std::ios::binary);
   }
 
   void read(uint64_t offset, uint8_t* bytes, size_t count) {
@@ -33,7 +35,7 @@ class PartFile {
 
  private:
   const Weight& weight_;
-  const WeightPart& part_;
+  const WeightPart part_;
   std::ifstream file_;
 };
 
@@ -59,9 +61,77 @@ std::vector<uint8_t> readStored(const Weight& weight, int firstRow, int rows) {
     if (!weight.columnStride) {
       file.read(offset, &bytes[done], count);
     } else {
-      const auto gather = weight.stored->blockBytes == 4 ? gatherColumns<4> : gatherColumns<2>;
+      constexpr std::array BySize{gatherColumns<1>, gatherColumns<2>, gatherColumns<4>};
+      const auto gather = BySize[weight.stored->blockBytes / 2];
       gather(file, weight, int(offset / rowBytes), int(count / rowBytes), &bytes[done]);
     }
+  }
+  return bytes;
+}
+
+// The scales of the rows of a weight. It keeps those that it has read of a part, which the next rows mostly share.
+class ScaleReader {
+ public:
+  explicit ScaleReader(const Weight& weight) : weight_(weight) {}
+
+  // Calls `visit(first, end, format, the scale's bytes)` for each run of a row's columns that has one scale, if it has
+  // any.
+  void forEachRun(int row, const auto& visit) {
+    const int partRows = weight_.rows / int(weight_.parts.size());
+    const WeightPart& part = weight_.parts[row / partRows];
+    if (!part.scales) return;
+    const BlockScales& scales = *part.scales;
+    // A part is a view of the stored matrix, in which its elements are counted here.
+    const uint64_t start =
+        (part.offset - scales.matrixOffset) / weight_.stored->blockBytes * weight_.stored->blockInputs +
+        uint64_t(row % partRows) * (weight_.columnStride ? 1 : weight_.columns);
+    for (int first = 0, count; first < weight_.columns; first += count) {
+      const uint64_t element = start + uint64_t(first) * std::max(1, weight_.columnStride);
+      const int column = int(element % scales.matrixColumns);
+      const int restOfBlock =
+          std::min(scales.blockColumns - column % scales.blockColumns, scales.matrixColumns - column);
+      count = weight_.columnStride ? 1 : std::min(restOfBlock, weight_.columns - first);
+      const uint8_t* line = lineOf(scales, element / scales.matrixColumns / scales.blockRows);
+      visit(first, first + count, *scales.format, line + scales.format->rowBytes(column / scales.blockColumns));
+    }
+  }
+
+ private:
+  // The scales of one row of blocks.
+  const uint8_t* lineOf(const BlockScales& scales, uint64_t index) {
+    if (&scales != scales_) {
+      scales_ = &scales;
+      file_.emplace(weight_, WeightPart{scales.path, scales.offset, {}});
+      lines_.clear();
+    }
+    const size_t bytes = scales.format->rowBytes(ceilDiv(scales.matrixColumns, scales.blockColumns));
+    const auto [line, isNew] = lines_.try_emplace(index, bytes);
+    if (isNew) file_->read(index * bytes, line->second.data(), bytes);
+    return line->second.data();
+  }
+
+  const Weight& weight_;
+  const BlockScales* scales_ = nullptr;
+  std::optional<PartFile> file_;
+  std::map<uint64_t, std::vector<uint8_t>> lines_;
+};
+
+// In safetensors a byte has the codes of two neighbours, and the scales are a tensor of their own.
+std::vector<uint8_t> joinMxfp4(const Weight& weight, const std::vector<uint8_t>& stored, int firstRow, int rows) {
+  const size_t blocks = weight.columns / weight.stored->blockInputs;
+  std::vector<uint8_t> bytes(rows * blocks * weight.loaded->blockBytes);
+  ScaleReader scales(weight);
+  for (int row = 0; row < rows; row++) {
+    scales.forEachRun(firstRow + row, [&](int first, int, const Format&, const uint8_t* scale) {
+      const size_t index = row * blocks + first / weight.stored->blockInputs;
+      const uint8_t* codes = &stored[index * weight.stored->blockBytes];
+      uint8_t* block = &bytes[index * weight.loaded->blockBytes];
+      block[0] = *scale;
+      for (int pair = 0; pair < 8; pair++) {
+        block[1 + 2 * pair] = uint8_t((codes[pair] & 0x0f) | codes[8 + pair] << 4);
+        block[2 + 2 * pair] = uint8_t(codes[pair] >> 4 | (codes[8 + pair] & 0xf0));
+      }
+    });
   }
   return bytes;
 }
@@ -75,13 +145,19 @@ std::vector<uint8_t> transform(const Weight& weight, const std::vector<uint8_t>&
   return {bytes, bytes + values.size() * sizeof(float)};
 }
 
-std::vector<uint8_t> convert(const Weight& weight, const std::vector<uint8_t>& stored, int rows) {
+std::vector<uint8_t> convert(const Weight& weight, const std::vector<uint8_t>& stored, int firstRow, int rows) {
   const size_t storedBytes = weight.stored->rowBytes(weight.columns),
                rowBytes = weight.loaded->rowBytes(weight.columns);
   std::vector<uint8_t> bytes(rows * rowBytes);
   std::vector<float> values(weight.columns);
+  ScaleReader scales(weight);
   for (int row = 0; row < rows; row++) {
     weight.stored->decode(&stored[row * storedBytes], weight.columns, values.data());
+    scales.forEachRun(firstRow + row, [&](int first, int end, const Format& format, const uint8_t* stored) {
+      float scale;
+      format.decode(stored, 1, &scale);
+      for (int column = first; column < end; column++) values[column] *= scale;
+    });
     int finite = 0;
     for (float value : values) finite += std::abs(value) < INFINITY;
     if (finite < weight.columns) {
@@ -116,8 +192,10 @@ WeightRows readRows(const Weight& weight, int firstRow, int rows) {
   WeightRows result{readStored(weight, firstRow, rows), 0};
   if (weight.transform != Transform::None) {
     result.bytes = transform(weight, result.bytes);
+  } else if (weight.stored == &findFormat("e2m1")) {
+    result.bytes = joinMxfp4(weight, result.bytes, firstRow, rows);
   } else if (weight.loaded != weight.stored) {
-    result.bytes = convert(weight, result.bytes, rows);
+    result.bytes = convert(weight, result.bytes, firstRow, rows);
   }
   const size_t rowBytes = weight.loaded->rowBytes(weight.columns);
   for (int row = 0; row < rows; row++)

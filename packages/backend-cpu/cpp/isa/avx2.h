@@ -29,6 +29,9 @@ struct Words {
   __m256i low, high;
 
   static TS_INLINE Words load(const uint32_t* from) { return {load256(from), load256(from + 8)}; }
+  static TS_INLINE Words loadEach(const auto& wordOf) {
+    return {loadEachOfEight(wordOf, 0), loadEachOfEight(wordOf, 8)};
+  }
 };
 
 TS_INLINE void store(float* to, Floats a) {
@@ -64,6 +67,9 @@ TS_INLINE float maxLanes(Floats a) { return maxEight(_mm256_max_ps(a.low, a.high
 TS_INLINE Words operator>>(Words a, int bits) {
   return {_mm256_srli_epi32(a.low, bits), _mm256_srli_epi32(a.high, bits)};
 }
+TS_INLINE Words operator>>(Words a, Words bits) {
+  return {_mm256_srlv_epi32(a.low, bits.low), _mm256_srlv_epi32(a.high, bits.high)};
+}
 TS_INLINE Words operator<<(Words a, int bits) {
   return {_mm256_slli_epi32(a.low, bits), _mm256_slli_epi32(a.high, bits)};
 }
@@ -78,6 +84,10 @@ TS_INLINE Floats toFloats(Words a) { return {_mm256_cvtepi32_ps(a.low), _mm256_c
 TS_INLINE Floats signedByte(Words a, int index) {
   const Words top = a << (24 - 8 * index);
   return toFloats({_mm256_srai_epi32(top.low, 24), _mm256_srai_epi32(top.high, 24)});
+}
+TS_INLINE Words gather(const uint32_t* table, Words indices) {
+  const int* entries = reinterpret_cast<const int*>(table);
+  return {_mm256_i32gather_epi32(entries, indices.low, 4), _mm256_i32gather_epi32(entries, indices.high, 4)};
 }
 TS_INLINE Words lookUp(Words indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
   const __m256i table = _mm256_setr_epi32(a, b, c, d, a, b, c, d);

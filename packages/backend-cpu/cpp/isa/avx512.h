@@ -28,6 +28,9 @@ struct Words {
   __m512i all;
 
   static TS_INLINE Words load(const uint32_t* from) { return {_mm512_loadu_si512(from)}; }
+  static TS_INLINE Words loadEach(const auto& wordOf) {
+    return {_mm512_inserti64x4(_mm512_castsi256_si512(loadEachOfEight(wordOf, 0)), loadEachOfEight(wordOf, 8), 1)};
+  }
 };
 
 TS_INLINE void store(float* to, Floats a) { _mm512_storeu_ps(to, a.all); }
@@ -52,6 +55,7 @@ TS_INLINE float sumLanes(Floats a) { return sumEight(_mm256_add_ps(_mm512_castps
 TS_INLINE float maxLanes(Floats a) { return maxEight(_mm256_max_ps(_mm512_castps512_ps256(a.all), upperHalf(a.all))); }
 
 TS_INLINE Words operator>>(Words a, int bits) { return {_mm512_srli_epi32(a.all, bits)}; }
+TS_INLINE Words operator>>(Words a, Words bits) { return {_mm512_srlv_epi32(a.all, bits.all)}; }
 TS_INLINE Words operator<<(Words a, int bits) { return {_mm512_slli_epi32(a.all, bits)}; }
 TS_INLINE Words operator&(Words a, uint32_t mask) { return {_mm512_and_si512(a.all, _mm512_set1_epi32(int(mask)))}; }
 TS_INLINE Words operator|(Words a, Words b) { return {_mm512_or_si512(a.all, b.all)}; }
@@ -61,6 +65,7 @@ TS_INLINE Floats toFloats(Words a) { return _mm512_cvtepi32_ps(a.all); }
 TS_INLINE Floats signedByte(Words a, int index) {
   return _mm512_cvtepi32_ps(_mm512_srai_epi32((a << (24 - 8 * index)).all, 24));
 }
+TS_INLINE Words gather(const uint32_t* table, Words indices) { return {_mm512_i32gather_epi32(indices.all, table, 4)}; }
 TS_INLINE Words lookUp(Words indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
   return {_mm512_shuffle_epi8(_mm512_set4_epi32(d, c, b, a), indices.all)};
 }

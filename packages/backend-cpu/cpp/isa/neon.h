@@ -41,6 +41,10 @@ struct Words {
   static TS_INLINE Words load(const uint32_t* from) {
     return {vld1q_u32(from), vld1q_u32(from + 4), vld1q_u32(from + 8), vld1q_u32(from + 12)};
   }
+  static TS_INLINE Words loadEach(const auto& wordOf) {
+    return eachPart<Words>(
+        [&](int i) { return uint32x4_t{wordOf(4 * i), wordOf(4 * i + 1), wordOf(4 * i + 2), wordOf(4 * i + 3)}; });
+  }
   TS_INLINE uint32x4_t operator[](int part) const { return parts[part]; }
 };
 
@@ -88,6 +92,7 @@ TS_INLINE float maxLanes(Floats a) {
 }
 
 TS_INLINE Words operator>>(Words a, int bits) { return {a[0] >> bits, a[1] >> bits, a[2] >> bits, a[3] >> bits}; }
+TS_INLINE Words operator>>(Words a, Words b) { return {a[0] >> b[0], a[1] >> b[1], a[2] >> b[2], a[3] >> b[3]}; }
 TS_INLINE Words operator<<(Words a, int bits) { return {a[0] << bits, a[1] << bits, a[2] << bits, a[3] << bits}; }
 TS_INLINE Words operator&(Words a, uint32_t mask) { return {a[0] & mask, a[1] & mask, a[2] & mask, a[3] & mask}; }
 TS_INLINE Words operator|(Words a, Words b) { return {a[0] | b[0], a[1] | b[1], a[2] | b[2], a[3] | b[3]}; }
@@ -99,6 +104,9 @@ TS_INLINE Floats fromBits(Words a) {
 }
 TS_INLINE Floats signedByte(Words a, int index) {
   return eachPart<Floats>([&](int i) { return vcvtq_f32_s32(vreinterpretq_s32_u32(a[i] << (24 - 8 * index)) >> 24); });
+}
+TS_INLINE Words gather(const uint32_t* table, Words indices) {
+  return Words::loadEach([&](int lane) { return table[indices[lane / 4][lane % 4]]; });
 }
 TS_INLINE Words lookUp(Words indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
   const uint8x16_t table = vreinterpretq_u8_u32(uint32x4_t{a, b, c, d});

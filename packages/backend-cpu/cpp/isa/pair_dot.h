@@ -9,25 +9,26 @@
 
 namespace tokenstep::cpu {
 
-// With 8-bit codes, the only safe way is the weight's magnitude times the input with the weight's sign: 2 * 128 * 127
-// just fits.
+// Codes up to 128 are multiplied as they are, and a sum starts from the correction for Zero. With larger ones, the only
+// safe way is the weight's magnitude times the input with the weight's sign: 2 * 128 * 127 just fits.
 template <class I, class Format>
 struct PairDot {
+  static constexpr bool TakesCodes = Format::MaxCode <= 128;
   using Sum = typename I::W;
-  using Weights = std::conditional_t<Format::Zero == 0, Sum, typename I::Signed>;
+  using Weights = std::conditional_t<TakesCodes, Sum, typename I::Signed>;
 
-  static TS_INLINE int32_t prepare(const int8_t*) { return 0; }
+  static TS_INLINE int32_t prepare(const int8_t* inputs) { return TakesCodes ? zeroCorrection<Format>(inputs) : 0; }
   static TS_INLINE Weights weights(Sum codes) {
-    if constexpr (Format::Zero == 0) {
+    if constexpr (TakesCodes) {
       return codes;
     } else {
       return I::subtract(codes, Format::Zero);
     }
   }
-  static TS_INLINE Sum begin(int32_t) { return I::repeat(0); }
+  static TS_INLINE Sum begin(int32_t prepared) { return I::repeat(TakesCodes && Format::Zero != 0 ? prepared : 0); }
   static TS_INLINE Sum add(Sum sum, const Weights& weights, const int8_t* quad) {
     const Sum inputs = I::repeat(readQuad(quad));
-    if constexpr (Format::Zero == 0) {
+    if constexpr (TakesCodes) {
       return I::addWords(sum, I::addPairs(I::multiplyPairs(weights, inputs)));
     } else {
       return I::addWords(sum, I::addPairs(I::multiplyPairs(weights.magnitudes, I::withSigns(inputs, weights))));

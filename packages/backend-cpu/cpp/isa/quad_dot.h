@@ -11,9 +11,7 @@ struct QuadDot {
   using Sum = typename I::W;
   using Weights = Sum;
 
-  static TS_INLINE int32_t prepare(const int8_t* inputs) {
-    return _mm_cvtsi128_si32(_mm_madd_epi16(pairSums<Format>(inputs), _mm_set1_epi16(-Format::Zero)));
-  }
+  static TS_INLINE int32_t prepare(const int8_t* inputs) { return zeroCorrection<Format>(inputs); }
   static TS_INLINE Weights weights(Sum codes) { return codes; }
   static TS_INLINE Sum begin(int32_t prepared) { return I::repeat(Format::Zero == 0 ? 0 : prepared); }
   static TS_INLINE Sum add(Sum sum, Weights codes, const int8_t* quad) {

@@ -33,6 +33,8 @@ struct Words {
   static Words load(const uint32_t* from) {
     return eachLane<Words>([&](int lane) { return from[lane]; });
   }
+  // `wordOf(lane)` reads a lane's word from memory.
+  [[gnu::noinline]] static Words loadEach(const auto& wordOf) { return eachLane<Words>(wordOf); }
 };
 
 template <class Vector>
@@ -83,6 +85,9 @@ float maxLanes(Floats a) { return foldLanes(a, larger); }
 Words operator>>(Words a, int bits) {
   return map<Words>(a, [&](uint32_t x) { return x >> bits; });
 }
+Words operator>>(Words a, Words bits) {
+  return zip(a, bits, [](uint32_t x, uint32_t by) { return x >> by; });
+}
 Words operator<<(Words a, int bits) {
   return map<Words>(a, [&](uint32_t x) { return x << bits; });
 }
@@ -94,6 +99,9 @@ Words toBits(Floats a) { return std::bit_cast<Words>(a); }
 Floats fromBits(Words a) { return std::bit_cast<Floats>(a); }
 Floats signedByte(Words a, int index) {
   return map<Floats>(a, [&](uint32_t x) { return tokenstep::signedByte(x, index); });
+}
+[[gnu::noinline]] Words gather(const uint32_t* table, Words indices) {
+  return map<Words>(indices, [&](uint32_t x) { return table[x]; });
 }
 [[gnu::noinline]] Words lookUp(Words indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
   return map<Words>(indices, [&](uint32_t x) { return tokenstep::lookUp(x, a, b, c, d); });

@@ -35,6 +35,13 @@ TS_INLINE uint32_t maxEight(__m256i a) {
   return _mm_cvtsi128_si32(_mm_max_epu32(x, _mm_shuffle_epi32(x, 0xb1)));
 }
 
+// Eight loads and seven blends, which on a Zen 3 take two thirds of the time of the gather instruction.
+TS_INLINE __m256i loadEachOfEight(const auto& wordOf, int first) {
+  const auto one = [&](int lane) { return _mm256_set1_epi32(int(wordOf(first + lane))); };
+  const auto two = [&](int lane) { return _mm256_blend_epi32(one(lane), one(lane + 1), 0xaa); };
+  return _mm256_blend_epi32(_mm256_blend_epi32(two(0), two(2), 0xcc), _mm256_blend_epi32(two(4), two(6), 0xcc), 0xf0);
+}
+
 TS_INLINE int32_t readQuad(const int8_t* bytes) {
   int32_t quad;
   std::memcpy(&quad, bytes, 4);
@@ -51,6 +58,12 @@ TS_INLINE __m128i pairSums(const int8_t* inputs) {
   }
   x = _mm_add_epi16(x, _mm_shuffle_epi32(x, 0x4e));
   return _mm_add_epi16(x, _mm_shuffle_epi32(x, 0xb1));
+}
+
+// What turns a group's dot product with its codes into that with its codes less Zero.
+template <class Format>
+TS_INLINE int32_t zeroCorrection(const int8_t* inputs) {
+  return _mm_cvtsi128_si32(_mm_madd_epi16(pairSums<Format>(inputs), _mm_set1_epi16(-Format::Zero)));
 }
 
 }  // namespace tokenstep::cpu

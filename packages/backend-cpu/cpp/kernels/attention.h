@@ -7,7 +7,7 @@
 // and the span joins the earlier ones, with whichever has the lower peak scaled down. Queries share a tile so that a
 // key or a value is widened once for all of them, but none ever meets a position after its own. Nor one before
 // its window: a span with none in sight is left out, and in the first that is not, the others' scores are -infinity
-// and their values are skipped.
+// and their values are skipped. At the end, a sink adds exp(sink - peak) to the mass that `mixed` is divided by.
 #pragma once
 
 #include <cmath>
@@ -26,11 +26,13 @@ template <class V>
 __attribute__((flatten)) void storeHead(const HeadPlace& head, const float* key, const float* value, Half* page,
                                         int slot) {
   using F = typename V::F;
-  forEachSlice<F>(head.size, [&](Slice<F> slice) {
+  forEachSlice<F>(head.keySize, [&](Slice<F> slice) {
     Half keys[Lanes];
     store(keys, slice.load(key));
     for (int lane = 0; lane < slice.count; lane++)
       page[head.keys + (slice.first + lane) * PageTokens + slot] = keys[lane];
+  });
+  forEachSlice<F>(head.valueSize, [&](Slice<F> slice) {
     store(page + head.values + slot * head.paddedSize + slice.first, slice.load(value));
   });
 }
@@ -44,7 +46,7 @@ TS_INLINE void scorePage(const HeadPlace& head, const Half* page, const float* c
     F sums[R][C];
     forEachSum(sums, [](F& sum, int, int) { sum = F(0); });
     const Vectors<Half> keys{page + head.keys + column * Lanes, PageTokens, Lanes};
-    accumulate<typename V::Prefetcher>(sums, queries, 0, keys, head.size);
+    accumulate<typename V::Prefetcher>(sums, queries, 0, keys, head.keySize);
     forEachSum(sums,
                [&](F& sum, int r, int c) { store(scores + r * SpanTokens + (column + c) * Lanes, sum * F(scale)); });
   });
@@ -97,7 +99,8 @@ TS_INLINE void mergeSpan(Softmax& total, float* totalMixed, Softmax span, const 
 }
 
 template <class F>
-TS_INLINE void finishQuery(const float* mixed, Softmax total, int size, float* output) {
+TS_INLINE void finishQuery(const float* mixed, Softmax total, int size, const float* sink, float* output) {
+  if (sink) total.mass += maxLanes(exp(F(*sink - total.peak)));
   forEachSlice<F>(size, [&](Slice<F> slice) { slice.put(output, F::load(mixed + slice.first) / F(total.mass)); });
 }
 
@@ -129,16 +132,16 @@ __attribute__((flatten, noinline)) void attendTile(const HeadPlace& head, Half* 
     mixValues<V, R>(head, span, weights, begin(R - 1), end(0), beginTogether, into);
     for (int r = 0; r < R; r++) {
       if (end(r) > end(0)) mixValues<V, 1>(head, span, weights + r, end(0), end(r), false, into + r);
-      if (first > start) mergeSpan<F>(totals[r], totalMixed[r], spans[r], mixed[r], head.size);
+      if (first > start) mergeSpan<F>(totals[r], totalMixed[r], spans[r], mixed[r], head.valueSize);
     }
   }
   for (int r = 0; r < R; r++) {
     float* output = queries[r].output;
     if (only) {
-      for (int first = 0; first < head.size; first += Lanes) store(output + first, F::load(totalMixed[r] + first));
+      for (int first = 0; first < head.valueSize; first += Lanes) store(output + first, F::load(totalMixed[r] + first));
       std::memcpy(output + head.paddedSize, &totals[r], sizeof(Softmax));
     } else {
-      finishQuery<F>(totalMixed[r], totals[r], head.size, output);
+      finishQuery<F>(totalMixed[r], totals[r], head.valueSize, queries[r].sink, output);
     }
   }
 }
@@ -158,7 +161,8 @@ void attend(const HeadPlace& head, Half* const* pages, std::span<const Query> qu
 }
 
 template <class V>
-__attribute__((flatten)) void mergePartials(const HeadPlace& head, float* partials, int count, float* output) {
+__attribute__((flatten)) void mergePartials(const HeadPlace& head, float* partials, int count, const float* sink,
+                                            float* output) {
   using F = typename V::F;
   const auto softmaxOf = [&](const float* mixed) {
     return Softmax{mixed[head.paddedSize], mixed[head.paddedSize + 1]};
@@ -166,9 +170,9 @@ __attribute__((flatten)) void mergePartials(const HeadPlace& head, float* partia
   Softmax total = softmaxOf(partials);
   for (int span = 1; span < count; span++) {
     const float* mixed = partials + span * partialFloats(head);
-    mergeSpan<F>(total, partials, softmaxOf(mixed), mixed, head.size);
+    mergeSpan<F>(total, partials, softmaxOf(mixed), mixed, head.valueSize);
   }
-  finishQuery<F>(partials, total, head.size, output);
+  finishQuery<F>(partials, total, head.valueSize, sink, output);
 }
 
 }  // namespace tokenstep::cpu

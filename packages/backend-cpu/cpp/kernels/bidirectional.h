@@ -67,7 +67,7 @@ __attribute__((flatten, noinline)) void attendTextTile(const TextHead& head, con
     if (first == 0) continue;
     for (int r = 0; r < R; r++) mergeSpan<F>(totals[r], totalMixed[r], spans[r], mixed[r], head.size);
   }
-  for (int r = 0; r < R; r++) finishQuery<F>(totalMixed[r], totals[r], head.size, outputs[r] + head.column);
+  for (int r = 0; r < R; r++) finishQuery<F>(totalMixed[r], totals[r], head.size, nullptr, outputs[r] + head.column);
 }
 
 template <class V>

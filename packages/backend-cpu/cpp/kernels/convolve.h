@@ -1,4 +1,5 @@
-// For each channel: sum = fma(tap, input, sum) from the oldest row to its own, from zero; then the activation.
+// For each channel: sum = fma(tap, input, sum) from the oldest row to its own, from zero; then the bias, and
+// the activation.
 #pragma once
 
 #include "kernels.h"
@@ -7,8 +8,9 @@
 namespace tokenstep::cpu {
 
 template <class V>
-__attribute__((flatten)) void convolve(const Convolve& op, const float* taps, const float* const* inputs,
-                                       std::span<float* const> outputs, int first, int end) {
+__attribute__((flatten)) void convolve(const Convolve& op, const float* taps, const float* bias,
+                                       const float* const* inputs, std::span<float* const> outputs, int first,
+                                       int end) {
   using F = typename V::F;
   // The taps are stored channel by channel, and a lane is a channel.
   alignas(CacheLine) float byTap[MaxTaps][ConvolvedChannels];
@@ -22,6 +24,7 @@ __attribute__((flatten)) void convolve(const Convolve& op, const float* taps, co
       F sum(0);
       for (int tap = 0; tap < tapCount; tap++)
         sum = fma(slice.load(byTap[tap]), slice.load(inputs[row + tap] + first), sum);
+      if (bias) sum = sum + slice.load(bias + first);
       slice.put(outputs[row] + first, activate(op.activation, sum));
     });
   }

@@ -1,6 +1,7 @@
 // With `add`, the result is added to the output last.
 //
 //   gate       activation(gate) * input
+//   scale      softCap(input * factor * weight), where a weight for the whole row joins the factor first
 //   mix        sum = fma(weight[j], segment[j], sum) for each j in order, from zero
 //   hadamard   (a, b) = (a + b, a - b) for elements 1 apart, then 2, 4...; then times 1 / sqrt(size). The signs
 //   multiply
@@ -18,9 +19,20 @@ template <class V>
 __attribute__((flatten)) void gate(const Gate& op, const float* input, const float* gate, bool isShared, int width,
                                    float* output) {
   using F = typename V::F;
-  const F shared = activate(op.activation, F(gate[0]));
   forEachSlice<F>(width, [&](Slice<F> slice) {
-    const F value = (isShared ? shared : activate(op.activation, slice.load(gate))) * slice.load(input);
+    const F value = gated(op.activation, op.limit, isShared ? F(gate[0]) : slice.load(gate), slice.load(input));
+    slice.put(output, op.add ? slice.load(output) + value : value);
+  });
+}
+
+template <class V>
+__attribute__((flatten)) void scale(const Scale& op, const float* input, float factor, const float* weights, int width,
+                                    float* output) {
+  using F = typename V::F;
+  forEachSlice<F>(width, [&](Slice<F> slice) {
+    F value = slice.load(input) * F(factor);
+    if (weights) value = value * slice.load(weights);
+    value = softCap(value, op.cap);
     slice.put(output, op.add ? slice.load(output) + value : value);
   });
 }

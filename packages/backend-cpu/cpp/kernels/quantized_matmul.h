@@ -92,6 +92,17 @@ void multiplyMostlyUnpacked(const std::byte* bytes, int panelCount, int columns,
   }
 }
 
+// Looking up a codebook costs more than several rows do, so it is done once for all of them. Nor does it wait for
+// memory.
+template <class V, class Format>
+  requires Format::HasCodebook
+constexpr FormatKernels quantizedKernels() {
+  FormatKernels kernels{quantizedBytes<V, Format>, quantize<V, Format>};
+  kernels.add({multiplyLoneRow<V, Format, V::Prefetcher::Bytes, V::Prefetcher::Level>, 1, 1});
+  kernels.add({multiplyUnpacked<V, Format, VectorUnit<V, Format>>, 2, TileRows});
+  return kernels;
+}
+
 // For each number of rows, the first tiling that takes it is the one that was fastest on most processors we have timed.
 template <class V, class Format>
 constexpr FormatKernels quantizedKernels() {

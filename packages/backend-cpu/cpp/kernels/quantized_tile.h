@@ -18,6 +18,30 @@ struct BlockLanes {
   TS_INLINE auto half(int index) const { return V::F::load(block.halves[index]); }
 };
 
+// That of block.h for 16 rows. An index that lies within a word is quickest to read from memory, lane by lane.
+template <int Bits, class V, class Format>
+TS_INLINE auto entryAt(const uint32_t* codebook, const BlockLanes<V, Format>& lanes, int word, int shift) {
+  constexpr uint32_t Mask = (1 << Bits) - 1;
+  if (shift + Bits > 32)
+    return gather(codebook, (lanes.word(word) >> shift | lanes.word(word + 1) << (32 - shift)) & Mask);
+  const auto* bytes = reinterpret_cast<const uint8_t*>(lanes.block.words[word]) + (shift >> 3);
+  return V::W::loadEach([=](int lane) {
+    std::conditional_t<Bits == 8, uint8_t, uint16_t> field;
+    std::memcpy(&field, bytes + lane * sizeof(uint32_t), sizeof(field));
+    return codebook[uint32_t(field) >> (shift & 7) & Mask];
+  });
+}
+
+// How many groups the loop of a lone row unrolls. The indices of a codebook fill whole words 32 at a time.
+template <class V, class Format>
+constexpr int UnrolledGroups = [] {
+  if constexpr (requires { Format::HasCodebook; }) {
+    return V::UnrolledGroups > 1 ? 32 * 4 * Format::EntryQuads / Format::Group : 1;
+  } else {
+    return std::min(V::UnrolledGroups, Format::Inputs / Format::Group);
+  }
+}();
+
 // The cache lines that one group of a panel takes up, and so the calls that it makes of a prefetcher.
 template <class Format>
 constexpr int GroupLines =
@@ -30,11 +54,18 @@ struct PackedGroup {
   BlockLanes<V, Format> lanes;
   int group;
   Prefetcher& prefetcher;
+  typename V::W& entry;  // for a format that has them, kept from an even quad for the next
 
   TS_INLINE auto weights(int quad) const {
     if (quad < Lines) prefetcher(reinterpret_cast<const char*>(&lanes.block) + (group * Lines + quad) * CacheLine);
     // With | in place of +, the compiler sees that a format's shifts and masks of it are constants.
-    return V::template DotOf<Format>::weights(Format::codes(lanes, group * Quads | quad));
+    const int inBlock = group * Quads | quad;
+    if constexpr (HasEntries<Format>) {
+      if (quad % 2 == 0) entry = Format::entry(lanes, inBlock);
+      return V::template DotOf<Format>::weights(Format::codes(lanes, inBlock, entry));
+    } else {
+      return V::template DotOf<Format>::weights(Format::codes(lanes, inBlock));
+    }
   }
   TS_INLINE auto scale() const { return Format::scale(lanes, group); }
   TS_INLINE auto offset() const { return Format::offset(lanes, group); }
@@ -75,7 +106,7 @@ __attribute__((flatten, noinline)) void quantizedTile(const PanelBlock<Format>* 
   static_assert(PieceInputs % Format::Inputs == 0);
   constexpr int PieceBlocks = PieceInputs / Format::Inputs, Groups = Format::Inputs / Format::Group;
   // A lone row spends most of its time on unpacking. Groups that are unrolled find their factors by constant shifts.
-  constexpr int Run = R == 1 ? std::min(V::UnrolledGroups, Groups) : 1;
+  constexpr int Run = R == 1 ? UnrolledGroups<V, Format> : 1;
   const InputGroup<Format>* inputs[R];
   for (int r = 0; r < R; r++) inputs[r] = static_cast<const InputGroup<Format>*>(rows[r]);
 
@@ -86,8 +117,10 @@ __attribute__((flatten, noinline)) void quantizedTile(const PanelBlock<Format>* 
       for (int run = 0; run < Groups / Run; run++) {
         TS_UNROLL for (int place = 0; place < Run; place++) {
           const int group = run * Run | place;
+          typename V::W entries[C];
           const auto groupOf = [&](int c) {
-            return PackedGroup<V, Format, Prefetcher>{{panels[size_t(c) * blocks + block]}, group, prefetcher};
+            return PackedGroup<V, Format, Prefetcher>{
+                {panels[size_t(c) * blocks + block]}, group, prefetcher, entries[c]};
           };
           addGroup<V, Format>(piece, groupOf, inputs, block * Groups + group);
         }

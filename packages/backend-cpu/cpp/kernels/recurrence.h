@@ -91,6 +91,45 @@ __attribute__((flatten)) void delta(const Delta& op, const RecurrentHead& head, 
   });
 }
 
+template <class F, int C>
+TS_INLINE void mambaRow(const Mamba& op, const RecurrentRow& row, DeltaGates gates, float skip, int vector,
+                        const float* before, float* after) {
+  F sums[1][C], changes[C];
+  const auto valueOf = [&](int c) { return columnsOf<F>(vector + c, op.valueSize).load(row.value); };
+  forEachSum(sums, [&](F& sum, int, int c) {
+    changes[c] = valueOf(c) * F(gates.strength);
+    sum = F(0);
+  });
+  const float *keys = row.key, *queries = row.query;
+  for (int i = 0, size = op.keySize; i < size; i++) {
+    const F key(keys[i]), query(queries[i]);
+    forEachSum(sums, [&](F& sum, int, int c) {
+      const F state = deltaUpdate(F::load(before + (i * C + c) * Lanes), key, changes[c], F(gates.decay));
+      store(after + (i * C + c) * Lanes, state);
+      sum = fma(query, state, sum);
+    });
+  }
+  if (!row.output) return;
+  forEachSum(sums, [&](F& sum, int, int c) {
+    columnsOf<F>(vector + c, op.valueSize).put(row.output, fma(F(skip), valueOf(c), sum));
+  });
+}
+
+template <class V>
+__attribute__((flatten)) void mamba(const Mamba& op, const RecurrentHead& head, float rate, float bias, float skip) {
+  const auto gates = std::make_unique_for_overwrite<DeltaGates[]>(head.rows.size());
+  for (size_t index = 0; index < head.rows.size(); index++)
+    gates[index] = mambaGates(head.rows[index].alpha, rate, bias);
+  constexpr int Columns = FloatColumns<V, 3>;
+  alignas(CacheLine) float scratch[MaxKeySize * Columns * Lanes];
+  forEachTile<Columns>(0, ceilDiv(op.valueSize, Lanes), [&]<int C>(int vector) {
+    const auto advance = [&](const RecurrentRow& row, const float* before, float* after) {
+      mambaRow<typename V::F, C>(op, row, gates[&row - head.rows.data()], skip, vector, before, after);
+    };
+    advanceRows(head, size_t(vector) * op.keySize * Lanes, op.keySize * C * Lanes, scratch, advance);
+  });
+}
+
 // One piece of the keys: `count` of them, from `first`.
 template <class F, int C>
 TS_INLINE void hebbianRow(const Hebbian& op, const RecurrentRow& row, float decay, int vector, int first, int count,

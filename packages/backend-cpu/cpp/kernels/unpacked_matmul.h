@@ -76,8 +76,9 @@ __attribute__((flatten)) void multiplyUnpacked(const std::byte* bytes, int panel
       for (int c = 0; c < piece.panelCount; c++) {
         const PanelBlock<Format>* packed = panels + size_t(panel + c) * blocks + first / BlockGroups;
         for (int group = 0; group < piece.groupCount; group++) {
+          typename V::W entry;
           piece.groups[c][group].unpack(PackedGroup<V, Format, typename V::Prefetcher>{
-              {packed[group / BlockGroups]}, group % BlockGroups, prefetcher});
+              {packed[group / BlockGroups]}, group % BlockGroups, prefetcher, entry});
         }
       }
       for (int row = 0; row < rowCount; row += Unit::Rows) {

@@ -27,9 +27,10 @@ std::vector<RowRun> findRuns(const std::vector<BatchRow>& rows) {
 void storeHead(const Context& context, const Attention& op, int row, int head) {
   const BatchRow& place = context.workspace.rows[row];
   Half* page = context.workspace.pages(place, op.cache.group)[place.position / PageTokens];
-  const auto partOf = [&](BufferId buffer) { return context.workspace.buffer(buffer)[row] + head * op.headSize; };
-  context.kernels.storeHead(context.pages[op.cache.group].heads(op.cache.part)[head], partOf(op.key), partOf(op.value),
-                            page, place.position % PageTokens);
+  const HeadPlace& kept = context.pages[op.cache.group].heads(op.cache.part)[head];
+  context.kernels.storeHead(kept, context.workspace.buffer(*op.key)[row] + head * kept.keySize,
+                            context.workspace.buffer(*op.value)[row] + head * kept.valueSize, page,
+                            place.position % PageTokens);
 }
 
 class Attender {
@@ -101,7 +102,7 @@ class Attender {
   void merge(RowRun run, int head) const {
     for (int row = run.first; row < run.end(); row++) {
       for (int query = head * queriesPerHead(); query < (head + 1) * queriesPerHead(); query++) {
-        context_.kernels.mergePartials(heads_[0], partial(row, query, firstSpan(row)), spanCount(row),
+        context_.kernels.mergePartials(heads_[0], partial(row, query, firstSpan(row)), spanCount(row), sink(query),
                                        output(row, query));
       }
     }
@@ -114,7 +115,7 @@ class Attender {
     for (int row = run.first; row < run.end(); row++) {
       for (int query = head * queriesPerHead(); query < (head + 1) * queriesPerHead(); query++) {
         const float* values = context_.workspace.buffer(op_.query)[row] + query * op_.headSize;
-        if (float* output = outputOf(row, query)) queries.push_back({values, output, lastInSight(row)});
+        if (float* output = outputOf(row, query)) queries.push_back({values, output, lastInSight(row), sink(query)});
       }
     }
     Half* const* pages = context_.workspace.pages(rows_[run.first], op_.cache.group);
@@ -128,7 +129,10 @@ class Attender {
   int spanCount(int row) const { return lastSpan(row) + 1 - firstSpan(row); }
   size_t partialBytes() const { return partials_.back() * partialFloats(heads_[0]) * sizeof(float); }
 
-  float* output(int row, int query) const { return context_.workspace.buffer(*op_.output)[row] + query * op_.headSize; }
+  float* output(int row, int query) const {
+    return context_.workspace.buffer(*op_.output)[row] + query * heads_[0].valueSize;
+  }
+  const float* sink(int query) const { return op_.sinks ? context_.weights.vector(*op_.sinks) + query : nullptr; }
 
   float* partial(int row, int query, int span) const {
     const size_t index = partials_[row] + size_t(query) * spanCount(row) + (span - firstSpan(row));
@@ -147,6 +151,7 @@ class Attender {
 }  // namespace
 
 void storeKeysAndValues(const Context& context, const Attention& op) {
+  if (!op.key) return;
   // By head and not by row, since the keys of neighbouring rows share cache lines.
   context.pool.forEach(int(context.pages[op.cache.group].heads(op.cache.part).size()), [&](int head) {
     for (int row = 0; row < context.rows(); row++) storeHead(context, op, row, head);
@@ -159,6 +164,7 @@ void attendToStored(const Context& context, const Attention& op) {
 
 void execute(const Context& context, const Attention& op) {
   if (!op.output) return storeKeysAndValues(context, op);
+  if (!op.key) return attendToStored(context, op);
   const Attender attender(context, op);
   const bool stores = attender.canStore();
   if (!stores) storeKeysAndValues(context, op);

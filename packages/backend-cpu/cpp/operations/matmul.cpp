@@ -88,6 +88,12 @@ class Inputs {
   std::vector<std::function<void(int row)>> quantizers_;  // one for each format
 };
 
+void scaleTile(Tile& sums, int rows, int outputs, float scale) {
+  for (int row = 0; row < rows; row++) {
+    for (int output = 0; output < outputs; output++) sums[row][output] *= scale;
+  }
+}
+
 // Whole tiles, unless that leaves too few tasks for the threads to finish together.
 int outputsPerTask(const Context& context, const Matmul& op, int runs) {
   constexpr int TasksPerThread = 12;
@@ -142,14 +148,16 @@ void execute(const Context& context, const Matmul& op) {
       outputs[index] = context.workspace.buffer(product->output)[number / op.segments] + number % op.segments * width;
     }
     alignas(CacheLine) Tile values, gates;
-    const auto multiply = [&](WeightId weight, Tile& sums) {
+    const auto multiply = [&](WeightId weight, std::optional<WeightId> scales, Tile& sums) {
       inputs.multiply(weight, firstOutput, count, run, sums, way.tiling);
+      if (scales) scaleTile(sums, run.count, count, context.weights.vector(*scales)[run.slab]);
       terms.addTo(sums, weight, run.first, run.count, firstOutput, count);
     };
-    if (product->gate) multiply(*product->gate, gates);
-    multiply(product->weight, values);
-    context.kernels.finishTile({&values, product->gate ? &gates : nullptr, context.weights.vector(product->bias),
-                                product->activation, product->add, outputs, run.count, firstOutput, count});
+    if (product->gate) multiply(*product->gate, product->gateScales, gates);
+    multiply(product->weight, product->scales, values);
+    const float* bias = product->bias ? context.weights.vector(*product->bias) + size_t(run.slab) * width : nullptr;
+    context.kernels.finishTile({&values, product->gate ? &gates : nullptr, bias, product->activation, product->add,
+                                outputs, run.count, firstOutput, count});
   };
   const auto began = std::chrono::steady_clock::now();
   context.pool.forEach(steps * runs, runTask, way.threads);

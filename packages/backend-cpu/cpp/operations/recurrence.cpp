@@ -88,7 +88,8 @@ void execute(const Context& context, const Convolve& op) {
     const RecentRows recent(context, chunk, op.state, op.input);
     std::vector<float*> outputs;
     for (int row : chunk.rows) outputs.push_back(context.workspace.buffer(op.output)[row]);
-    context.kernels.convolve(op, context.weights.vector(op.taps), recent.rows.data(), outputs, first, end);
+    context.kernels.convolve(op, context.weights.vector(op.taps), context.weights.vector(op.bias), recent.rows.data(),
+                             outputs, first, end);
     recent.keep(first, end);
   });
 }
@@ -116,6 +117,23 @@ void execute(const Context& context, const Delta& op) {
       return RecurrentRow{query, query + keys, value, inputs[1][head], inputs[2][head], output};
     });
     context.kernels.delta(op, recurrence.headOf(chunk, head, rows), rates[head], biases[head]);
+  });
+}
+
+void execute(const Context& context, const Mamba& op) {
+  const MatrixRecurrence<2> recurrence{context, op.state, {op.input, op.step}, op.output, op.heads};
+  const Weights& weights = context.weights;
+  recurrence.writeJournals();
+  context.pool.forEach(int(context.workspace.chunks.size()) * op.heads, [&](int task) {
+    const ChunkMemory& chunk = context.workspace.chunks[task / op.heads];
+    const int head = task % op.heads;
+    const auto rows = recurrence.rowsOf(chunk, head, [&](const auto& inputs, float* output) {
+      const float* key = inputs[0] + keyStart(op, head);
+      return RecurrentRow{
+          key + op.groups * op.keySize, key, inputs[0] + head * op.valueSize, inputs[1][head], 0, output};
+    });
+    context.kernels.mamba(op, recurrence.headOf(chunk, head, rows), weights.vector(op.rate)[head],
+                          weights.vector(op.bias)[head], weights.vector(op.skip)[head]);
   });
 }
 

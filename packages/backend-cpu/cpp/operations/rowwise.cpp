@@ -4,7 +4,7 @@ namespace tokenstep::cpu {
 
 bool joinsDeferred(const Operation& operation) {
   const auto isAnyOf = [&]<class... Ops>() { return (std::holds_alternative<Ops>(operation) || ...); };
-  return isAnyOf.operator()<Embed, Norm, Rope, Gate, Concat, Hadamard, Mix, Matmul>();
+  return isAnyOf.operator()<Embed, Norm, Rope, Gate, Scale, Concat, Narrow, Hadamard, Mix, Matmul>();
 }
 
 void execute(const Context& context, const Embed& op) {
@@ -47,11 +47,36 @@ void execute(const Context& context, const Gate& op) {
   });
 }
 
+void execute(const Context& context, const Scale& op) {
+  const float* weights = context.weights.vector(op.weight);
+  context.deferEachRow([=, &context, &op](int row) {
+    const Workspace& workspace = context.workspace;
+    const int index = op.period ? workspace.rows[row].position / op.period : 0;
+    const float factor = weights && !op.isPerElement ? op.factor * weights[index] : op.factor;
+    context.kernels.scale(op, workspace.buffer(op.input)[row], factor, op.isPerElement ? weights : nullptr,
+                          context.width(op.input), workspace.buffer(op.output)[row]);
+  });
+}
+
 void execute(const Context& context, const Concat& op) {
   context.deferEachRow([=, &context, &op](int row) {
     float* output = context.workspace.buffer(op.output)[row];
-    for (BufferId input : op.inputs)
-      output = std::copy_n(context.workspace.buffer(input)[row], context.width(input), output);
+    for (int head = 0; head < op.heads; head++) {
+      for (BufferId input : op.inputs) {
+        const int size = context.width(input) / op.heads;
+        output = std::copy_n(context.workspace.buffer(input)[row] + head * size, size, output);
+      }
+    }
+  });
+}
+
+void execute(const Context& context, const Narrow& op) {
+  context.deferEachRow([=, &context, &op](int row) {
+    const float* input = context.workspace.buffer(op.input)[row];
+    float* output = context.workspace.buffer(op.output)[row];
+    for (int head = 0, width = context.width(op.input); head < width; head += op.headSize) {
+      for (int index = 0; index < op.count; index++) *output++ = input[head + op.first + index];
+    }
   });
 }
 

@@ -23,6 +23,19 @@ std::vector<Candidate> bestTokens(const Kernels& kernels, const float* logits, i
   return best;
 }
 
+// What a route with a bias or with groups ranks its experts by.
+std::vector<float> routeKeys(const Route& op, const float* scores, const float* bias, int experts) {
+  std::vector<float> keys(scores, scores + experts);
+  for (int expert = 0; bias && expert < experts; expert++) keys[expert] += bias[expert];
+  const int size = experts / op.groups;
+  float groupScores[MaxChoices];
+  for (int group = 0; group < op.groups; group++) groupScores[group] = groupScore(&keys[group * size], size);
+  for (int group = 0; group < op.groups; group++) {
+    if (!isGroupChosen(op, groupScores, group)) std::fill_n(&keys[group * size], size, -INFINITY);
+  }
+  return keys;
+}
+
 }  // namespace
 
 void execute(const Context& context, const Route& op) {
@@ -30,10 +43,12 @@ void execute(const Context& context, const Route& op) {
   context.forEachRow([&](int row) {
     const float* scores = context.workspace.buffer(op.input)[row];
     float* choices = context.workspace.buffer(op.choices)[row];
-    const std::vector<Candidate> best = bestTokens(context.kernels, scores, experts, op.count);
+    std::vector<float> keys;
+    if (op.bias || op.groups > 1) keys = routeKeys(op, scores, context.weights.vector(op.bias), experts);
+    const std::vector<Candidate> best =
+        bestTokens(context.kernels, keys.empty() ? scores : keys.data(), experts, op.count);
     for (int rank = 0; rank < op.count; rank++) choices[rank] = float(best[rank].token);
-    weighChoices(scores, experts, choices, op.count, op.over == Route::Over::All,
-                 context.workspace.buffer(op.output)[row]);
+    weighChoices(op, scores, experts, choices, context.workspace.buffer(op.output)[row]);
   });
 }
 

@@ -6,8 +6,21 @@ import { fixture } from '../../../../test/support/sources';
 import { OPERATION_NAMES, probePlan } from '../../../backend-cuda/src/self-check/probes';
 import { nearby, placesIn, spoil, valueAt, type Tree } from './hostile';
 
-const MODELS = ['gpt2', 'gemma3', 'phi3', 'qwen3moe', 'bdh', 'qwen2-q4_0.gguf', 'qwen35moe-rotated.gguf'];
-const ACTIVATIONS = [undefined, 'silu', 'gelu', 'relu', 'sigmoid', 'geluErf', 'tanh'];
+const MODELS = [
+  'gpt2',
+  'gemma3',
+  'phi3',
+  'qwen3moe',
+  'bdh',
+  'qwen2-q4_0.gguf',
+  'qwen35moe-rotated.gguf',
+  'gemma4',
+  'gptoss-mxfp4',
+  'ministral3',
+  'deepseek3-fp8',
+  'nemotronhmoe',
+];
+const ACTIVATIONS = [undefined, 'silu', 'gelu', 'relu', 'sigmoid', 'geluErf', 'tanh', 'quickGelu', 'reluSquared'];
 const OPTIONS: Record<string, unknown[]> = {
   add: [true, false],
   activation: ACTIVATIONS,
@@ -20,8 +33,8 @@ const OPTIONS: Record<string, unknown[]> = {
   window: [undefined, 1, 2, 31, 33, 129],
   cache: [undefined, 'mtp', 'other'],
 };
-const WEIGHT_KEYS = ['table', 'weight', 'bias', 'gate', 'signs', 'taps', 'rate', 'decay'];
-const SIZE_KEYS = ['rows', 'columns', 'headSize', 'keySize', 'size', 'slabs', 'count'];
+const WEIGHT_KEYS = ['table', 'weight', 'bias', 'gate', 'signs', 'taps', 'rate', 'decay', 'sinks', 'skip'];
+const SIZE_KEYS = ['rows', 'columns', 'headSize', 'keySize', 'size', 'slabs', 'count', 'groups', 'heads', 'first'];
 
 export async function realPlans(): Promise<Plan[]> {
   const withHeads = ['qwen35', 'qwen35moe'].map((name) => openModel(fixture(`tiny/${name}`), { mtp: true }));

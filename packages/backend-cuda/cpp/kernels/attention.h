@@ -41,6 +41,7 @@ struct AttentionArguments {
   float scale;
   int window;
   bool skipsFirst, seesBlock;
+  const float* sinks;  // or null
   // Null unless spans have blocks of their own: [row][query head][span][the mixed values, then a Softmax].
   float* spanResults;
   int spans;
@@ -48,6 +49,10 @@ struct AttentionArguments {
   TS_DEVICE float* spanResult(int row, int queryHead, int span) const {
     return spanResults +
            ((size_t(row) * place.heads * queriesPerHead + queryHead) * spans + span) * (place.paddedSize + 2);
+  }
+  TS_DEVICE void finish(int row, int queryHead, int dimension, float mixed, Softmax total) const {
+    if (sinks) total.mass += exp(sinks[queryHead] - total.peak);
+    output[row][queryHead * place.valueSize + dimension] = mixed / total.mass;
   }
   TS_DEVICE int firstVisible(int position) const {
     return greater(int(skipsFirst && position > 0), position - window + 1);
@@ -208,7 +213,7 @@ __global__ __launch_bounds__(SpanTokens,
     }
     __syncthreads();
 
-    halves.loadValues(place, shared.heads, lesser(threadIdx.x, place.size - 1));
+    halves.loadValues(place, shared.heads, lesser(threadIdx.x, place.valueSize - 1));
     if (const int q = threadIdx.x / Lanes; q < Q) {
       const Softmax softmax = weigh(shared.weights[q]);
       auto& progress = shared.queries[q];
@@ -223,7 +228,7 @@ __global__ __launch_bounds__(SpanTokens,
     }
     __syncthreads();
 
-    _Pragma("unroll 1") for (int dimension = threadIdx.x; dimension < place.size; dimension += SpanTokens) {
+    _Pragma("unroll 1") for (int dimension = threadIdx.x; dimension < place.valueSize; dimension += SpanTokens) {
       float mixed[Q] = {};
       if (dimension >= SpanTokens) halves.loadValues(place, shared.heads, dimension);
       mixValues(halves, shared, mixed);
@@ -237,7 +242,7 @@ __global__ __launch_bounds__(SpanTokens,
           result[dimension] = total;
           if (dimension == 0) *reinterpret_cast<Softmax*>(result + place.paddedSize) = progress.total;
         } else if (span == tile.position(q) / SpanTokens) {
-          arguments.output[tile.row(q)][tile.head(q) * place.size + dimension] = total / progress.total.mass;
+          arguments.finish(tile.row(q), tile.head(q), dimension, total, progress.total);
         }
       }
     }
@@ -251,7 +256,7 @@ __global__ __launch_bounds__(SpanTokens) void mergeSpans(const __grid_constant__
   const int position = arguments.lastVisible(arguments.rows[blockIdx.y]), padded = arguments.place.paddedSize;
   const int firstSpan = arguments.firstVisible(position) / SpanTokens, lastSpan = position / SpanTokens;
   awaitEarlierKernels();
-  for (int dimension = threadIdx.x; dimension < arguments.place.size; dimension += SpanTokens) {
+  for (int dimension = threadIdx.x; dimension < arguments.place.valueSize; dimension += SpanTokens) {
     Softmax total = {};
     float value = 0;
     for (int first = firstSpan; first <= lastSpan; first += Ahead) {
@@ -268,7 +273,7 @@ __global__ __launch_bounds__(SpanTokens) void mergeSpans(const __grid_constant__
           value = Merge(total, softmaxes[step])(value, values[step]);
       }
     }
-    arguments.output[blockIdx.y][blockIdx.x * arguments.place.size + dimension] = value / total.mass;
+    arguments.finish(blockIdx.y, blockIdx.x, dimension, value, total);
   }
 }
 

@@ -25,7 +25,7 @@ struct QuantizedWeights {
   static constexpr int Quads = Format::Inputs / 4, Groups = Format::Inputs / Format::Group;
   Words words;
 
-  TS_DEVICE uint32_t codes(int quad) const { return Format::codes(block(quad / Quads), quad % Quads); }
+  TS_DEVICE uint32_t codes(int quad) const { return codesOf<Format>(block(quad / Quads), quad % Quads); }
   TS_DEVICE float scale(int group) const { return Format::scale(block(group / Groups), group % Groups); }
   TS_DEVICE float offset(int group) const { return Format::offset(block(group / Groups), group % Groups); }
   TS_DEVICE BlockOf<Format, Words> block(int index) const { return {words, index}; }

@@ -11,6 +11,7 @@ struct ConvolveArguments {
   Buffer input, output;  // a delay may lack either
   StatePlace state;
   const float* taps;  // null for a delay
+  const float* bias;  // or null
   Activation activation;
 };
 
@@ -33,6 +34,7 @@ __global__ __launch_bounds__(ConvolveThreads) void convolve(const __grid_constan
     float sum = 0;
     for (int tap = 0; arguments.taps && tap <= remembered; tap++)
       sum = fma(arguments.taps[channel * (remembered + 1) + tap], recent(step + tap), sum);
+    if (arguments.bias) sum += arguments.bias[channel];
     arguments.output[chunk.row(step)][channel] = arguments.taps ? activate(arguments.activation, sum) : recent(step);
   }
   const int skipped = chunk.journal ? 0 : chunk.rows;

@@ -23,12 +23,13 @@ struct ElementArguments {
   Buffer input, factors, output;  // the factors are a gate, or a mix's weights
   Activation activation;
   bool add;
+  float limit = 0;
 };
 
 __global__ void gate(const __grid_constant__ ElementArguments arguments) {
   writeElement(arguments.output, arguments.add, [&](int row, int column) {
     const float factor = arguments.factors[row][arguments.factors.width == 1 ? 0 : column];
-    return activate(arguments.activation, factor) * arguments.input[row][column];
+    return gated(arguments.activation, arguments.limit, factor, arguments.input[row][column]);
   });
 }
 
@@ -42,8 +43,39 @@ __global__ void mix(const __grid_constant__ ElementArguments arguments) {
   });
 }
 
-__global__ void copyRows(const __grid_constant__ ElementArguments arguments) {
-  writeElement(arguments.output, false, [&](int row, int column) { return arguments.input[row][column]; });
+struct ScaleArguments {
+  const Row* rows;
+  Buffer input, output;
+  const float* weights;  // or null
+  float factor, cap;
+  int period;
+  bool isPerElement, add;
+};
+
+__global__ void scale(const __grid_constant__ ScaleArguments arguments) {
+  writeElement(arguments.output, arguments.add, [&](int row, int column) {
+    const int index = arguments.period ? arguments.rows[row].position / arguments.period : 0;
+    const bool weighsRow = arguments.weights && !arguments.isPerElement;
+    float value =
+        arguments.input[row][column] * (weighsRow ? arguments.factor * arguments.weights[index] : arguments.factor);
+    if (arguments.isPerElement) value *= arguments.weights[column];
+    return softCap(value, arguments.cap);
+  });
+}
+
+// Runs of `count` elements, which start `inputStep` apart in a row of the input and `outputStep` apart in the output.
+struct CopyArguments {
+  Buffer input, output;
+  int runs, count, inputStep, outputStep;
+};
+
+__global__ void copyRuns(const __grid_constant__ CopyArguments arguments) {
+  allowNextKernel();
+  awaitEarlierKernels();
+  const int index = blockIdx.x * ElementThreads + threadIdx.x, run = index / arguments.count;
+  if (run >= arguments.runs) return;
+  arguments.output[blockIdx.y][run * arguments.outputStep + index % arguments.count] =
+      arguments.input[blockIdx.y][run * arguments.inputStep + index % arguments.count];
 }
 
 struct HadamardArguments {

@@ -9,7 +9,7 @@ namespace tokenstep::cuda {
 // Where one sum goes, with all that must be read to finish it.
 struct Destination {
   float* output;  // null past the matrix's edge
-  float bias, gate, addend;
+  float bias, gate, addend, scale, gateScale;
 };
 
 struct DeviceProduct {
@@ -20,24 +20,31 @@ struct DeviceProduct {
   Segments output;
   Activation activation;
   bool add;
-  int firstUnit;  // units are panels or tiles, numbered through all the products of a launch
+  const float *scales, *gateScales;  // for each slab of `weights` and of `gateWeights`, or null
+  int firstUnit;                     // units are panels or tiles, numbered through all the products of a launch
 
   // The first piece of one of a slab's panels, counted in pieces.
   TS_DEVICE size_t panelStart(int slab, int panel, int pieces) const {
     return (size_t(slab) * ((output.width + PanelRows - 1) / PanelRows) + panel) * pieces;
   }
 
-  TS_DEVICE Destination destination(int row, int column) const {
+  TS_DEVICE Destination destination(int slab, int row, int column) const {
     if (column >= output.width) return {};
     float* at = output[row] + column;
-    return {at, bias ? bias[column] : 0, gates.values ? gates[row][column] : 0, add ? *at : 0};
+    return {at,
+            bias ? bias[size_t(slab) * output.width + column] : 0,
+            gates.values ? gates[row][column] : 0,
+            add ? *at : 0,
+            scales ? scales[slab] : 1,
+            gateScales ? gateScales[slab] : 1};
   }
 
   TS_DEVICE void finish(const Destination& to, float value) const {
     if (!to.output) return;
+    value *= to.scale;
     if (bias) value += to.bias;
     const bool isGated = gateWeights || gates.values;
-    const float activated = activate(activation, isGated ? to.gate : value);
+    const float activated = activate(activation, isGated ? to.gate * to.gateScale : value);
     value = isGated ? activated * value : activated;
     *to.output = add ? to.addend + value : value;
   }

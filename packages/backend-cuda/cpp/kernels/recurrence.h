@@ -32,6 +32,21 @@ struct StateTile {
   int head, piece, keys, column;
 };
 
+// Decays this thread's column, adds `change` along the key, and gives the column's product with the query.
+TS_DEVICE float updateAndRead(const StateTile& tile, const FetchedRow& row, float change, StateQuads* state) {
+  const float decay = row.gates.decay;
+  float output = 0, quad[4], key[4], query[4];
+  _Pragma("unroll 8") for (int first = 0; first < tile.keys; first += 4) {
+    loadWide(quad, state[first / 4][threadIdx.x]), loadWide(key, row.key + first), loadWide(query, row.query + first);
+    TS_UNROLL for (int k = 0; k < 4; k++) {
+      quad[k] = deltaUpdate(quad[k], key[k], change, decay);
+      output = fma(query[k], quad[k], output);
+    }
+    storeWide(state[first / 4][threadIdx.x], quad);
+  }
+  return output;
+}
+
 struct DeltaRule {
   Delta op;
   const float *rates, *biases;
@@ -58,20 +73,33 @@ struct DeltaRule {
   }
 
   TS_DEVICE float advance(const StateTile& tile, const FetchedRow& row, StateQuads* state) const {
-    float recalled = 0, output = 0, quad[4], key[4], query[4];
+    float recalled = 0, quad[4], key[4];
     _Pragma("unroll 8") for (int first = 0; first < tile.keys; first += 4) {
       loadWide(quad, state[first / 4][threadIdx.x]), loadWide(key, row.key + first);
       TS_UNROLL for (int k = 0; k < 4; k++) recalled = fma(key[k], quad[k], recalled);
     }
-    const DeltaGates gates = row.gates;
-    const float change = deltaChange(row.values[threadIdx.x], recalled, gates);
-    _Pragma("unroll 8") for (int first = 0; first < tile.keys; first += 4) {
-      loadWide(quad, state[first / 4][threadIdx.x]), loadWide(key, row.key + first), loadWide(query, row.query + first);
-      TS_UNROLL for (int k = 0; k < 4; k++) output =
-          fma(query[k], quad[k] = deltaUpdate(quad[k], key[k], change, gates.decay), output);
-      storeWide(state[first / 4][threadIdx.x], quad);
+    return updateAndRead(tile, row, deltaChange(row.values[threadIdx.x], recalled, row.gates), state);
+  }
+};
+
+struct MambaRule {
+  Mamba op;
+  const float *rates, *biases, *skips;
+
+  TS_DEVICE void fetch(const StateTile& tile, const float* const (&inputs)[3], FetchedRow& row) const {
+    const float *key = inputs[0] + keyStart(op, tile.head), *query = key + op.groups * op.keySize;
+    TS_UNROLL for (int step = 0; step < MaxKeySize / Warp; step++) {
+      const int index = step * Warp + threadIdx.x % Warp;
+      row.key[index] = index < tile.keys ? key[index] : 0;
+      row.query[index] = index < tile.keys ? query[index] : 0;
     }
-    return output;
+    row.values[threadIdx.x % Warp] = tile.column < op.valueSize ? inputs[0][tile.head * op.valueSize + tile.column] : 0;
+    if (threadIdx.x % Warp == 0) row.gates = mambaGates(inputs[1][tile.head], rates[tile.head], biases[tile.head]);
+  }
+
+  TS_DEVICE float advance(const StateTile& tile, const FetchedRow& row, StateQuads* state) const {
+    const float value = row.values[threadIdx.x];
+    return fma(skips[tile.head], value, updateAndRead(tile, row, value * row.gates.strength, state));
   }
 };
 

@@ -90,7 +90,8 @@ struct PanelShare {
 
   TS_DEVICE Destination destination(int panel, int row) const {
     const DeviceProduct& product = arguments.productOf(firstPanel + panel);
-    return product.destination(row, (firstPanel + panel - product.firstUnit) * PanelRows + threadIdx.x % PanelRows);
+    return product.destination(slab, row,
+                               (firstPanel + panel - product.firstUnit) * PanelRows + threadIdx.x % PanelRows);
   }
 
   // `sums` is this thread's for item 0, and those of later items are `stride` apart.

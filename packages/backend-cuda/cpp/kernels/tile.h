@@ -66,7 +66,8 @@ struct Tile {
       Destination destinations[AtOnce];
       TS_UNROLL for (int step = 0; step < AtOnce; step++) {
         const int row = first + step * Apart;
-        destinations[step] = row < rows ? product.destination(segment(row), firstOutput + output) : Destination{};
+        destinations[step] =
+            row < rows ? product.destination(blockIdx.y, segment(row), firstOutput + output) : Destination{};
       }
       TS_UNROLL for (int step = 0; step < AtOnce; step++)
           product.finish(destinations[step], sums[first + step * Apart][output]);

@@ -46,18 +46,21 @@ void execute(const Context& context, const Rope& op, const Fused&) {
 }
 
 void storeKeysAndValues(const Context& context, const Attention& op, const Fused& fused) {
+  const CachePlace& place = context.cache(op.cache);
   int heads = 0;
-  const auto group = [&](BufferId id, HeadSteps steps, Kept kept) {
-    const int count = kept != Kept::No || steps.norm || steps.rope ? context.buffer(id).width / op.headSize : 0;
+  const auto group = [&](std::optional<BufferId> id, HeadSteps steps, Kept kept) {
+    if (!id || (kept == Kept::No && !steps.norm && !steps.rope)) return HeadGroup{};
+    const int count = kept == Kept::No ? context.buffer(*id).width / op.headSize : place.heads;
     heads += count;
-    return HeadGroup{context.buffer(id), count, normSettings(context, steps.norm), ropeSettings(context, steps.rope),
+    return HeadGroup{context.buffer(*id), count, normSettings(context, steps.norm), ropeSettings(context, steps.rope),
                      kept};
   };
   const HeadArguments arguments{{group(op.query, fused.query, Kept::No), group(op.key, fused.key, Kept::AsKeys),
                                  group(op.value, {}, Kept::AsValues)},
                                 context.deviceRows(),
-                                context.cache(op.cache)};
-  context.stream.launch(finishHeads, {dim3(heads, context.rows), HeadThreads, sizeof(HeadScratch)}, arguments);
+                                place};
+  if (heads > 0 && context.rows > 0)
+    context.stream.launch(finishHeads, {dim3(heads, context.rows), HeadThreads, sizeof(HeadScratch)}, arguments);
 }
 
 // One row at 256k positions, or 32 rows at 8k.
@@ -66,7 +69,7 @@ size_t scratchBytes(const Plan& plan, const Attention& op) { return 2048 * spanR
 void execute(const Context& context, const Attention& op, const Fused&) {
   if (!op.output) return;
   const Buffer queries = context.buffer(op.query);
-  const int perHead = queries.width / context.buffer(op.key).width, spans = context.shape.spans;
+  const int perHead = queries.width / op.headSize / context.cache(op.cache).heads, spans = context.shape.spans;
   const DeviceMemory& scratch = context.workspace.scratch;
   const bool isSplit = spans > 1 && context.rows <= MostSplitRows &&
                        spanResultBytes(context.plan, op) * spans * context.rows <= scratch.size();
@@ -79,6 +82,7 @@ void execute(const Context& context, const Attention& op, const Fused&) {
                                      op.window,
                                      op.skipsFirst,
                                      op.seesBlock,
+                                     context.weights.vector(op.sinks),
                                      isSplit ? scratch.at<float>() : nullptr,
                                      isSplit ? spans : 1};
   // Wide tiles read keys and values fewer times, and narrow ones give the GPU more to do at once.

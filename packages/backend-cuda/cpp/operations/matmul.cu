@@ -55,23 +55,17 @@ class Launcher {
     const Weights& weights = context_.weights;
     const int format = formatOf(product.weight);
     const Segments output = Segments::of(context_.buffer(product.output), pending_.slabbing.segments);
-    DeviceProduct next{weights.matrix(product.weight),
-                       nullptr,
-                       weights.vector(product.bias),
-                       {},
-                       output,
-                       product.activation,
-                       product.add,
-                       0};
+    DeviceProduct next = plain(product.weight, product.scales, output);
+    next.bias = weights.vector(product.bias), next.activation = product.activation, next.add = product.add;
     if (!product.gate) return append(next, format);
     flush();
     if (formatOf(*product.gate) == format && familyFor(format) != Family::Tiles) {
       next.gateWeights = weights.matrix(*product.gate);
+      next.gateScales = weights.vector(product.gateScales);
     } else {
       next.gates = output;
       next.gates.values = memory_.at<float>(scratch_.gates);
-      append({weights.matrix(*product.gate), nullptr, nullptr, {}, next.gates, Activation::None, false, 0},
-             formatOf(*product.gate));
+      append(plain(*product.gate, product.gateScales, next.gates), formatOf(*product.gate));
       flush();
     }
     append(next, format);
@@ -79,9 +73,8 @@ class Launcher {
   }
 
   // Writes a weight's sums as they are.
-  void addPlain(WeightId weight, Buffer sums) {
-    append({context_.weights.matrix(weight), nullptr, nullptr, {}, Segments::of(sums, 1), Activation::None, false, 0},
-           formatOf(weight));
+  void addPlain(WeightId weight, std::optional<WeightId> scales, Buffer sums) {
+    append(plain(weight, scales, Segments::of(sums, 1)), formatOf(weight));
   }
 
   void flush() {
@@ -99,6 +92,13 @@ class Launcher {
 
  private:
   int formatOf(WeightId weight) const { return context_.plan.weights[weight].loaded->id; }
+
+  DeviceProduct plain(WeightId weight, std::optional<WeightId> scales, Segments sums) const {
+    DeviceProduct product{};
+    product.weights = context_.weights.matrix(weight), product.scales = context_.weights.vector(scales);
+    product.output = sums;
+    return product;
+  }
 
   void append(const DeviceProduct& product, int format) {
     if (format != pending_.format || pending_.productCount == MatmulArguments::MaxProducts) flush();
@@ -184,8 +184,8 @@ void execute(const Context& context, const Matmul& op, const Fused& fused) {
       launcher.add(product);
       continue;
     }
-    launcher.addPlain(product.weight, plainSums(context, product, false));
-    if (product.gate) launcher.addPlain(*product.gate, plainSums(context, product, true));
+    launcher.addPlain(product.weight, product.scales, plainSums(context, product, false));
+    if (product.gate) launcher.addPlain(*product.gate, product.gateScales, plainSums(context, product, true));
     launcher.flush();
     finishAdapted(context, op, product);
   }

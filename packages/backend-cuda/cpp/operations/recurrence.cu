@@ -22,13 +22,13 @@ void launchRecurrence(const Context& context, const RecurrenceArguments<Rule>& a
 
 void execute(const Context& context, const Convolve& op, const Fused&) {
   launchConvolution(context, {context.deviceChunks(), context.buffer(op.input), context.buffer(op.output), op.state,
-                              context.weights.vector(op.taps), op.activation});
+                              context.weights.vector(op.taps), context.weights.vector(op.bias), op.activation});
 }
 
 void execute(const Context& context, const Delay& op, const Fused&) {
   const auto buffer = [&](std::optional<BufferId> id) { return id ? context.buffer(*id) : Buffer{}; };
-  launchConvolution(context,
-                    {context.deviceChunks(), buffer(op.input), buffer(op.output), op.state, nullptr, Activation::None});
+  launchConvolution(context, {context.deviceChunks(), buffer(op.input), buffer(op.output), op.state, nullptr, nullptr,
+                              Activation::None});
 }
 
 void execute(const Context& context, const Delta& op, const Fused&) {
@@ -37,6 +37,16 @@ void execute(const Context& context, const Delta& op, const Fused&) {
                                         {context.buffer(op.input), context.buffer(op.alpha), context.buffer(op.beta)},
                                         context.buffer(op.output),
                                         op.valueHeads,
+                                        1});
+}
+
+void execute(const Context& context, const Mamba& op, const Fused&) {
+  const Weights& weights = context.weights;
+  launchRecurrence<MambaRule>(context, {{op, weights.vector(op.rate), weights.vector(op.bias), weights.vector(op.skip)},
+                                        context.deviceChunks(),
+                                        {context.buffer(op.input), context.buffer(op.step), {}},
+                                        context.buffer(op.output),
+                                        op.heads,
                                         1});
 }
 

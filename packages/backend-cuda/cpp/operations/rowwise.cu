@@ -6,9 +6,11 @@
 namespace tokenstep::cuda {
 namespace {
 
-void launchElements(const Context& context, void (*kernel)(ElementArguments), const ElementArguments& arguments) {
-  context.stream.launch(kernel, {dim3(ceilDiv(arguments.output.width, ElementThreads), context.rows), ElementThreads},
-                        arguments);
+// A thread for each of `width` elements of every row.
+template <class Arguments>
+void launchElements(const Context& context, void (*kernel)(Arguments), int width,
+                    const std::type_identity_t<Arguments>& arguments) {
+  context.stream.launch(kernel, {dim3(ceilDiv(width, ElementThreads), context.rows), ElementThreads}, arguments);
 }
 
 }  // namespace
@@ -30,23 +32,40 @@ void execute(const Context& context, const Norm& op, const Fused&) {
 }
 
 void execute(const Context& context, const Gate& op, const Fused&) {
-  launchElements(context, gate,
-                 {context.buffer(op.input), context.buffer(op.gate), context.buffer(op.output), op.activation, op.add});
+  const Buffer output = context.buffer(op.output);
+  launchElements(context, gate, output.width,
+                 {context.buffer(op.input), context.buffer(op.gate), output, op.activation, op.add, op.limit});
+}
+
+void execute(const Context& context, const Scale& op, const Fused&) {
+  const Buffer output = context.buffer(op.output);
+  launchElements(context, scale, output.width,
+                 {context.deviceRows(), context.buffer(op.input), output, context.weights.vector(op.weight), op.factor,
+                  op.cap, op.period, op.isPerElement, op.add});
 }
 
 void execute(const Context& context, const Mix& op, const Fused&) {
-  launchElements(
-      context, mix,
-      {context.buffer(op.input), context.buffer(op.weights), context.buffer(op.output), Activation::None, op.add});
+  const Buffer output = context.buffer(op.output);
+  launchElements(context, mix, output.width,
+                 {context.buffer(op.input), context.buffer(op.weights), output, Activation::None, op.add});
 }
 
 void execute(const Context& context, const Concat& op, const Fused&) {
-  Buffer part = context.buffer(op.output);
+  Buffer output = context.buffer(op.output);
   for (BufferId id : op.inputs) {
-    part.width = context.buffer(id).width;
-    launchElements(context, copyRows, {context.buffer(id), {}, part, Activation::None, false});
-    part.values += part.width;
+    const Buffer input = context.buffer(id);
+    const int size = input.width / op.heads;
+    launchElements(context, copyRuns, input.width, {input, output, op.heads, size, size, output.width / op.heads});
+    output.values += size;
   }
+}
+
+void execute(const Context& context, const Narrow& op, const Fused&) {
+  Buffer input = context.buffer(op.input);
+  input.values += op.first;
+  const Buffer output = context.buffer(op.output);
+  launchElements(context, copyRuns, output.width,
+                 {input, output, output.width / op.count, op.count, op.headSize, op.count});
 }
 
 void execute(const Context& context, const Hadamard& op, const Fused&) {
@@ -57,9 +76,10 @@ void execute(const Context& context, const Hadamard& op, const Fused&) {
 }
 
 void execute(const Context& context, const Route& op, const Fused&) {
+  const Buffer scores = context.buffer(op.input);
   context.stream.launch(
-      route, {context.rows, Warp, op.count * sizeof(int)},
-      {context.buffer(op.input), context.buffer(op.choices), context.buffer(op.output), op.over == Route::Over::All});
+      route, {context.rows, Warp, RouteScratch::bytes(op, scores.width)},
+      {op, scores, context.buffer(op.choices), context.buffer(op.output), context.weights.vector(op.bias)});
 }
 
 bool kernelsOverlap() {

@@ -89,6 +89,11 @@ const OPERATION_PROBES: Partial<Record<Operation['op'], Probe>> = {
     { op: 'bidirectional', query: 'x', key: 'textKey', value: 'textValue', output, headSize: 16, scale: 0.25 },
   ],
   gate: (_, output) => [{ op: 'gate', input: 'x', gate: 'x', activation: 'gelu', output }],
+  scale: (parts, output) => [{ op: 'scale', input: 'x', factor: 3, weight: parts.floats(1, WIDTH), cap: 2, output }],
+  narrow: (parts, output) => [
+    parts.lookUp('wide', 2 * WIDTH),
+    { op: 'narrow', input: 'wide', first: 3, count: 4, headSize: 8, output },
+  ],
   hadamard: (parts, output) => [
     { op: 'hadamard', input: 'x', output, size: 16, signs: parts.floats(1, WIDTH), signed: 'after' },
   ],
@@ -117,6 +122,14 @@ const OPERATION_PROBES: Partial<Record<Operation['op'], Probe>> = {
       parts.lookUp('heads', 16 + WIDTH),
       parts.lookUp('gates', 2),
       { op: 'delta', input: 'heads', ...gates, keyHeads: 1, keySize: 8, sharing: 'grouped', epsilon: 1e-6, output },
+    ];
+  },
+  mamba: (parts, output) => {
+    const vectors = { rate: parts.floats(1, 2, -2), bias: parts.floats(1, 2), skip: parts.floats(1, 2) };
+    return [
+      parts.lookUp('scanned', WIDTH + 16),
+      parts.lookUp('steps', 2),
+      { op: 'mamba', input: 'scanned', step: 'steps', ...vectors, groups: 1, keySize: 8, output },
     ];
   },
   hebbian: (parts, output) => [{ op: 'hebbian', key: 'x', value: 'x', decay: parts.floats(1, 1), output }],

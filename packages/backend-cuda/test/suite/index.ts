@@ -27,7 +27,8 @@ const SHAPES: Record<string, RandomShape> = {
   'wide heads': { hidden: 32, feedForward: 32, heads: 2, keyHeads: 1, headSize: 288, formats: ['q8_0'] },
   'many query heads': { hidden: 32, feedForward: 32, heads: 20, keyHeads: 2, headSize: 8, formats: ['q4_0'] },
   'the first formats at once': { ...mixed, formats: FORMATS.slice(0, 11) },
-  'the other formats at once': { ...mixed, formats: FORMATS.slice(11) },
+  'the next formats at once': { ...mixed, formats: FORMATS.slice(11, 22) },
+  'the other formats at once': { ...mixed, formats: FORMATS.slice(22) },
 };
 
 type Comparison = (model: Model, reference: Model) => Promise<void>;
@@ -86,7 +87,15 @@ export function modelChecks(): ConformanceCheck[] {
     checked(fixture('draft-heads/target'), loops.assertHeadRows, { draftHead: fixture(`draft-heads/${name}`) });
   const onLlama = (compare: Comparison) => () => onBoth(fixture('tiny/llama'), compare, { quantize: 'q8_0' });
   return [
-    ...[...ARCHITECTURES, 'bdh-decay', 'qwen35moe-rotated.gguf'].map((name, index) => ({
+    ...[
+      ...ARCHITECTURES,
+      'bdh-decay',
+      'qwen35moe-rotated.gguf',
+      'gemma4moe',
+      'granitehybrid',
+      'gptoss-mxfp4',
+      'deepseek3-fp8',
+    ].map((name, index) => ({
       name: `${name} has the CPU's bits`,
       run: () => onBoth(fixture(`tiny/${name}`), assertSameRows, quantized(index + 1)),
     })),

@@ -55,6 +55,9 @@ const experts = (count: number, over: 'chosen' | 'all', formats: WeightFormat[],
   ];
 };
 
+const latent = { headSize: 576, scale: 0.1, cache: 'shared' };
+const perExpert = () => ({ scales: vector(70), gateScales: vector(70), bias: vector(70 * 19) });
+
 /** Each ends by writing `logits`. */
 export const PLANS: Record<string, Step[]> = {
   'a norm too wide for shared memory': [given('x', 6400), norm('x', 'y', 6400), head('y', 6400, 'q4_k')],
@@ -116,6 +119,61 @@ export const PLANS: Record<string, Step[]> = {
       output: 'z',
     },
     head('z', 140),
+  ],
+  'sinks, narrower values and a cache that is only read': [
+    given('query', 3 * 576),
+    given('key', 576),
+    given('value', 133),
+    { op: 'attention', query: 'query', key: 'key', value: 'value', output: 'y', ...latent, sinks: vector(3, 1) },
+    { op: 'rope', buffer: 'query', table: 0, headSize: 576, pairs: 'adjacent' },
+    { op: 'attention', query: 'query', output: 'z', ...latent, window: 37 },
+    { op: 'concat', inputs: ['y', 'z'], heads: 3, output: 'logits' },
+  ],
+  'groups of experts with scales and biases': [
+    given('x', 32),
+    given('scores', 70),
+    {
+      op: 'route',
+      input: 'scores',
+      count: 5,
+      over: 'all',
+      isLinear: true,
+      bias: vector(70),
+      groups: 35,
+      chosenGroups: 3,
+      choices: 'choices',
+      output: 'shares',
+    },
+    {
+      op: 'matmul',
+      input: 'x',
+      slabs: 70,
+      choices: 'choices',
+      products: [
+        { weight: matrix(70 * 19, 32, 'q8_0'), gate: matrix(70 * 19, 32, 'q4_0'), ...perExpert(), output: 'each' },
+        { weight: matrix(70 * 19, 32, 'q4_0'), gate: matrix(70 * 19, 32, 'q4_0'), ...perExpert(), output: 'other' },
+      ],
+    },
+    { op: 'gate', input: 'each', gate: 'other', activation: 'quickGelu', limit: 0.1, output: 'each' },
+    { op: 'mix', input: 'each', weights: 'shares', output: 'logits' },
+  ],
+  'a selective scan in odd sizes': [
+    given('x', 4 * 35 + 2 * 2 * 21),
+    given('step', 4),
+    { op: 'convolve', input: 'x', taps: vector(2 * 224), bias: vector(224), output: 'y' },
+    {
+      op: 'mamba',
+      input: 'y',
+      step: 'step',
+      rate: vector(4, -2),
+      bias: vector(4),
+      skip: vector(4),
+      groups: 2,
+      keySize: 21,
+      output: 'z',
+    },
+    { op: 'narrow', input: 'z', first: 3, count: 9, headSize: 35, output: 'logits' },
+    { op: 'scale', input: 'logits', weight: vector(40), period: 50, cap: 2, output: 'logits' },
   ],
   'a Hebbian rule of two pieces': [
     given('key', 2 * 262),

@@ -1,7 +1,7 @@
 import {
   attention,
   feedForward,
-  globalAndLocalFrequencies,
+  globalAndLocalRopes,
   isSlidingLayer,
   slidingWindow,
   Transformer,
@@ -23,7 +23,7 @@ const DEFAULTS = { hidden: 2304, layers: 26, heads: 8, keyHeads: 4, headSize: 25
 
 /** Gemma 3's text model: a norm after each part of a layer as well as before, and a window in most layers. */
 export const gemma3: Architecture = async (checkpoint) => {
-  keepTextModel(checkpoint);
+  refuseVariants(checkpoint);
   const model = new Transformer(checkpoint, {
     tensors: TENSORS,
     defaults: DEFAULTS,
@@ -48,14 +48,16 @@ export const gemma3: Architecture = async (checkpoint) => {
       layer.norm('afterFeedForwardNorm', addToHidden),
     ];
   }
-  const ropeTables = await globalAndLocalFrequencies(checkpoint, headSize, { global: 1e6, local: 1e4 });
+  const ropeTables = await globalAndLocalRopes(checkpoint, {
+    global: { headSize, base: 1e6 },
+    local: { headSize, base: 1e4 },
+  });
   return model.blueprint(block, { ropeTables, embedScale: Math.sqrt(hidden) });
 };
 
-/** Leaves out the vision model, and refuses the settings of the other Gemmas. */
-function keepTextModel(checkpoint: Checkpoint): void {
+/** Refuses the settings of the other Gemmas. */
+function refuseVariants(checkpoint: Checkpoint): void {
   const { settings } = checkpoint;
-  checkpoint.ignore(/^(model\.)?(vision_tower|multi_modal_projector)\./);
   settings.allowOnly('hidden_activation', 'gelu_pytorch_tanh');
   settings.allowOnly('use_bidirectional_attention', false);
   for (const key of ['attn_logit_softcapping', 'final_logit_softcapping'])

@@ -1,11 +1,13 @@
 import {
   attention,
+  countedHeadLayers,
   deltaNet,
   experts,
   feedForward,
-  ropeFrequencies,
+  readRope,
   sharedExpert,
   Transformer,
+  withRopeScales,
   type Architecture,
   type ArchitectureOptions,
   type Blueprint,
@@ -34,11 +36,11 @@ type OwnRole = keyof typeof TENSORS;
 /** Qwen3.5's text model: gated DeltaNet layers among gated attention layers. */
 export const qwen35: Architecture = (checkpoint, options) => hybrid(checkpoint, options, false);
 
-/** The same, with routed experts and a shared one. */
+/** The same, with routed experts and a shared one. Qwen3-Next differs only in how its matrices are fused. */
 export const qwen35moe: Architecture = (checkpoint, options) => hybrid(checkpoint, options, true);
 
 async function hybrid(checkpoint: Checkpoint, { mtp }: ArchitectureOptions, hasExperts: boolean): Promise<Blueprint> {
-  keepTextModel(checkpoint);
+  refuseVariants(checkpoint);
   const headLayers = countedHeadLayers(checkpoint);
   const model = new Transformer(checkpoint, {
     tensors: TENSORS,
@@ -54,11 +56,12 @@ async function hybrid(checkpoint: Checkpoint, { mtp }: ArchitectureOptions, hasE
     return layer.preNorm(mixTokens, mixChannels);
   }
   // The three axes of its rope have the same position for text, which leaves a plain rope.
-  const ropeTables = [await ropeFrequencies(checkpoint, model.shape.headSize, { share: 0.25 })];
+  const ropeTables = [await readRope(checkpoint, model.shape.headSize, { share: 0.25 })];
   const blueprint = await model.blueprint(block, { ropeTables, final: 'final' });
 
   const head = model.layer(model.shape.layers, 'head');
-  if (mtp && head.has('headJoin')) return { ...blueprint, mtp: predictionHead(model, head, block) };
+  if (mtp && head.has('headJoin'))
+    return { ...blueprint, mtp: predictionHead(model, head, (layer) => withRopeScales(block(layer), ropeTables)) };
   // In a GGUF file that counts no head, one more layer is a mistake, which the load should name.
   if (checkpoint.kind === 'folder' || headLayers > 0) head.ignore();
   return blueprint;
@@ -92,18 +95,10 @@ function predictionHead(
   return { hidden: 'final', input: 'previous', operations };
 }
 
-/** Leaves out the vision model, and refuses other gates and routers. */
-function keepTextModel(checkpoint: Checkpoint): void {
+/** Refuses other gates and routers. */
+function refuseVariants(checkpoint: Checkpoint): void {
   const { settings } = checkpoint;
-  checkpoint.ignore(/^(model\.)?visual\./);
   settings.allowOnly('attn_output_gate', true);
   settings.allowOnly('output_gate_type', 'silu', 'swish');
   settings.allowOnly('norm_topk_prob', true);
-}
-
-/** A GGUF file counts the prediction head among its layers, and a folder does not. */
-function countedHeadLayers({ settings, architecture }: Checkpoint): number {
-  const key = `${architecture}.nextn_predict_layers`;
-  settings.allowOnly(key, 0, 1);
-  return Number(settings.get(key) ?? 0);
 }

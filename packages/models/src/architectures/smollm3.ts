@@ -5,7 +5,6 @@ import {
   isIndex,
   isText,
   llamaRopePairs,
-  ropeFrequencies,
   Transformer,
   type Architecture,
   type Checkpoint,
@@ -13,14 +12,13 @@ import {
 } from '../kit';
 
 /** SmolLM3: Llama with no rope in some layers. */
-export const smollm3: Architecture = async (checkpoint) => {
+export const smollm3: Architecture = (checkpoint) => {
   refuseSlidingLayers(checkpoint);
   const model = new Transformer(checkpoint, { defaults: { keyHeads: 4 } });
   const rope = { table: 0, pairs: llamaRopePairs(checkpoint) };
-  const frequencies = await ropeFrequencies(checkpoint, model.shape.headSize, { base: 2_000_000 });
   return model.blueprint(
     (layer) => layer.preNorm(attention(layer, { rope: hasRope(layer) && rope }), feedForward(layer)),
-    { ropeTables: [frequencies] },
+    { rope: { base: 2_000_000 } },
   );
 };
 

@@ -3,11 +3,13 @@ import { join } from 'node:path';
 import { TokenstepError, type DraftHeadInfo, type LoadOptions } from '@tokenstep/core';
 import { checkOptionNames } from '@tokenstep/core/authoring';
 import { FOLDER } from '../files/folder';
+import { readGguf } from '../files/gguf';
 import { readJson } from '../files/json';
 import { isText, type Settings } from '../files/settings';
-import { parseReference } from '../hub/reference';
+import { isGgufPath, parseReference } from '../hub/reference';
 import { resolveFiles } from '../resolve';
 import { draftHeadKind } from './kind';
+import { isSeparateHead } from './separate';
 
 type Options = Pick<LoadOptions, 'signal' | 'onProgress'>;
 
@@ -22,12 +24,20 @@ export interface FoundHead {
 }
 
 /**
- * Whether a source is an EAGLE-3 or a DFlash head, for the load option `draftHead`, and not a whole model. Of a
- * repository on the hub it downloads only config.json.
+ * Whether a source is a head for the load option `draftHead`, and not a whole model. Of a folder on the hub it
+ * downloads only config.json, and a GGUF file it downloads whole.
  */
 export async function isDraftHead(source: string, options: Options = {}): Promise<boolean> {
   checkOptionNames('isDraftHead', options, { signal: true, onProgress: true });
-  return (await findConfig(source, options).catch(unlessNotFound)) !== undefined;
+  const found = findSeparateHead(source, options).then(async (path) => path ?? findConfig(source, options));
+  return (await found.catch(unlessNotFound)) !== undefined;
+}
+
+/** The local path of a source, if it is a GGUF file that has a prediction head and no model. */
+export async function findSeparateHead(source: string, options: Options): Promise<string | undefined> {
+  if (!isText(source) || !isGgufPath(parseReference(source)?.file ?? source)) return undefined;
+  const path = await resolveFiles(source, options);
+  return isSeparateHead(await readGguf(path)) ? path : undefined;
 }
 
 /** Downloads the head if it is on the hub. */
@@ -35,7 +45,7 @@ export async function findDraftHead(source: string, options: Options): Promise<F
   const found = await findConfig(source, options);
   if (!found) {
     const remedy =
-      'give a folder or hf:owner/repo with its config.json, and not a GGUF file, or use modelDrafter for a whole model';
+      'give a folder or hf:owner/repo with its config.json, or a GGUF file that has only a prediction head, or use modelDrafter for a whole model';
     throw new TokenstepError('UNSUPPORTED_MODEL', `${source} is not an EAGLE-3 or a DFlash head: ${remedy}.`);
   }
   const isIn = (name: string): boolean => existsSync(join(found.path, name));

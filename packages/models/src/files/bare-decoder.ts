@@ -1,5 +1,5 @@
 // sentence-transformers saves a decoder bare: its tensors' names lack `model.`, and it has no output matrix.
-import { Settings } from './settings';
+import type { Settings } from './settings';
 import type { StoredTensor } from './tensor';
 
 export function isBareDecoder(tensors: readonly StoredTensor[]): boolean {
@@ -13,7 +13,7 @@ export function isBareDecoder(tensors: readonly StoredTensor[]): boolean {
  */
 export function asWholeDecoder(config: Settings, tensors: readonly StoredTensor[]): [Settings, StoredTensor[]] {
   return [
-    new Settings(config.path, { ...config.values, tie_word_embeddings: true }),
+    config.with({ ...config.values, tie_word_embeddings: true }),
     tensors.map((tensor) => ({ ...tensor, name: `model.${tensor.name}` })),
   ];
 }

@@ -1,6 +1,7 @@
-import { invalidModel, unsupportedModel } from '../errors';
+import { invalidModel } from '../errors';
+import { LOCAL_FILES, type Files } from './read';
 import type { Settings } from './settings';
-import { formatOf, type StoredTensor, type WeightFormat } from './tensor';
+import { isStoredFormat, KNOWN_TYPES, type BlockScales, type StoredFormat, type StoredTensor } from './tensor';
 
 /** Where the numbers of a matrix or a vector lie in a file. */
 export interface Tensor {
@@ -11,19 +12,22 @@ export interface Tensor {
   /** The byte at which it starts. */
   readonly offset: number;
   /** How it is stored. */
-  readonly format: WeightFormat;
+  readonly format: StoredFormat;
   /** One for each output; 1 for a vector. */
   readonly rows: number;
   /** One for each input. */
   readonly columns: number;
   /** Set for a matrix that is stored column by column: the elements from one column to the next. */
   readonly columnStride?: number;
+  /** Set for a matrix whose scales are a tensor of their own. */
+  readonly scales?: BlockScales;
 }
 
 /** A model's settings and tensors, from either kind of file. It notes which tensors an architecture has taken. */
 export class Checkpoint {
   private readonly tensors = new Map<string, StoredTensor>();
   private readonly unused: Set<string>;
+  private readonly refusedTypes = new Set<string>();
 
   /** @hidden */
   constructor(
@@ -36,6 +40,8 @@ export class Checkpoint {
     tensors: readonly StoredTensor[],
     /** Whether it is a decoder that was saved without its output matrix. @hidden */
     readonly isBare = false,
+    /** Where its tensors are read from. @hidden */
+    readonly files: Files = LOCAL_FILES,
   ) {
     for (const tensor of tensors) {
       if (this.tensors.has(tensor.name)) throw invalidModel(path, `has two tensors named ${tensor.name}`);
@@ -64,6 +70,12 @@ export class Checkpoint {
     return this.settings.count(this.key(gguf, folder), fallback);
   }
 
+  /** A setting that is a whole number from zero, by its two names. */
+  index(gguf: string, folder: string, fallback: number): number {
+    const key = this.key(gguf, folder);
+    return (this.settings.get(key) ?? fallback) === 0 ? 0 : this.settings.count(key, fallback);
+  }
+
   /** Whether there is a tensor of that name. */
   has(name: string): boolean {
     return this.tensors.has(name);
@@ -74,10 +86,15 @@ export class Checkpoint {
     return this.stored(name).shape;
   }
 
+  /** How a tensor is stored, such as `bf16` or `q4_k`. */
+  typeOf(name: string): string {
+    return this.stored(name).type;
+  }
+
   /** Takes a tensor, and checks the lengths that are given. Its last axis is its columns, and the others are its rows. */
   tensor(name: string, ...expected: (number | undefined)[]): Tensor {
     const stored = this.stored(name);
-    const { path, offset, shape } = stored;
+    const { path, offset, shape, scales } = stored;
     if (
       shape.length !== expected.length ||
       shape.some((length, axis) => length === 0 || length !== (expected[axis] ?? length))
@@ -87,7 +104,15 @@ export class Checkpoint {
     }
     this.unused.delete(name);
     const rows = shape.slice(0, -1).reduce((product, length) => product * length, 1);
-    return { name, path, offset, format: formatOf(stored), rows, columns: shape.at(-1) ?? 1 };
+    return {
+      name,
+      path,
+      offset,
+      format: this.formatOf(stored),
+      rows,
+      columns: shape.at(-1) ?? 1,
+      ...(scales && { scales }),
+    };
   }
 
   /** Takes a tensor if it is there. */
@@ -100,11 +125,29 @@ export class Checkpoint {
     for (const name of this.unused) if (names.test(name)) this.unused.delete(name);
   }
 
-  /** Refuses a tensor that nothing took, since it belongs to some variant that we would run wrongly. @hidden */
+  /** The tensors that nothing has taken or ignored so far. @hidden */
+  unusedNames(): string[] {
+    return [...this.unused];
+  }
+
+  /** Refuses the tensors that nothing took, since they belong to some variant that we would run wrongly. @hidden */
   checkAllUsed(): void {
-    for (const name of this.unused) {
-      throw unsupportedModel(this.path, `the tensor ${name}`, `use a plain ${this.architecture} model`);
-    }
+    const byKind = new Map(
+      this.unusedNames()
+        .reverse()
+        .map((name) => [name.replace(/\d+/g, ''), name]),
+    );
+    for (const name of [...byKind.values()].sort()) this.refuseTensor(name);
+  }
+
+  /** @hidden */
+  refuseTensor(name: string): void {
+    this.settings.refuse(`the tensor ${name}`, `use a plain ${this.architecture} model`);
+  }
+
+  /** Refuses each type without kernels among the weights that are left, for a model that could not be read. @hidden */
+  checkUnusedTypes(): void {
+    for (const name of this.unused) if (name.endsWith('weight')) this.formatOf(this.stored(name));
   }
 
   /** A tensor as its file's header has it. This does not take it. @hidden */
@@ -112,5 +155,13 @@ export class Checkpoint {
     const stored = this.tensors.get(name);
     if (!stored) throw invalidModel(this.path, `has no tensor ${name}`);
     return stored;
+  }
+
+  /** A type that is refused stands as floats, so that the rest of the model can still be checked. */
+  private formatOf({ type, name }: StoredTensor): StoredFormat {
+    if (isStoredFormat(type)) return type;
+    if (!this.refusedTypes.has(type)) this.settings.refuse(`the type ${type.toUpperCase()} for ${name}`, KNOWN_TYPES);
+    this.refusedTypes.add(type);
+    return 'f32';
   }
 }

@@ -7,7 +7,7 @@ import { LIMITS } from '../limits';
 import { GgufCursor, NeedMoreBytes } from './gguf-cursor';
 import { partNames } from './gguf-parts';
 import { refuseAsGguf } from './impostors';
-import { fileSize, readBytes } from './read';
+import { LOCAL_FILES, type Files } from './read';
 import { isIndex, Settings } from './settings';
 import type { FileStamps } from './stamps';
 import { checkSizes, type StoredTensor } from './tensor';
@@ -25,8 +25,8 @@ export const GGML_TYPES: Partial<Record<number, string>> = {
   0: 'f32', 1: 'f16', 2: 'q4_0', 3: 'q4_1', 6: 'q5_0', 7: 'q5_1', 8: 'q8_0', 9: 'q8_1', 10: 'q2_k', 11: 'q3_k',
   12: 'q4_k', 13: 'q5_k', 14: 'q6_k', 15: 'q8_k', 16: 'iq2_xxs', 17: 'iq2_xs', 18: 'iq3_xxs', 19: 'iq1_s',
   20: 'iq4_nl', 21: 'iq3_s', 22: 'iq2_s', 23: 'iq4_xs', 24: 'i8', 25: 'i16', 26: 'i32', 27: 'i64', 28: 'f64',
-  29: 'iq1_m', 30: 'bf16', 34: 'tq1_0', 35: 'tq2_0', 39: 'mxfp4', 40: 'nvfp4', 41: 'q1_0', 42: 'q2_0', 142: 'pq2_0',
-  143: 'ptq1_0',
+  29: 'iq1_m', 30: 'bf16', 34: 'tq1_0', 35: 'tq2_0', 39: 'mxfp4', 40: 'nvfp4', 41: 'q1_0', 42: 'q2_0', 43: 'f8_e4m3',
+  142: 'pq2_0', 143: 'ptq1_0',
 };
 
 /** Reads the header of a GGUF file, version 2 or 3. Any part of a split file gives the whole, as if it were one. */
@@ -74,11 +74,12 @@ async function findParts(path: string, count: number): Promise<string[]> {
   return linked.length === count ? linked : paths;
 }
 
-async function readPart(path: string): Promise<GgufFile> {
-  const size = await fileSize(path);
+/** The header of one file, which may be a part of a split model. */
+export async function readPart(path: string, files: Files = LOCAL_FILES): Promise<GgufFile> {
+  const size = await files.size(path);
   // A header does not state its length. Most fit in the first read.
   for (let length = 16 << 20; ; length *= 4) {
-    const bytes = await readBytes(path, 0, Math.min(length, size));
+    const bytes = await files.read(path, 0, Math.min(length, size));
     if (bytes.toString('latin1', 0, 4) !== 'GGUF') refuseAsGguf(path, bytes);
     try {
       return parseHeader(path, new GgufCursor(path, bytes, size), size);

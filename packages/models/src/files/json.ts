@@ -13,11 +13,16 @@ export function parseJson(path: string, text: string): Settings {
   checkExtent(path, text);
   let value: unknown;
   try {
-    value = JSON.parse(text);
+    value = parseAsPython(text);
   } catch (error) {
     throw invalidModel(path, `is not valid JSON (${(error as Error).message})`, error);
   }
   return new Settings(path, value);
+}
+
+/** Python writes an infinite float as `Infinity`, which JSON lacks, and the configs of the Mamba models have one. */
+function parseAsPython(text: string): unknown {
+  return JSON.parse(text.replace(/(_limit":\s*\[[\s\d.,]*)Infinity/g, (_, before: string) => `${before}1e999`));
 }
 
 /**

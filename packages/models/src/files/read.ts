@@ -4,6 +4,15 @@ import { invalidModel, pastLimit, unreadable } from '../errors';
 import { LIMITS } from '../limits';
 import { checkDownloaded } from './impostors';
 
+/** Where the bytes of a model's files come from: the disk, or the hub before they are downloaded. */
+export interface Files {
+  size(path: string): Promise<number>;
+  /** Exactly `length` bytes. */
+  read(path: string, offset: number, length: number): Promise<Buffer>;
+}
+
+export const LOCAL_FILES: Files = { size: fileSize, read: readBytes };
+
 /** The size of a regular file. A pipe or a device might never end. */
 export async function fileSize(path: string): Promise<number> {
   const stats = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));

@@ -2,14 +2,14 @@ import { invalidModel, pastLimit } from '../errors';
 import { LIMITS } from '../limits';
 import { checkDownloaded } from './impostors';
 import { parseJson } from './json';
-import { fileSize, readBytes } from './read';
+import { LOCAL_FILES, type Files } from './read';
 import { isIndex, type Settings } from './settings';
 import { checkSizes, type StoredTensor } from './tensor';
 
 /** Reads the header of one safetensors file. */
-export async function readSafetensors(path: string): Promise<StoredTensor[]> {
-  const size = await fileSize(path);
-  const start = await readBytes(path, 0, Math.min(size, 256));
+export async function readSafetensors(path: string, files: Files = LOCAL_FILES): Promise<StoredTensor[]> {
+  const size = await files.size(path);
+  const start = await files.read(path, 0, Math.min(size, 256));
   checkDownloaded(path, start);
   const length = size < 8 ? Infinity : Number(start.readBigUInt64LE());
   const dataStart = 8 + length;
@@ -17,7 +17,7 @@ export async function readSafetensors(path: string): Promise<StoredTensor[]> {
     throw invalidModel(path, `is truncated or not a safetensors file (its header does not fit in its ${size} bytes)`);
   }
   if (length > LIMITS.headerBytes) throw pastLimit(path, LIMITS.headerBytes, 'bytes in its header');
-  const header = parseJson(path, (await readBytes(path, 8, length)).toString());
+  const header = parseJson(path, (await files.read(path, 8, length)).toString());
   const names = Object.keys(header.values).filter((name) => name !== '__metadata__');
   const ranges = names.map((name) => header.section(name).list('data_offsets', isIndex));
   const tensors = names.map((name, index) => {

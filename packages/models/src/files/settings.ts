@@ -1,5 +1,6 @@
 import { isRecord } from '@tokenstep/core/authoring';
-import { invalidModel, unsupportedModel } from '../errors';
+import { invalidModel, UnsupportedFeature } from '../errors';
+import type { Refusals } from './refusals';
 
 /** Named values from an untrusted file, read with their types checked. A null value counts as absent. */
 export class Settings {
@@ -11,6 +12,7 @@ export class Settings {
     /** The file that they came from. */
     readonly path: string,
     values: unknown,
+    private readonly refusals?: Refusals,
   ) {
     if (!isRecord(values)) throw invalidModel(path, 'has something else where a JSON object belongs');
     this.values = values;
@@ -53,7 +55,22 @@ export class Settings {
 
   /** A nested object, which is empty if absent. */
   section(key: string): Settings {
-    return new Settings(this.path, this.read(key, {}, 'an object', isRecord));
+    return new Settings(this.path, this.read(key, {}, 'an object', isRecord), this.refusals);
+  }
+
+  /** Other values, as if the same file had them. @hidden */
+  with(values: unknown): Settings {
+    return new Settings(this.path, values, this.refusals);
+  }
+
+  /**
+   * Refuses the model for a `feature` that is not implemented. While a model loads this returns, and the load fails
+   * later with all that was refused.
+   */
+  refuse(feature: string, remedy: string): void {
+    const refusal = new UnsupportedFeature(this.path, feature, remedy);
+    if (!this.refusals) throw refusal;
+    this.refusals.add(refusal);
   }
 
   /** Refuses a setting that would change the result, unless it is absent or has one of the values that we implement. */
@@ -61,7 +78,7 @@ export class Settings {
     const value = this.get(key);
     if (value === undefined || allowed.some((choice) => choice === value)) return;
     const remedy = allowed.length > 0 ? `use a model where it is ${allowed.join(' or ')}` : 'use a model without it';
-    throw unsupportedModel(this.path, `${key} = ${JSON.stringify(value).slice(0, 60)}`, remedy);
+    this.refuse(`${key} = ${JSON.stringify(value).slice(0, 60)}`, remedy);
   }
 
   private read<T>(key: string, fallback: T | undefined, expected: string, isValid: (value: unknown) => boolean): T {

@@ -4,9 +4,13 @@ import { invalidModel, unsupportedModel } from '../errors';
 // prettier-ignore
 export type WeightFormat =
   | 'f32' | 'f16' | 'bf16' | 'q4_0' | 'q4_1' | 'q5_0' | 'q5_1' | 'q8_0' | 'q2_k' | 'q3_k' | 'q4_k' | 'q5_k' | 'q6_k'
-  | 'iq4_nl' | 'iq4_xs' | 'tq1_0' | 'tq2_0' | 'mxfp4' | 'q1_0' | 'q2_0' | 'pq2_0' | 'ptq1_0';
+  | 'iq4_nl' | 'iq4_xs' | 'tq1_0' | 'tq2_0' | 'mxfp4' | 'q1_0' | 'q2_0' | 'pq2_0' | 'ptq1_0'
+  | 'iq3_s' | 'iq3_xxs' | 'iq2_s' | 'iq2_xs' | 'iq2_xxs' | 'iq1_m' | 'iq1_s' | 'nvfp4';
 
-const BLOCKS: Record<WeightFormat, { inputs: number; bytes: number }> = {
+/** A way in which a file may have weights. FP8 is converted as it loads, and `e2m1` is MXFP4 without its scales. */
+export type StoredFormat = WeightFormat | 'f8_e4m3' | 'e2m1';
+
+const BLOCKS: Record<StoredFormat, { inputs: number; bytes: number }> = {
   f32: { inputs: 1, bytes: 4 },
   f16: { inputs: 1, bytes: 2 },
   bf16: { inputs: 1, bytes: 2 },
@@ -29,7 +33,35 @@ const BLOCKS: Record<WeightFormat, { inputs: number; bytes: number }> = {
   q2_0: { inputs: 64, bytes: 18 },
   pq2_0: { inputs: 128, bytes: 34 },
   ptq1_0: { inputs: 128, bytes: 28 },
+  iq3_s: { inputs: 256, bytes: 110 },
+  iq3_xxs: { inputs: 256, bytes: 98 },
+  iq2_s: { inputs: 256, bytes: 82 },
+  iq2_xs: { inputs: 256, bytes: 74 },
+  iq2_xxs: { inputs: 256, bytes: 66 },
+  iq1_m: { inputs: 256, bytes: 56 },
+  iq1_s: { inputs: 256, bytes: 50 },
+  nvfp4: { inputs: 64, bytes: 36 },
+  f8_e4m3: { inputs: 1, bytes: 1 },
+  e2m1: { inputs: 32, bytes: 16 },
 };
+
+/** Scales that a file keeps apart from their matrix: one for each block of its rows and columns, row by row. */
+export interface BlockScales {
+  /** The file. */
+  readonly path: string;
+  /** The byte at which they start. */
+  readonly offset: number;
+  /** A format of floats, or `e8m0` for powers of two. */
+  readonly format: string;
+  /** The height of a block. */
+  readonly blockRows: number;
+  /** The width of a block. */
+  readonly blockColumns: number;
+  /** The byte at which the whole matrix starts, of which a weight may be only a part. */
+  readonly matrixOffset: number;
+  /** The width of the whole matrix. */
+  readonly matrixColumns: number;
+}
 
 /** A tensor as a header describes it. Its type may be one that we cannot run, which matters only if it is used. */
 export interface StoredTensor {
@@ -39,23 +71,22 @@ export interface StoredTensor {
   readonly type: string;
   /** Outermost first. */
   readonly shape: readonly number[];
+  readonly scales?: BlockScales;
 }
 
-function isWeightFormat(type: string): type is WeightFormat {
+export function isStoredFormat(type: string): type is StoredFormat {
   return Object.hasOwn(BLOCKS, type);
 }
 
-export function formatOf({ type, name, path }: StoredTensor): WeightFormat {
-  if (isWeightFormat(type)) return type;
-  const supported = Object.keys(BLOCKS).join(', ').toUpperCase();
-  throw unsupportedModel(
-    path,
-    `the type ${type.toUpperCase()} for ${name}`,
-    `use a file whose types are among ${supported}`,
-  );
+/** What to tell the user of a file with another type. */
+export const KNOWN_TYPES = `use a file whose types are among ${Object.keys(BLOCKS).join(', ').toUpperCase()}`;
+
+export function formatOf({ type, name, path }: StoredTensor): StoredFormat {
+  if (isStoredFormat(type)) return type;
+  throw unsupportedModel(path, `the type ${type.toUpperCase()} for ${name}`, KNOWN_TYPES);
 }
 
-export function fitsFormat(format: WeightFormat, columns: number): boolean {
+export function fitsFormat(format: StoredFormat, columns: number): boolean {
   return columns % BLOCKS[format].inputs === 0;
 }
 
@@ -63,7 +94,7 @@ export function elementCount(shape: readonly number[]): number {
   return shape.reduce((product, length) => product * length, 1);
 }
 
-export function byteSize(format: WeightFormat, elements: number): number {
+export function byteSize(format: StoredFormat, elements: number): number {
   return (elements / BLOCKS[format].inputs) * BLOCKS[format].bytes;
 }
 
@@ -74,7 +105,7 @@ export function byteSize(format: WeightFormat, elements: number): number {
 export function checkSizes(tensors: readonly StoredTensor[], fileSize: number): (number | undefined)[] {
   let total = 0;
   return tensors.map(({ name, path, offset, type, shape }) => {
-    if (!isWeightFormat(type)) return undefined;
+    if (!isStoredFormat(type)) return undefined;
     if (!fitsFormat(type, shape.at(-1) ?? 1)) throw invalidModel(path, `has rows in ${name} that are not whole blocks`);
     const size = byteSize(type, elementCount(shape));
     if (!(offset + size <= fileSize))

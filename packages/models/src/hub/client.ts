@@ -62,6 +62,23 @@ export class HubClient {
     return { start: response.status === 206 && range ? Math.min(start, Number(range[1])) : 0, body: response.body };
   }
 
+  /** One try at some bytes of a file. A server that does not do ranges sends the start, which is all that is read. */
+  async readRange({ name, commit }: RemoteFile, offset: number, length: number): Promise<Buffer> {
+    const headers = { range: `bytes=${offset}-${offset + length - 1}` };
+    const timeout = this.settings.downloadTimeout;
+    const [response] = await this.follow(this.fileUrl(name, commit), { method: 'GET', headers, timeout });
+    if (response.status >= 300) throw refusal(response, name, this.repo, this.settings);
+    const skipped = response.status === 206 ? 0 : offset;
+    const chunks: Uint8Array[] = [];
+    let received = 0;
+    for await (const chunk of response.body) {
+      chunks.push(chunk);
+      if ((received += chunk.length) >= Math.min(skipped + length, LIMITS.headerBytes)) break;
+    }
+    if (received < skipped + length) throw new RequestFailure(`it sent too little of ${name}`, 'check the network');
+    return Buffer.concat(chunks).subarray(skipped, skipped + length);
+  }
+
   /** The names of the repository's files. */
   async list(revision: string): Promise<string[]> {
     const api = `${this.settings.endpoint}/api/models/${this.repo}`;

@@ -12,6 +12,8 @@ export interface HubReference {
   readonly tag?: string;
   /** With neither: the files of a folder that is not a model's, such as an adapter's. */
   readonly folderFiles?: readonly string[];
+  /** Whether to refuse a model that could not run, before its weights are downloaded. */
+  readonly isChecked?: boolean;
 }
 
 const HOST = /^(https?:\/\/)?(www\.)?(huggingface|hf)\.co\//i;

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { TokenstepError } from '@tokenstep/core';
-import { findArchitecture } from '../architectures';
 import { FOLDER, missing, weightFiles } from '../files/folder';
 import { partNames } from '../files/gguf-parts';
 import { refuseAdapter } from '../files/impostors';
@@ -12,6 +11,7 @@ import { RequestFailure } from './failure';
 import { modelType, OPTIONAL_FILES, readsBytes, type CachedModel } from './find-cached';
 import { claimPartial, clearLeftovers } from './leftovers';
 import { modelFiles, pickFile } from './pick-file';
+import { checkConfig, preview } from './preview';
 import type { HubReference } from './reference';
 import { MODULE_FILES } from './retrieval-files';
 import { BRIEF } from './retry';
@@ -36,7 +36,7 @@ export class Visit {
   async fetch(): Promise<string> {
     const { tag, folderFiles } = this.reference;
     const file = tag === undefined ? this.reference.file : await this.pick(tag);
-    if (file !== undefined) await this.getAll(partNames(file));
+    if (file !== undefined) await this.getWeights(partNames(file));
     else if (folderFiles) await this.getAll(folderFiles);
     else await this.getFolder();
     await this.cache.setCommit(this.reference.revision, this.revision);
@@ -89,14 +89,37 @@ export class Visit {
   private async getFolder(): Promise<void> {
     if (!(await this.get(FOLDER.config))) await this.explainMissing(FOLDER.config);
     const type = await modelType(this.snapshot);
-    // Before gigabytes are fetched for nothing.
-    findArchitecture(`hf:${this.reference.repo}`, type);
+    await checkConfig(`hf:${this.reference.repo}`, this.snapshot);
     for (const name of OPTIONAL_FILES) await this.get(name);
     if (await this.get(FOLDER.modules)) for (const name of MODULE_FILES) await this.get(name);
     if (!(await this.get(FOLDER.tokenizer)) && !readsBytes(type)) await this.explainMissing(FOLDER.tokenizer);
-    if (await this.get(FOLDER.weights)) return;
+    if (this.cache.has(this.revision, FOLDER.weights)) return;
+    const whole = await this.describe(FOLDER.weights);
+    if (whole) return this.storeWeights([whole], this.snapshot);
     await this.get(FOLDER.weightIndex);
-    await this.getAll(await weightFiles(this.snapshot));
+    await this.getWeights(await weightFiles(this.snapshot), this.snapshot);
+  }
+
+  /** @param folder - Where the other files of a folder are. */
+  private async getWeights(names: readonly string[], folder?: string): Promise<void> {
+    const remotes: RemoteFile[] = [];
+    for (const name of names) {
+      if (this.commit && this.cache.has(this.commit, name)) continue;
+      remotes.push((await this.describe(name)) ?? (await this.explainMissing(name)));
+    }
+    // A download that is being resumed has been checked before.
+    return remotes.length === names.length ? this.storeWeights(remotes, folder) : this.storeAll(remotes);
+  }
+
+  private async storeWeights(remotes: readonly RemoteFile[], folder?: string): Promise<void> {
+    const isNew = !remotes.every(({ etag }) => existsSync(this.cache.blob(etag)));
+    if (this.reference.isChecked && isNew) await preview(this.client, remotes, folder);
+    this.options.signal?.throwIfAborted();
+    await this.storeAll(remotes);
+  }
+
+  private async storeAll(remotes: readonly RemoteFile[]): Promise<void> {
+    for (const remote of remotes) await this.store(remote);
   }
 
   private async pick(tag: string): Promise<string> {
@@ -110,10 +133,16 @@ export class Visit {
   /** Returns whether the repository has the file. */
   private async get(name: string): Promise<boolean> {
     if (this.commit && this.cache.has(this.commit, name)) return true;
-    const remote = await this.client.describe(name, this.revision);
+    const remote = await this.describe(name);
     if (remote) await this.store(remote);
-    else if (this.commit) await this.cache.noteAbsent(this.commit, name);
     return remote !== undefined;
+  }
+
+  private async describe(name: string): Promise<RemoteFile | undefined> {
+    const remote = await this.client.describe(name, this.revision);
+    if (remote) this.commit ??= remote.commit;
+    else if (this.commit) await this.cache.noteAbsent(this.commit, name);
+    return remote;
   }
 
   private async store(remote: RemoteFile): Promise<void> {

@@ -42,7 +42,7 @@ export function buildPlan(
   const weights = [...uses].map(([tensor, use]): Weight => {
     if (use.field.type === 'weight' && use.field.kind === 'vector') return asVector(tensor);
     const target = quantize && targetFormat(tensor, use, quantize, routerScores);
-    return { ...tensor, kind: 'matrix', loadAs: target && isWorthConverting(tensor, target) ? target : undefined };
+    return { ...tensor, kind: 'matrix', loadAs: loadedFormat(tensor, target) };
   });
 
   const indices = new Map<unknown, number>([...uses.keys()].map((tensor, index) => [tensor, index]));
@@ -90,7 +90,13 @@ function withoutLogits(operations: readonly Operation[]): EntryDraft {
 
 function asVector(tensor: WeightSource): Weight {
   const columns = tensor.rows * tensor.columns;
-  return { ...tensor, kind: 'vector', loadAs: tensor.transform && 'f32', rows: 1, columns };
+  return {
+    ...tensor,
+    kind: 'vector',
+    loadAs: tensor.transform || tensor.format === 'f8_e4m3' ? 'f32' : undefined,
+    rows: 1,
+    columns,
+  };
 }
 
 /** Four bits cost most in the tables that face the vocabulary, so those keep eight. Small, sensitive matrices stay. */
@@ -104,6 +110,14 @@ function targetFormat(
   if (facesVocabulary) return 'q8_0';
   const isSensitive = holder.by === 'position' || routerScores.includes(holder.output) || rows === 1;
   return isSensitive ? undefined : quantize;
+}
+
+/** Undefined if a matrix stays as it is stored. FP8 has no kernels, and Q8_0 holds it with an error far below its own. */
+function loadedFormat(tensor: WeightSource, target?: WeightFormat): WeightFormat | undefined {
+  if (tensor.format === 'e2m1') return 'mxfp4';
+  if (target && isWorthConverting(tensor, target)) return target;
+  if (tensor.format !== 'f8_e4m3') return undefined;
+  return fitsFormat('q8_0', tensor.columns) ? 'q8_0' : 'f32';
 }
 
 function isWorthConverting({ format, columns }: WeightSource, target: WeightFormat): boolean {

@@ -4,6 +4,8 @@ export interface KvShape {
   readonly heads: number;
   /** The width of a head. */
   readonly headSize: number;
+  /** The width of a head's value, where that differs. */
+  readonly valueSize?: number;
 }
 
 /** What one operation keeps in a recurrent state, counted in floats. */
@@ -37,6 +39,8 @@ export interface Kept {
   readonly name?: string;
   /** How many positions it sees, if not all. */
   readonly window?: number;
+  /** Whether it only reads what an earlier operation kept. */
+  readonly onlyReads?: boolean;
   readonly shape: KvShape | StateShape;
 }
 

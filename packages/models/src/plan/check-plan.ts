@@ -1,5 +1,5 @@
 import { TokenstepError } from '@tokenstep/core';
-import { groupCaches, type Cache, type CachePart, type Kept, type StateShape } from './cache-groups';
+import { groupCaches, type Cache, type CachePart, type Kept, type KvShape, type StateShape } from './cache-groups';
 import type { PlanSoFar } from './definition';
 import { buffersOf, checkFields, checkObject, copyList, definitionOf } from './operation-fields';
 import { KERNEL_LIMITS, type Operation } from './operations';
@@ -150,6 +150,11 @@ class EntryChecker implements PlanSoFar {
     return shape && 'memory' in shape ? shape : undefined;
   }
 
+  sharedKeys(name: string): KvShape | undefined {
+    const shape = this.plan.namedCaches.get(name)?.shape;
+    return shape && 'heads' in shape ? shape : undefined;
+  }
+
   private checkOperation(given: Operation): void {
     const { plan } = this;
     const checked = checkFields(given, { weights: plan.weights.length, ropeTables: plan.ropeTables.length });
@@ -181,7 +186,7 @@ class EntryChecker implements PlanSoFar {
     if (!this.firstWrites.has(buffer)) this.firstWrites.set(buffer, this.operations.length);
   }
 
-  private keep(operation: Operation, { name, window = Infinity, shape }: Kept): void {
+  private keep(operation: Operation, { name, window = Infinity, onlyReads, shape }: Kept): void {
     const { plan } = this;
     let cache = name === undefined ? undefined : plan.namedCaches.get(name);
     if (!cache) {
@@ -193,7 +198,7 @@ class EntryChecker implements PlanSoFar {
     this.require(JSON.stringify(cache.shape) === JSON.stringify(shape), 'gives a shared cache another shape');
     cache.window = Math.max(cache.window, window);
     plan.cacheOf.set(operation, cache);
-    this.statefulCount = this.operations.length;
+    if (!onlyReads) this.statefulCount = this.operations.length;
   }
 
   private checkSnapshot(name: string, { buffer, after }: Snapshot, output: string): void {

@@ -1,4 +1,4 @@
-import type { Kept, StateShape } from './cache-groups';
+import type { Kept, KvShape, StateShape } from './cache-groups';
 import type { FieldsOf } from './fields';
 import type { Weight } from './weights';
 
@@ -42,4 +42,6 @@ export interface PlanSoFar {
   rotatedPairs(ropeTable: number): number;
   /** The part of the recurrent state that an earlier operation kept under a name. */
   sharedState(name: string): StateShape | undefined;
+  /** The KV cache that an earlier operation kept under a name. */
+  sharedKeys(name: string): KvShape | undefined;
 }

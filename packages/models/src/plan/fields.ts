@@ -36,7 +36,7 @@ export const name: Field = { type: 'name' };
 export const flag: Field = { type: 'flag', isOptional: true };
 export const activation: Field = {
   type: 'activation',
-  choices: ['silu', 'gelu', 'relu', 'sigmoid', 'geluErf', 'tanh'],
+  choices: ['silu', 'gelu', 'relu', 'sigmoid', 'geluErf', 'tanh', 'quickGelu', 'reluSquared'],
   isOptional: true,
 };
 

@@ -2,14 +2,23 @@
 // it keeps from one step to the next. The checks of a plan, the widths of its buffers, its cache groups and the native
 // structs all come from here. After a change, `npm run generate` writes native/cpp/operation_table.h again.
 import * as field from './fields';
-import type { Definition } from './definition';
+import type { KvShape } from './cache-groups';
+import type { Definition, PlanSoFar } from './definition';
 
 const MAX_SIZE = 1 << 24;
 /** A position is rotated as a float32, which counts no further than this. */
 const MAX_POSITIONS = 1 << 24;
 
 /** The sizes for which the kernels reserve room. The native code has them as `MaxHeadSize` and so on. */
-export const KERNEL_LIMITS = { headSize: 512, keySize: 256, taps: 8, choices: 64, hadamardSize: 8192, textRows: 8192 };
+export const KERNEL_LIMITS = {
+  headSize: 576,
+  keySize: 256,
+  taps: 8,
+  choices: 64,
+  experts: 4096,
+  hadamardSize: 8192,
+  textRows: 8192,
+};
 
 /** A row of a recurrent state's matrix is padded to whole vectors of this many lanes. */
 const LANES = 16;
@@ -23,20 +32,26 @@ export type Operation<W = number> =
   | Norm<W>
   | Matmul<W>
   | Rope
-  | Attention
+  | Attention<W>
   | Bidirectional
   | Gate
+  | Scale<W>
   | Concat
+  | Narrow
   | Hadamard<W>
-  | Route
+  | Route<W>
   | Mix
   | Convolve<W>
   | Delta<W>
+  | Mamba<W>
   | Hebbian<W>
   | Delay;
 
-/** A function of each element. `'gelu'` is the tanh form, and `'geluErf'` the one with the error function. */
-export type Activation = 'silu' | 'gelu' | 'relu' | 'sigmoid' | 'geluErf' | 'tanh';
+/**
+ * A function of each element. `'gelu'` is the tanh form, `'geluErf'` the one with the error function, and
+ * `'quickGelu'` is `x * sigmoid(1.702 x)`.
+ */
+export type Activation = 'silu' | 'gelu' | 'relu' | 'sigmoid' | 'geluErf' | 'tanh' | 'quickGelu' | 'reluSquared';
 
 /** Looks up one row of a table for each token. */
 export interface Embed<W = number> {
@@ -117,8 +132,7 @@ export interface Matmul<W = number> {
   readonly products: readonly Product<W>[];
   /**
    * Says that each matrix is this many equal slabs of rows, such as experts or heads. An output is then a run of
-   * segments, each the product with one slab. The input is one segment that all share, or one for each. No product
-   * may have a bias.
+   * segments, each the product with one slab. The input is one segment that all share, or one for each.
    */
   readonly slabs?: number;
   /** The buffer in which a {@link Route} chose the slab of each segment. Default: every slab, in order. */
@@ -129,10 +143,14 @@ export interface Matmul<W = number> {
 export interface Product<W = number> {
   /** A matrix. */
   readonly weight: W;
-  /** A vector. */
+  /** A vector with an element for each row of `weight`. */
   readonly bias?: W;
   /** A matrix of the same shape as `weight`. */
   readonly gate?: W;
+  /** A vector with one element for each slab, by which `weight x` is multiplied. */
+  readonly scales?: W;
+  /** The same for `gate x`. */
+  readonly gateScales?: W;
   /** Default: none. */
   readonly activation?: Activation;
   /** The buffer to write. */
@@ -149,6 +167,8 @@ const matmul: Definition<Matmul> = {
         weight: field.matrix,
         bias: field.optional(field.vector),
         gate: field.optional(field.matrix),
+        scales: field.optional(field.vector),
+        gateScales: field.optional(field.vector),
         activation: field.activation,
         output: field.writes,
         add: field.flag,
@@ -175,10 +195,8 @@ const matmul: Definition<Matmul> = {
         `has an input that ${name} cannot take`,
       );
       plan.require(gate.rows === rows && gate.columns === columns, `has a gate of another shape than ${name}`);
-      if (product.bias !== undefined) {
-        plan.require(slabs === 1, 'has both slabs and a bias');
-        plan.vector(product.bias, rows);
-      }
+      if (product.bias !== undefined) plan.vector(product.bias, rows);
+      for (const scales of [product.scales, product.gateScales]) if (scales !== undefined) plan.vector(scales, slabs);
       return (rows / slabs) * segments;
     });
     return { width, derived: { segments, sharesInput } };
@@ -219,15 +237,15 @@ const rope: Definition<Rope> = {
 };
 
 /** Causal attention, with a KV cache. Neighbouring query heads share a key head when there are more of them. */
-export interface Attention {
+export interface Attention<W = number> {
   /** The operation's name. */
   readonly op: 'attention';
   /** The buffer of queries. */
   readonly query: string;
-  /** The buffer of keys. */
-  readonly key: string;
-  /** The buffer of values. */
-  readonly value: string;
+  /** The buffer of keys. Without keys and values, it reads the `cache` that an earlier operation of `main` has filled. */
+  readonly key?: string;
+  /** The buffer of values. Its heads may have another width than those of the keys. */
+  readonly value?: string;
   /** The buffer to write. Without one, the operation only stores the keys and values. */
   readonly output?: string;
   /** The width of a head. */
@@ -242,13 +260,15 @@ export interface Attention {
   readonly skipsFirst?: boolean;
   /** Whether each row sees what the last row of its chunk sees, as in a block that is drafted at once. `main` may not. */
   readonly seesBlock?: boolean;
+  /** A vector with a score for each query head, which takes a share of the softmax and has no value. */
+  readonly sinks?: W;
 }
 
 const attention: Definition<Attention> = {
   fields: {
     query: field.reads,
-    key: field.reads,
-    value: field.reads,
+    key: field.optional(field.reads),
+    value: field.optional(field.reads),
     output: field.optional(field.writes),
     headSize: field.integer(1, KERNEL_LIMITS.headSize),
     scale: field.float(1e6),
@@ -256,20 +276,38 @@ const attention: Definition<Attention> = {
     cache: field.optional(field.name),
     skipsFirst: field.flag,
     seesBlock: field.flag,
+    sinks: field.optional(field.vector),
   },
   keeps: 'keys',
-  shape({ query, key, value, headSize, window, cache, seesBlock }, plan) {
+  shape(op, plan) {
+    const { query, key, headSize, window, cache, seesBlock, sinks } = op;
     plan.require(!seesBlock || !plan.isMain, 'sees later rows, which main may not');
-    const keys = plan.width(key);
-    plan.require(keys % headSize === 0 && plan.width(value) === keys, 'has keys and values of different heads');
-    plan.require(plan.width(query) % keys === 0, 'has query heads that are not a multiple of its key heads');
+    const shape = key === undefined ? sharedKvShape(op, plan) : ownKvShape(op, plan);
+    const queryHeads = plan.width(query) / headSize;
+    plan.require(queryHeads % shape.heads === 0, 'has query heads that are not a multiple of its key heads');
+    if (sinks !== undefined) plan.vector(sinks, queryHeads);
     return {
-      width: plan.width(query),
-      kept: { name: cache, window, shape: { heads: keys / headSize, headSize } },
+      width: queryHeads * (shape.valueSize ?? headSize),
+      kept: { name: cache, window, onlyReads: key === undefined, shape },
       limits: { positions: MAX_POSITIONS },
     };
   },
 };
+
+function ownKvShape({ key = '', value = '', headSize }: Attention, plan: PlanSoFar): KvShape {
+  const heads = plan.width(key) / headSize;
+  const valueSize = plan.width(value) / heads;
+  const headsAgree = Number.isInteger(heads) && Number.isInteger(valueSize) && valueSize <= headSize;
+  plan.require(headsAgree, 'has keys and values of different heads');
+  return valueSize === headSize ? { heads, headSize } : { heads, headSize, valueSize };
+}
+
+function sharedKvShape({ value, output, headSize, cache = '' }: Attention, plan: PlanSoFar): KvShape {
+  const shape = plan.sharedKeys(cache);
+  const onlyReads = plan.isMain && value === undefined && output !== undefined;
+  plan.require(onlyReads && shape?.headSize === headSize, 'has no keys, and does not read an earlier cache of main');
+  return shape as KvShape;
+}
 
 /** An encoder's attention, in which each row sees every row of its text. It keeps nothing, so a chunk is a whole text. */
 export interface Bidirectional {
@@ -316,6 +354,8 @@ export interface Gate {
   readonly gate: string;
   /** Default: none. */
   readonly activation?: Activation;
+  /** With a limit, the gate is at most `limit`, and the input is kept within `±limit` and then has 1 added. */
+  readonly limit?: number;
   /** The buffer to write, which may be either of the others. */
   readonly output: string;
   /** Whether to add to the output, and not replace it. */
@@ -327,6 +367,7 @@ const gate: Definition<Gate> = {
     input: field.reads,
     gate: field.reads,
     activation: field.activation,
+    limit: field.optional(field.float(1e6), 0),
     output: field.writes,
     add: field.flag,
   },
@@ -338,19 +379,107 @@ const gate: Definition<Gate> = {
   },
 };
 
+/** `factor * weight * input`, element by element, and then a soft cap. */
+export interface Scale<W = number> {
+  /** The operation's name. */
+  readonly op: 'scale';
+  /** The buffer to read. */
+  readonly input: string;
+  /** Default: 1. */
+  readonly factor?: number;
+  /** A vector as wide as the input, or of one element that applies to the whole row. */
+  readonly weight?: W;
+  /** Says that `weight` has one element for the first `period` positions, one for the next, and so on. */
+  readonly period?: number;
+  /** With a cap, the result `x` becomes `cap * tanh(x / cap)`. */
+  readonly cap?: number;
+  /** The buffer to write, which may be the input. */
+  readonly output: string;
+  /** Whether to add to the output, and not replace it. */
+  readonly add?: boolean;
+}
+
+const scaleOperation: Definition<Scale> = {
+  fields: {
+    input: field.reads,
+    factor: scale,
+    weight: field.optional(field.vector),
+    period: field.optional(field.integer(1, MAX_SIZE), 0),
+    cap: field.optional(field.float(1e6), 0),
+    output: field.writes,
+    add: field.flag,
+  },
+  derived: { isPerElement: 'bool' },
+  worksInPlace: true,
+  shape({ input, weight, period }, plan) {
+    const width = plan.width(input);
+    const length = weight === undefined ? 1 : plan.vector(weight);
+    if (period !== undefined)
+      return { width, derived: { isPerElement: false }, limits: { positions: length * period } };
+    plan.require([1, width].includes(length), 'has a weight of another width than its input');
+    return { width, derived: { isPerElement: length > 1 } };
+  },
+};
+
 /** Copies buffers end to end. */
 export interface Concat {
   /** The operation's name. */
   readonly op: 'concat';
   /** The buffers to read: one or more. */
   readonly inputs: readonly string[];
+  /** Says that each input is this many heads, which are joined head by head. Default: 1. */
+  readonly heads?: number;
   /** Another buffer, to write. */
   readonly output: string;
 }
 
 const concat: Definition<Concat> = {
-  fields: { inputs: field.list(field.reads), output: field.writes },
-  shape: (op, plan) => ({ width: op.inputs.reduce((width, input) => width + plan.width(input), 0) }),
+  fields: {
+    inputs: field.list(field.reads),
+    heads: field.optional(field.integer(1, MAX_SIZE), 1),
+    output: field.writes,
+  },
+  shape({ inputs, heads = 1 }, plan) {
+    const widths = inputs.map((input) => plan.width(input));
+    plan.require(
+      widths.every((width) => width % heads === 0),
+      'has an input that is not whole heads',
+    );
+    return { width: widths.reduce((total, width) => total + width) };
+  },
+};
+
+/** Copies some neighbouring elements of a row, or of each of its heads. */
+export interface Narrow {
+  /** The operation's name. */
+  readonly op: 'narrow';
+  /** The buffer to read. */
+  readonly input: string;
+  /** The first element to copy. */
+  readonly first: number;
+  /** How many to copy. */
+  readonly count: number;
+  /** The width of a head. Default: the whole row. */
+  readonly headSize?: number;
+  /** Another buffer, to write. */
+  readonly output: string;
+}
+
+const narrow: Definition<Narrow> = {
+  fields: {
+    input: field.reads,
+    first: field.integer(0, MAX_SIZE),
+    count: field.integer(1, MAX_SIZE),
+    headSize: field.optional(field.integer(1, MAX_SIZE)),
+    output: field.writes,
+  },
+  derived: { headSize: 'int' },
+  shape(op, plan) {
+    const width = plan.width(op.input);
+    const { first, count, headSize = width } = op;
+    plan.require(width % headSize === 0 && first + count <= headSize, 'lies outside its input');
+    return { width: (width / headSize) * count, derived: { headSize } };
+  },
 };
 
 /** Multiplies each block of a row by `H`, Sylvester's Hadamard matrix over the square root of its size. */
@@ -387,16 +516,26 @@ const hadamard: Definition<Hadamard> = {
   },
 };
 
-/** Chooses the experts with the highest scores, best first and the lower on a tie, and weighs them by a softmax. */
-export interface Route {
+/** Chooses the experts with the highest scores, best first and the lower on a tie, and weighs them. */
+export interface Route<W = number> {
   /** The operation's name. */
   readonly op: 'route';
   /** The buffer of scores, one for each expert. */
   readonly input: string;
   /** How many to choose, up to 64. */
   readonly count: number;
-  /** Whether the softmax is over the chosen experts, so that their weights sum to 1, or over all. */
+  /** Whether the weights of the chosen experts sum to 1, or are as they are among all the experts. */
   readonly over: 'chosen' | 'all';
+  /** Whether the weights are the scores themselves, as after a sigmoid. Default: they are a softmax of the scores. */
+  readonly isLinear?: boolean;
+  /** A vector that is added to the scores for the choice, and not for the weights. */
+  readonly bias?: W;
+  /** How many groups of neighbours the experts form. A group's score is the sum of its best two. Default: 1. */
+  readonly groups?: number;
+  /** How many groups, the best, the experts are chosen from. Default: 1. */
+  readonly chosenGroups?: number;
+  /** What the weights are multiplied by. Default: 1. */
+  readonly scale?: number;
   /** The buffer to write their numbers in, for {@link Matmul.choices}. */
   readonly choices: string;
   /** The buffer to write their weights in, for {@link Mix.weights}. */
@@ -408,12 +547,29 @@ const route: Definition<Route> = {
     input: field.reads,
     count: field.integer(1, KERNEL_LIMITS.choices),
     over: field.choice('chosen', 'all'),
+    isLinear: field.flag,
+    bias: field.optional(field.vector),
+    groups: field.optional(field.integer(1, KERNEL_LIMITS.choices), 1),
+    chosenGroups: field.optional(field.integer(1, KERNEL_LIMITS.choices), 1),
+    scale,
     choices: field.writes,
     output: field.writes,
   },
-  shape(op, plan) {
-    plan.require(op.count <= plan.width(op.input), 'chooses more experts than there are');
-    return { width: op.count };
+  shape({ input, count, bias, groups = 1, chosenGroups = 1 }, plan) {
+    const experts = plan.width(input);
+    const groupSize = experts / groups;
+    plan.require(
+      Number.isInteger(groupSize) && (groups === 1 || groupSize > 1),
+      'does not have equal groups of experts',
+    );
+    plan.require(chosenGroups <= groups && count <= chosenGroups * groupSize, 'chooses more experts than there are');
+    if (bias !== undefined) plan.vector(bias, experts);
+    const most = KERNEL_LIMITS.experts;
+    plan.require(
+      experts <= most || (bias === undefined && groups === 1),
+      `has a bias or groups for over ${most} experts`,
+    );
+    return { width: count };
   },
 };
 
@@ -448,6 +604,8 @@ export interface Convolve<W = number> {
   readonly input: string;
   /** For each channel, up to 8 taps, the oldest row's first. It may be a matrix with a row for each channel. */
   readonly taps: W;
+  /** A vector to add before the activation. */
+  readonly bias?: W;
   /** Default: none. */
   readonly activation?: Activation;
   /** Another buffer, to write. */
@@ -455,7 +613,13 @@ export interface Convolve<W = number> {
 }
 
 const convolve: Definition<Convolve> = {
-  fields: { input: field.reads, taps: field.vector, activation: field.activation, output: field.writes },
+  fields: {
+    input: field.reads,
+    taps: field.vector,
+    bias: field.optional(field.vector),
+    activation: field.activation,
+    output: field.writes,
+  },
   derived: { tapCount: 'int' },
   keeps: 'state',
   shape(op, plan) {
@@ -463,6 +627,7 @@ const convolve: Definition<Convolve> = {
     const tapCount = plan.vector(op.taps) / width;
     const most = KERNEL_LIMITS.taps;
     plan.require(Number.isInteger(tapCount) && tapCount <= most, `does not have 1 to ${most} taps for each channel`);
+    if (op.bias !== undefined) plan.vector(op.bias, width);
     // Its memory is the last `tapCount - 1` input rows, oldest first, which the journal simply continues.
     return { width, derived: { tapCount }, kept: { shape: { memory: (tapCount - 1) * width, journalRow: width } } };
   },
@@ -530,6 +695,62 @@ const delta: Definition<Delta> = {
     const memory = valueHeads * op.keySize * inWholeVectors(valueSize);
     const journalRow = plan.width(op.input) + 2 * valueHeads;
     return { width, derived: { valueHeads, valueSize }, kept: { shape: { memory, journalRow } } };
+  },
+};
+
+/**
+ * The selective scan of Mamba-2. Each head has a state `S` of `keySize` rows, which starts at zero:
+ *
+ * ```text
+ * dt = softplus(step + bias)
+ * S = exp(rate * dt) * S + outer(B, dt * x)
+ * output = C S + skip * x
+ * ```
+ */
+export interface Mamba<W = number> {
+  /** The operation's name. */
+  readonly op: 'mamba';
+  /** A buffer of each head's `x`, then each group's `B`, then each group's `C`. */
+  readonly input: string;
+  /** A buffer with one element for each head. */
+  readonly step: string;
+  /** A vector with one negative element for each head. */
+  readonly rate: W;
+  /** A vector with one element for each head. */
+  readonly bias: W;
+  /** A vector with one element for each head. */
+  readonly skip: W;
+  /** How many groups of neighbouring heads there are. */
+  readonly groups: number;
+  /** The width of a `B` or a `C`, up to 256. */
+  readonly keySize: number;
+  /** Another buffer, to write. It is as wide as the heads' `x`. */
+  readonly output: string;
+}
+
+const mamba: Definition<Mamba> = {
+  fields: {
+    input: field.reads,
+    step: field.reads,
+    rate: field.vector,
+    bias: field.vector,
+    skip: field.vector,
+    groups: field.integer(1, 1 << 16),
+    keySize: field.integer(1, KERNEL_LIMITS.keySize),
+    output: field.writes,
+  },
+  derived: { heads: 'int', valueSize: 'int' },
+  keeps: 'state',
+  shape(op, plan) {
+    const width = plan.width(op.input) - 2 * op.groups * op.keySize;
+    const heads = plan.width(op.step);
+    const valueSize = width / heads;
+    plan.require(valueSize > 0 && Number.isInteger(valueSize), 'has an input that is not whole heads');
+    plan.require(heads % op.groups === 0, 'has heads that are not a multiple of its groups');
+    for (const vector of [op.rate, op.bias, op.skip]) plan.vector(vector, heads);
+    const memory = heads * op.keySize * inWholeVectors(valueSize);
+    const journalRow = plan.width(op.input) + heads;
+    return { width, derived: { heads, valueSize }, kept: { shape: { memory, journalRow } } };
   },
 };
 
@@ -606,12 +827,15 @@ export const OPERATIONS: { readonly [Op in Operation as Op['op']]: Definition<Op
   attention,
   bidirectional,
   gate,
+  scale: scaleOperation,
   concat,
+  narrow,
   hadamard,
   route,
   mix,
   convolve,
   delta,
+  mamba,
   hebbian,
   delay,
 };

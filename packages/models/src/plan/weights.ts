@@ -7,7 +7,7 @@ export interface WeightSource extends Tensor {
    * Where its equal parts start, in place of `path` and `offset`. A part of a matrix is some whole rows, stored as a
    * matrix of their own with its `format` and `columnStride`. A part of a vector is some elements.
    */
-  readonly parts?: readonly Pick<Tensor, 'path' | 'offset'>[];
+  readonly parts?: readonly Pick<Tensor, 'path' | 'offset' | 'scales'>[];
   /** For a vector: what is made of each element `x` while it loads, `x + 1` or `-exp(x)`. */
   readonly transform?: 'plusOne' | 'minusExp';
   /** Bytes to read as if they were its file. */

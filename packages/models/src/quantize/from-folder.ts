@@ -37,7 +37,7 @@ export async function sourceFromFolder(folder: string, { plan, info }: OpenedMod
       'load the folder as it is',
     );
 
-  const [{ headSize, query, key }] = layers;
+  const [{ headSize, query, key = query }] = layers;
   const [{ kind, epsilon, input }] = operationsOf(plan, 'norm');
   const widened = operationsOf(plan, 'matmul').flatMap(({ products }) =>
     products.filter(({ activation }) => activation),

@@ -39,7 +39,7 @@ export async function quantizeModel(source: string, output: string, options: Qua
   const { type, signal, onProgress } = options;
   checkChoice('type', type, ['q8_0', 'q4_0']);
   if (!isText(output) || !/\.gguf$/i.test(output)) throw invalidArgument('output', 'a path that ends in .gguf', output);
-  const [path, target] = [await resolveModel(source, { signal, onProgress }), expandPath(output)];
+  const [path, target] = [await resolveModel(source, { signal, onProgress, check: true }), expandPath(output)];
   const model = await openModel(path);
   const { metadata, tensors } = await readSource(path, model).finally(() => model.checkUnchanged());
   await checkNotInput(target, [path, ...filesOf(tensors)]);

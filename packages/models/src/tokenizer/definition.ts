@@ -44,6 +44,8 @@ export interface TokenizerDefinition {
   readonly path: string;
   readonly pipeline: Pipeline | SentencePiece;
   readonly addedTokens: readonly AddedToken[];
+  /** Tokens that are special although their file does not say so. They have no part in the fingerprint. */
+  readonly mistyped?: readonly AddedToken[];
   /** Set if the model wants every text to begin with it. */
   readonly bos?: Token;
   readonly stopTokens: readonly Token[];

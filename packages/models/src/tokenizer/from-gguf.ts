@@ -7,22 +7,13 @@ import {
   type SentencePiece,
   type TokenizerDefinition,
 } from './definition';
+import { findEndings } from './endings';
 import { robertaFraming } from './framing';
+import { readMerges } from './merge';
 import { specialTokensOfGguf } from './special-tokens';
-import { WORD_SPLITS, wordSteps, type WordSplit } from './word-splits';
+import { PIECE_MERGES, WORD_SPLITS, wordSteps, type WordSplit } from './word-splits';
 
 export const TOKEN_TYPES = { normal: 1, unknown: 2, control: 3, userDefined: 4, unused: 5, byte: 6 };
-
-/** GGUF has room for few stop tokens, so llama.cpp's files rely on these being known by their spelling. */
-const ENDINGS = [
-  '<|endoftext|>',
-  '<|end_of_text|>',
-  '<|im_end|>',
-  '<|eot_id|>',
-  '<|eom_id|>',
-  '<|end|>',
-  '<end_of_turn>',
-];
 
 const KEEP_SPACES = ['<unk>', '<s>', '<|endoftext|>'];
 
@@ -47,28 +38,42 @@ export function tokenizerFromGguf(metadata: Settings): TokenizerDefinition {
   });
 
   const id = (name: string): number | undefined =>
-    [metadata.get(key(`${name}_token_id`)), split ? undefined : SENTENCE_PIECE_IDS[name]].find(isIndex);
+    [
+      metadata.get(key(`${name}_token_id`)),
+      metadata.get(key('model')) === 'llama' ? SENTENCE_PIECE_IDS[name] : undefined,
+    ].find(isIndex);
   const spelling = (name: string): string | undefined => texts.at(id(name) ?? texts.length);
-  const wantsBos = metadata.flag(key('add_bos_token'), split ? (split.bos ?? false) : true);
+  // Gemma 4 needs its BOS token, and its first files say otherwise.
+  const isGemma4 = metadata.get(key('model')) === 'gemma4';
+  const wantsBos =
+    isGemma4 || metadata.flag(key('add_bos_token'), split?.bos ?? metadata.get(key('model')) === 'llama');
   if (wantsBos && spelling('bos') === undefined)
     throw invalidModel(metadata.path, 'asks for a BOS token that it lacks');
   const template = (suffix: string): string | undefined =>
     [metadata.get(`tokenizer.chat_template${suffix}`)].find(isText);
 
+  const { endings, lookAlikes } = findEndings(texts);
+  const declared = ['eos', 'eot', 'eom'].map(id).filter(isIndex);
+  const stopTokens = [...declared, ...endings].filter((token) => token === id('eos') || !lookAlikes.includes(token));
+  // A file may give the wrong type to a token that steers the model. A user's text must not make it, and a template must.
+  const isInUse = (token: number): boolean => declared.includes(token) || (template('') ?? '').includes(texts[token]);
+  const gemmaMarkers = addedTokens.filter(({ text }) => isGemma4 && /^<(\|.+|.+\|)>$/.test(text));
+  const mistyped = [...endings.filter(isInUse), ...gemmaMarkers.map(({ token }) => token)]
+    .filter((token) => types.at(token) !== TOKEN_TYPES.control)
+    .map((token) => ({ token, text: texts[token], special: true }));
+
   return {
     path: metadata.path,
     pipeline: split ? byteLevel(metadata, pieces, split) : sentencePiece(metadata, pieces, id('unknown')),
     addedTokens,
+    mistyped,
     bos: wantsBos ? id('bos') : undefined,
     framing: () =>
       robertaFraming(
         wantsBos ? id('bos') : undefined,
         metadata.flag(key('add_eos_token'), false) ? id('eos') : undefined,
       ),
-    stopTokens: [
-      ...['eos', 'eot', 'eom'].map(id).filter(isIndex),
-      ...addedTokens.filter(({ text }) => ENDINGS.includes(text)).map(({ token }) => token),
-    ],
+    stopTokens,
     specialTokens: specialTokensOfGguf(id, texts),
     chatTemplates: { default: template(''), tool_use: template('.tool_use') },
     namedTokens: {
@@ -81,16 +86,21 @@ export function tokenizerFromGguf(metadata: Settings): TokenizerDefinition {
 }
 
 function byteLevel(metadata: Settings, pieces: readonly (string | undefined)[], split: WordSplit): Pipeline {
+  for (const step of ['lowercase', 'strip_accents']) metadata.allowOnly(key(`normalizer.${step}`), false);
   const vocab = Object.create(null) as Record<string, number>;
   pieces.forEach((piece, token) => piece !== undefined && (vocab[piece] = token));
   return {
-    ...wordSteps(split),
+    ...wordSteps(metadata.flag(key('normalizer.nfc'), false) ? { ...split, composes: true } : split),
     model: { type: 'BPE', vocab, merges: metadata.list(key('merges'), isText, []), ignore_merges: split.wholeWords },
   };
 }
 
 function sentencePiece(metadata: Settings, pieces: readonly (string | undefined)[], unknown?: number): SentencePiece {
   metadata.allowOnly(key('remove_extra_whitespaces'), false);
+  if (metadata.get(key('model')) !== 'llama') {
+    const merges = readMerges(metadata.with({ merges: metadata.get(key('merges')) }));
+    return { pieces: pieces.map((piece) => piece ?? ''), order: { merges }, prefix: 'never', splits: false, unknown };
+  }
   if (!metadata.has(key('scores')))
     throw unsupportedModel(metadata.path, 'a SentencePiece vocabulary without scores', 'convert the model again');
   const scores = metadata.list(key('scores'), (score): score is number => Number.isFinite(score));
@@ -102,7 +112,7 @@ function sentencePiece(metadata: Settings, pieces: readonly (string | undefined)
 /** Undefined for SentencePiece, which does not cut text into words. */
 function findWordSplit(metadata: Settings): WordSplit | undefined {
   const model = metadata.text(key('model'));
-  if (model === 'llama') return undefined;
+  if (model === 'llama' || model === 'gemma4') return undefined;
   if (model !== 'gpt2') throw unsupportedModel(metadata.path, `the tokenizer '${model}'`, KNOWN_KINDS);
   // Files older than this key can be told apart only by their architecture.
   const assumed = new Map([
@@ -111,11 +121,6 @@ function findWordSplit(metadata: Settings): WordSplit | undefined {
   ]).get(metadata.text('general.architecture', ''));
   const name = metadata.text(key('pre'), assumed);
   const split = WORD_SPLITS.find(({ names }) => names.includes(name));
-  if (split) return split;
-  const known = WORD_SPLITS.flatMap(({ names }) => names).join(', ');
-  throw unsupportedModel(
-    metadata.path,
-    `the pre-tokenizer '${name}'`,
-    `load its Hugging Face folder, or use one of ${known}`,
-  );
+  if (split || PIECE_MERGES.includes(name)) return split;
+  throw unsupportedModel(metadata.path, `the pre-tokenizer '${name}'`, 'load its Hugging Face folder');
 }

@@ -15,7 +15,16 @@ interface Clues {
   readonly spellings?: readonly string[];
 }
 
-const TURN_ENDINGS = ['<|eot_id|>', '<|im_end|>', '<|end|>', '<end_of_turn>', '<end_of_utterance>', '[EOT]'];
+const TURN_ENDINGS = [
+  '<|eot_id|>',
+  '<|im_end|>',
+  '<|return|>',
+  '<|end|>',
+  '<end_of_turn>',
+  '<turn|>',
+  '<end_of_utterance>',
+  '[EOT]',
+];
 const TEXT_ENDINGS = ['<EOT>', '▁<EOT>', '<|endoftext|>', '<|end_of_text|>', '<｜end▁of▁sentence｜>'];
 
 /** The spellings that several families give a fill-in-the-middle marker. */

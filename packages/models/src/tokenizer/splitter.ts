@@ -18,7 +18,7 @@ export interface Splitter {
   split(text: string): Iterable<string>;
 }
 
-const KNOWN_PATTERNS = WORD_SPLITS.flatMap(({ patterns }) => patterns);
+const KNOWN_PATTERNS = WORD_SPLITS.flatMap(({ patterns, isQuadratic }) => (isQuadratic ? [] : patterns));
 
 // prettier-ignore
 const STEP_TYPES = [

@@ -39,14 +39,16 @@ const NO_BYTES = new Uint8Array();
 
 /** @param vocabSize - The model's, which may be padded with tokens that have no text. */
 export function createTokenizer(definition: TokenizerDefinition, vocabSize: number): Tokenizer {
-  const { path, pipeline, addedTokens, bos } = definition;
+  const { path, pipeline, mistyped = [], bos } = definition;
+  const addedByToken = new Map(definition.addedTokens.map((added) => [added.token, added]));
+  for (const added of mistyped) addedByToken.set(added.token, { ...addedByToken.get(added.token), ...added });
+  const addedTokens = [...addedByToken.values()];
   checkAddedTokens(path, addedTokens);
   const bpe =
     'pieces' in pipeline
       ? createSentencePiece(pipeline)
       : (createWordTokenizer(definition, pipeline) ?? createBpe(path, pipeline));
   const chat = new ChatRenderer(definition, (conversation, options) => adaptChat(tokenizer, conversation, options));
-  const addedByToken = new Map(addedTokens.map((added) => [added.token, added]));
   const special = new TokenFinder(addedTokens.filter((added) => added.special));
   const ordinary = new TokenFinder(addedTokens.filter((added) => !added.special));
 

@@ -5,7 +5,10 @@ import type { Adapter } from './adapter';
 import type { BaseModel, Target } from './targets';
 
 /** The families whose queries and keys the converter reorders, so that rotated pairs are adjacent. */
-const PAIRED_FAMILIES = ['llama', 'smollm3'];
+const PAIRED_FAMILIES = ['llama', 'smollm3', 'mistral3', 'granite', 'granitemoe', 'granitehybrid'];
+
+/** The families whose matrices the converter leaves in order, though they have adjacent pairs or a DeltaNet. */
+const UNMOVED_FAMILIES = ['deepseek2', 'qwen3next', 'qwen3_next'];
 
 /** For each place in one order, the place of the same thing in another. */
 type Order = readonly number[];
@@ -14,7 +17,8 @@ type Order = readonly number[];
 export function outputOrder(base: BaseModel, adapter: Adapter, target: Target): Order {
   const runLength = base.plan.weights[target.weight].rows / target.firstOutputs.length;
   const inTensor = target.firstOutputs.flatMap((first) => range(runLength).map((row) => first + row));
-  const folderRows = adapter.kind === base.kind ? undefined : folderRowsOfGguf(base, adapter, target);
+  const isInOrder = adapter.kind === base.kind || UNMOVED_FAMILIES.includes(base.architecture);
+  const folderRows = isInOrder ? undefined : folderRowsOfGguf(base, adapter, target);
   if (!folderRows) return inTensor;
   const adapterRows = base.kind === 'gguf' ? folderRows : inverse(folderRows);
   return inTensor.map((row) => adapterRows[row]);
@@ -22,11 +26,12 @@ export function outputOrder(base: BaseModel, adapter: Adapter, target: Target): 
 
 /** One row of the adapter's `down`, for the inputs as the plan has them. */
 export function inputAligner(
-  { plan }: BaseModel,
+  { plan, architecture }: BaseModel,
   adapter: Adapter,
   target: Target,
 ): (row: Float32Array) => Float32Array {
-  const delta = target.module.endsWith('.ssm_out') ? findDelta(plan) : undefined;
+  const mayBeTiled = target.module.endsWith('.ssm_out') && !UNMOVED_FAMILIES.includes(architecture);
+  const delta = mayBeTiled ? findDelta(plan) : undefined;
   let order: Order | undefined;
   if (delta && (delta.sharing === 'tiled') !== (adapter.kind === 'gguf')) {
     const groupedOfTiled = groupedRows(plan, delta, plan.buffers[delta.output]);

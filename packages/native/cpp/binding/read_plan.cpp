@@ -17,8 +17,21 @@ Choice optionalChoice(const Field& name, std::initializer_list<const char*> choi
   return name.isSet() ? Choice(1 + name.choice(choices)) : Choice::None;
 }
 
+uint64_t readOffset(const Field& offset) { return uint64_t(offset.number(0, 0x1p53)); }
+
+std::optional<BlockScales> readScales(const Field& source) {
+  if (!source.isSet()) return {};
+  return BlockScales{.path = source["path"].text(),
+                     .offset = readOffset(source["offset"]),
+                     .format = &findFormat(source["format"].text()),
+                     .blockRows = source["blockRows"].integer(1, MaxSize),
+                     .blockColumns = source["blockColumns"].integer(1, MaxSize),
+                     .matrixOffset = readOffset(source["matrixOffset"]),
+                     .matrixColumns = source["matrixColumns"].integer(1, MaxSize)};
+}
+
 WeightPart readPart(const Field& source) {
-  return {source["path"].text(), uint64_t(source["offset"].number(0, 0x1p53))};
+  return {source["path"].text(), readOffset(source["offset"]), readScales(source["scales"])};
 }
 
 Weight readWeight(const Field& source) {
@@ -115,7 +128,9 @@ class OperationReader {
 };
 
 CacheShape readCacheShape(const Field& source) {
-  return {source["heads"].integer(1, MaxSize), source["headSize"].integer(1, MaxHeadSize)};
+  const int headSize = source["headSize"].integer(1, MaxHeadSize);
+  const Field valueSize = source["valueSize"];
+  return {source["heads"].integer(1, MaxSize), headSize, valueSize.isSet() ? valueSize.integer(1, headSize) : headSize};
 }
 
 // Lays a part out after those before it.

@@ -77,7 +77,7 @@ TS_INLINE F hyperbolicTangent(F x) {
   return fma(sigmoid(x + x), F(2), F(-1));
 }
 
-enum class Activation { None, Silu, Gelu, Relu, Sigmoid, GeluErf, Tanh };
+enum class Activation { None, Silu, Gelu, Relu, Sigmoid, GeluErf, Tanh, QuickGelu, ReluSquared };
 
 template <class F>
 TS_INLINE F activate(Activation activation, F x) {
@@ -94,9 +94,26 @@ TS_INLINE F activate(Activation activation, F x) {
       return geluErf(x);
     case Activation::Tanh:
       return hyperbolicTangent(x);
+    case Activation::QuickGelu:
+      return x * sigmoid(x * F(1.702f));
+    case Activation::ReluSquared:
+      return max(F(0), x) * max(F(0), x);
     default:
       return x;
   }
+}
+
+// The Gate operation. A limit of 0 is none.
+template <class F>
+TS_INLINE F gated(Activation activation, float limit, F gate, F input) {
+  if (limit > 0) gate = min(F(limit), gate), input = max(F(-limit), min(F(limit), input)) + F(1);
+  return activate(activation, gate) * input;
+}
+
+// A cap of 0 is none.
+template <class F>
+TS_INLINE F softCap(F x, float cap) {
+  return cap > 0 ? hyperbolicTangent(x * F(1 / cap)) * F(cap) : x;
 }
 
 struct Rotation {

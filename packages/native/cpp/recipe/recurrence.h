@@ -9,6 +9,11 @@
 //   S[i]     = deltaUpdate(S[i], k[i], change, gates.decay)
 //   output   = sum of q[i] * S[i]
 //
+// Mamba-2, whose key is its B and whose query is its C. The sum is as above:
+//
+//   S[i]     = deltaUpdate(S[i], key[i], value * gates.strength, gates.decay)
+//   output   = fma(skip, value, sum of query[i] * S[i])
+//
 // The Hebbian rule. Its sum is cut into pieces of PieceInputs, as a matrix product's is:
 //
 //   output   = sum of key[i] * S[i]
@@ -31,6 +36,11 @@ struct DeltaGates {
 
 TS_INLINE DeltaGates deltaGates(float alpha, float beta, float rate, float bias) {
   return {exp(rate * softplus(alpha + bias)), sigmoid(beta)};
+}
+
+TS_INLINE DeltaGates mambaGates(float step, float rate, float bias) {
+  const float time = softplus(step + bias);
+  return {exp(rate * time), time};
 }
 
 template <class F>

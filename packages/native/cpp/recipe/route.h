@@ -1,11 +1,14 @@
 // The choice of experts for one row, and their weights:
 //
-//   weight[rank] = exp(score[choice[rank]] - peak) / mass
+//   key[expert]  = score[expert] + bias[expert], or -infinity outside the best groups
+//   weight[rank] = share(choice[rank]) / mass * scale
 //
-// The peak is the first choice's score. The mass is the sum of exp(score - peak), by the lanes of order.h, over the
-// choices in the order of their ranks, or over all experts.
+// The choices are the best keys. A share is exp(score - peak), where the peak is the first choice's score, or in a
+// linear route the score itself. The mass is the sum of the shares, by the lanes of order.h, over the choices in the
+// order of their ranks, or over all experts. A linear route over all experts has a mass of 1.
 #pragma once
 
+#include "operation_table.h"
 #include "recipe/math.h"
 #include "recipe/order.h"
 
@@ -18,17 +21,43 @@ TS_INLINE bool ranksBefore(float score, int number, float otherScore, int otherN
   return score > otherScore || (!(score < otherScore) && number < otherNumber);
 }
 
+// The sum of the two best of a group's keys.
+TS_INLINE float groupScore(const float* keys, int size) {
+  float best = -INFINITY, second = -INFINITY;
+  for (int index = 0; index < size; index++) {
+    second = max(min(keys[index], best), second);
+    best = max(keys[index], best);
+  }
+  return best + second;
+}
+
+TS_INLINE bool isGroupChosen(const Route& op, const float* groupScores, int group) {
+  int better = 0;
+  for (int other = 0; other < op.groups; other++)
+    better += ranksBefore(groupScores[other], other, groupScores[group], group);
+  return better < op.chosenGroups;
+}
+
+TS_INLINE float shareOf(const Route& op, float score, float peak) { return op.isLinear ? score : exp(score - peak); }
+
+TS_INLINE float weightOf(const Route& op, float share, float mass) {
+  // Sigmoids that have all reached zero give weights of zero.
+  if (op.isLinear) mass = op.over == Route::Over::All ? 1 : mass + 1e-20f;
+  return share / mass * op.scale;
+}
+
 // For choices that have been made.
-TS_INLINE void weighChoices(const float* scores, int experts, const float* choices, int count, bool overAll,
-                            float* weights) {
+TS_INLINE void weighChoices(const Route& op, const float* scores, int experts, const float* choices, float* weights) {
+  const bool overAll = op.over == Route::Over::All;
   const float peak = scores[int(choices[0])];
   float mass[Lanes] = {};
-  for (int index = 0; index < (overAll ? experts : count); index++)
-    mass[index % Lanes] += exp(scores[overAll ? index : int(choices[index])] - peak);
+  for (int index = 0; index < (overAll ? experts : op.count); index++)
+    mass[index % Lanes] += shareOf(op, scores[overAll ? index : int(choices[index])], peak);
   for (int half = Lanes / 2; half > 0; half /= 2) {
     for (int lane = 0; lane < half; lane++) mass[lane] += mass[lane + half];
   }
-  for (int rank = 0; rank < count; rank++) weights[rank] = exp(scores[int(choices[rank])] - peak) / mass[0];
+  for (int rank = 0; rank < op.count; rank++)
+    weights[rank] = weightOf(op, shareOf(op, scores[int(choices[rank])], peak), mass[0]);
 }
 
 }  // namespace tokenstep

@@ -10,6 +10,10 @@ export interface AttentionOptions {
   readonly rope?: Pick<Rope, 'table' | 'pairs' | 'scale'> | false;
   /** Whether each head of the queries and keys is normalised before it is rotated. */
   readonly headNorms?: boolean;
+  /** Operations on the buffers `query`, `key` and `value`, before their norms and their rotation. */
+  readonly afterProjections?: Operations;
+  /** Whether each query head has a score of its own that takes a share of the softmax. */
+  readonly sinks?: boolean;
   /** Whether one matrix gives the queries, the keys and the values. */
   readonly fused?: boolean;
   /** Whether each query head is followed by a gate for that head's result. */
@@ -31,6 +35,7 @@ export function attention(layer: Layer, options: AttentionOptions = {}): Operati
   const { input = { buffer: 'normed', width: layer.shape.hidden } } = options;
   const operations: Operations = [
     { op: 'matmul', input: input.buffer, products: projections(layer, input.width, options) },
+    ...(options.afterProjections ?? []),
   ];
   if (options.headNorms) {
     operations.push(
@@ -51,6 +56,7 @@ export function attention(layer: Layer, options: AttentionOptions = {}): Operati
     headSize,
     scale,
     window,
+    sinks: options.sinks ? layer.vector('sinks', heads) : undefined,
   });
   if (options.gated)
     operations.push({ op: 'gate', input: 'attended', gate: 'queryGate', activation: 'sigmoid', output: 'attended' });

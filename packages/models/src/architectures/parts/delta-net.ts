@@ -3,7 +3,8 @@ import type { Tensor } from '../../files/checkpoint';
 import type { WeightSource } from '../../plan/weights';
 import type { Operations } from '../blueprint';
 import type { Layer } from './layer';
-import { gather } from './views';
+import type { TensorRole } from './names';
+import { commonDivisor, gather, partsOfHeads } from './views';
 
 /** A gated DeltaNet, which reads the buffer `normed` and adds to `hidden`. */
 export function deltaNet(layer: Layer): Operations {
@@ -19,16 +20,36 @@ export function deltaNet(layer: Layer): Operations {
   const channels = 2 * keyHeads * keySize + valueWidth;
 
   // llama.cpp's converter tiles the value heads. Prism's leaves the output matrix grouped, so we group the rest again.
+  // Qwen3-Next, which fuses its matrices key head by key head, is grouped in every file.
   const regroups = checkpoint.settings.flag('prism.hadamard.gdn_v_grouped', false);
-  const sharing = checkpoint.kind === 'gguf' && !regroups ? 'tiled' : 'grouped';
+  const isFused = layer.has('deltaBetaAlpha');
+  const sharing = checkpoint.kind === 'gguf' && !regroups && !isFused ? 'tiled' : 'grouped';
   const ordered = (tensor: Tensor, headSize: number): WeightSource =>
     regroups && keyHeads < heads ? grouped(tensor, keyHeads, heads, headSize) : tensor;
 
+  const perKeyHead = heads / keyHeads;
+  const apart = (role: TensorRole, rows: number, headSize: number): WeightSource =>
+    ordered(layer.weight(role, rows, hidden), headSize);
+  const fused = (role: TensorRole, sizes: number[], ...wanted: number[][]): WeightSource[] => {
+    const matrix = layer.weight(role, keyHeads * sizes.reduce((total, size) => total + size), hidden);
+    return wanted.map((parts) => partsOfHeads(matrix, sizes, parts));
+  };
+  const [mixed, gate] = layer.has('deltaQueryKeyValueGate')
+    ? fused(
+        'deltaQueryKeyValueGate',
+        [keySize, keySize, perKeyHead * valueSize, perKeyHead * valueSize],
+        [0, 1, 2],
+        [3],
+      )
+    : [apart('deltaQueryKeyValue', channels, valueSize), apart('deltaGate', valueWidth, valueSize)];
+  const [alpha, beta] = isFused
+    ? fused('deltaBetaAlpha', [perKeyHead, perKeyHead], [1], [0])
+    : [apart('deltaAlpha', heads, 1), apart('deltaBeta', heads, 1)];
   const products = [
-    { weight: ordered(layer.weight('deltaQueryKeyValue', channels, hidden), valueSize), output: 'mixed' },
-    { weight: ordered(layer.weight('deltaGate', valueWidth, hidden), valueSize), output: 'recalledGate' },
-    { weight: ordered(layer.weight('deltaAlpha', heads, hidden), 1), output: 'alpha' },
-    { weight: ordered(layer.weight('deltaBeta', heads, hidden), 1), output: 'beta' },
+    { weight: mixed, output: 'mixed' },
+    { weight: gate, output: 'recalledGate' },
+    { weight: alpha, output: 'alpha' },
+    { weight: beta, output: 'beta' },
   ];
   const tapsShape = checkpoint.pick([channels, tapCount], [channels, 1, tapCount]);
   const taps = ordered(layer.weight('deltaConvolution', ...tapsShape), valueSize);
@@ -67,8 +88,4 @@ function grouped(tensor: Tensor, keyHeads: number, heads: number, headSize: numb
     return index + ((tiled - head) * headSize) / run;
   });
   return gather(tensor, run, order);
-}
-
-function commonDivisor(a: number, b: number): number {
-  return b === 0 ? a : commonDivisor(b, a % b);
 }

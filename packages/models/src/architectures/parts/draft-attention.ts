@@ -19,7 +19,7 @@ export function draftAttention(
   for (const operation of operations) {
     if (operation.op === 'attention') {
       // Nothing reads the queries, so the keys stand in for them.
-      fill.push({ ...operation, cache: settings.cache, query: operation.key, output: undefined });
+      fill.push({ ...operation, cache: settings.cache, query: operation.key ?? operation.query, output: undefined });
       break;
     }
     if (operation.op === 'matmul')

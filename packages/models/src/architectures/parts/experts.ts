@@ -1,34 +1,47 @@
-import { invalidModel } from '../../errors';
 import type { Checkpoint } from '../../files/checkpoint';
 import { isIndex } from '../../files/settings';
-import type { Route } from '../../plan/operations';
+import type { Activation, Route } from '../../plan/operations';
 import type { WeightSource } from '../../plan/weights';
 import type { Operations } from '../blueprint';
 import type { Layer } from './layer';
 import { numbered, type TensorRole } from './names';
+import { expertCount, router } from './router';
 import { stack, unzip } from './views';
 
+/** How a layer's experts depart from the usual. */
+export interface ExpertOptions {
+  /** What is applied to the gate, or without one to the expanded row. Default: `'silu'`. */
+  readonly activation?: Activation;
+  /** Whether they have a gate. Default: true. */
+  readonly gated?: boolean;
+  /** A vector by which each expert's result is multiplied. */
+  readonly scales?: WeightSource;
+  /** A buffer to read, and its width, which is that of the result too. Default: `normed`. */
+  readonly input?: { readonly buffer: string; readonly width: number };
+  /** A buffer to write. Default: the result is added to `hidden`. */
+  readonly output?: string;
+}
+
 /**
- * A mixture of gated feed-forward experts, which reads the buffer `normed` and adds to `hidden`.
+ * A mixture of gated feed-forward experts with a softmax router, which reads the buffer `normed` and adds to `hidden`.
  *
  * @param over - As {@link Route.over}.
  */
 export function experts(layer: Layer, over: Route['over']): Operations {
-  const { checkpoint, settings, shape } = layer;
-  refuseVariants(checkpoint);
-  const slabs = settings.count(settings.get('experts') === undefined ? 'localExperts' : 'experts');
-  const count = settings.count('chosenExperts');
-  if (count > slabs) throw invalidModel(checkpoint.path, `chooses ${count} experts of ${slabs}`);
+  refuseVariants(layer.checkpoint);
+  return [...router(layer, { over }), ...chosenExperts(layer)];
+}
 
-  const router = layer.weight('router', slabs, shape.hidden);
-  const [gate, up, down] = expertMatrices(layer, slabs);
+/** Runs the experts that a {@link router} has chosen, and mixes their results by their shares. */
+export function chosenExperts(layer: Layer, options: ExpertOptions = {}): Operations {
+  const { activation = 'silu', scales, input = { buffer: 'normed', width: layer.shape.hidden }, output } = options;
+  const slabs = expertCount(layer);
+  const { gate, up, down } = expertMatrices(layer, slabs, input.width, options.gated ?? true);
   const chosen = { op: 'matmul', slabs, choices: 'choices' } as const;
   return [
-    { op: 'matmul', input: 'normed', products: [{ weight: router, output: 'scores' }] },
-    { op: 'route', input: 'scores', count, over, choices: 'choices', output: 'shares' },
-    { ...chosen, input: 'normed', products: [{ weight: up, gate, activation: 'silu', output: 'expertsExpanded' }] },
-    { ...chosen, input: 'expertsExpanded', products: [{ weight: down, output: 'expertsOutput' }] },
-    { op: 'mix', input: 'expertsOutput', weights: 'shares', output: 'hidden', add: true },
+    { ...chosen, input: input.buffer, products: [{ weight: up, gate, activation, output: 'expertsExpanded' }] },
+    { ...chosen, input: 'expertsExpanded', products: [{ weight: down, scales, output: 'expertsOutput' }] },
+    { op: 'mix', input: 'expertsOutput', weights: 'shares', output: output ?? 'hidden', add: output === undefined },
   ];
 }
 
@@ -44,9 +57,13 @@ function refuseVariants({ settings, architecture }: Checkpoint): void {
  * The gate, up and down matrices, each with one slab for every expert. A file either has a tensor for each expert, or
  * stacks the experts. If it stacks them, it may also fuse the gate and up matrices.
  */
-function expertMatrices(layer: Layer, slabs: number): WeightSource[] {
+function expertMatrices(
+  layer: Layer,
+  slabs: number,
+  inputs: number,
+  isGated: boolean,
+): { gate?: WeightSource; up: WeightSource; down: WeightSource } {
   const { checkpoint } = layer;
-  const { hidden } = layer.shape;
   const width = layer.settings.count('expertSize');
 
   function matrix(stacked: TensorRole, single: TensorRole, rows: number, columns: number): WeightSource {
@@ -57,10 +74,13 @@ function expertMatrices(layer: Layer, slabs: number): WeightSource[] {
     );
   }
 
-  const [gate, up] = layer.has('expertsGateUp')
-    ? unzip(layer.tensor('expertsGateUp', slabs, 2 * width, hidden), width)
-    : [matrix('expertsGate', 'oneExpertGate', width, hidden), matrix('expertsUp', 'oneExpertUp', width, hidden)];
-  return [gate, up, matrix('expertsDown', 'oneExpertDown', hidden, width)];
+  const down = matrix('expertsDown', 'oneExpertDown', inputs, width);
+  if (layer.has('expertsGateUp')) {
+    const [gate, up] = unzip(layer.tensor('expertsGateUp', slabs, 2 * width, inputs), width);
+    return { gate, up, down };
+  }
+  const gate = isGated ? matrix('expertsGate', 'oneExpertGate', width, inputs) : undefined;
+  return { gate, up: matrix('expertsUp', 'oneExpertUp', width, inputs), down };
 }
 
 /** An expert that every row uses, weighed by a score of its own. It reads the buffer `normed` and adds to `hidden`. */

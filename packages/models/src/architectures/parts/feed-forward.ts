@@ -6,29 +6,51 @@ import { someRows } from './views';
 
 /** How a layer's feed-forward part departs from the usual. */
 export interface FeedForwardOptions {
-  /** What is applied to the gate. Default: `'silu'`. */
+  /** What is applied to the gate, or without one to the expanded row. Default: `'silu'`. */
   readonly activation?: Activation;
   /** Whether one matrix has the gate's rows and then the others. */
   readonly fused?: boolean;
+  /** Whether it has a gate. Default: true. */
+  readonly gated?: boolean;
+  /** Whether it is the expert that every row uses, with that one's tensors. */
+  readonly shared?: boolean;
+  /** How wide it expands a row. Default: as the settings say, or for a shared expert as its tensors do. */
+  readonly width?: number;
+  /** A buffer to read, which is as wide as `hidden`. Default: `normed`. */
+  readonly input?: string;
   /** A buffer to write. Default: the result is added to `hidden`. */
   readonly output?: string;
 }
 
-/** A gated feed-forward part, on the buffer `normed`: `down(activation(gate x) * up x)`. */
-export function feedForward(layer: Layer, { activation = 'silu', fused, output }: FeedForwardOptions = {}): Operations {
-  const width = layer.settings.count('feedForwardSize');
-  return [
-    { op: 'matmul', input: 'normed', products: [{ ...expansion(layer, width, fused), activation }] },
-    layer.merge('down', 'expanded', width, output),
-  ];
-}
+const OWN = { gate: 'gate', up: 'up', gateUp: 'gateUp', down: 'down' } as const;
+const SHARED = {
+  gate: 'sharedExpertGate',
+  up: 'sharedExpertUp',
+  gateUp: 'sharedExpertGateUp',
+  down: 'sharedExpertDown',
+} as const;
 
-function expansion(layer: Layer, width: number, fused?: boolean): Product<WeightSource> {
+/** A feed-forward part: `down(activation(gate x) * up x)`, or without a gate, `down(activation(up x))`. */
+export function feedForward(layer: Layer, options: FeedForwardOptions = {}): Operations {
+  const { activation = 'silu', shared, input = 'normed', output } = options;
   const { hidden } = layer.shape;
-  if (fused) {
-    const both = layer.weight('gateUp', 2 * width, hidden);
-    return { weight: someRows(both, width, width), output: 'expanded', gate: someRows(both, 0, width) };
+  const roles = shared ? SHARED : OWN;
+  const ownWidth = options.width ?? (shared ? layer.weight(roles.down, hidden, undefined).columns : undefined);
+  const width = ownWidth ?? layer.settings.count('feedForwardSize');
+  // A buffer has the same width in every layer.
+  const expanded = `expanded${ownWidth ?? ''}`;
+
+  function expansion(): Product<WeightSource> {
+    if (options.gated === false) return layer.linear(roles.up, width, hidden, expanded);
+    if (options.fused) {
+      const both = layer.weight(roles.gateUp, 2 * width, hidden);
+      return { weight: someRows(both, width, width), output: expanded, gate: someRows(both, 0, width) };
+    }
+    const gate = layer.weight(roles.gate, width, hidden);
+    return { ...layer.linear(roles.up, width, hidden, expanded), gate };
   }
-  const gate = layer.weight('gate', width, hidden);
-  return { ...layer.linear('up', width, hidden, 'expanded'), gate };
+  return [
+    { op: 'matmul', input, products: [{ ...expansion(), activation }] },
+    layer.merge(roles.down, expanded, width, output),
+  ];
 }

@@ -1,5 +1,6 @@
 import { invalidModel } from '../../errors';
 import type { Checkpoint } from '../../files/checkpoint';
+import { isIndex } from '../../files/settings';
 import { Layer, type Shape } from './layer';
 import { numbered, USUAL_SETTINGS, USUAL_TENSORS, type NameTable, type SettingRole, type TensorRole } from './names';
 import { SettingsByRole } from './settings-by-role';
@@ -56,6 +57,17 @@ export class LayerStack<OwnRole extends string = never> {
     return new Layer(this.checkpoint, this.names, prefix, this.settings, this.shape, index);
   }
 
+  /** Every layer, in order. */
+  layers(): Layer<OwnRole>[] {
+    const layers: Layer<OwnRole>[] = [];
+    // The settings alone could ask for any number, so each layer must be seen to exist.
+    for (let index = 0; index < this.shape.layers; index++) {
+      layers.push(this.layer(index));
+      layers[index].rowsOf('attentionNorm');
+    }
+    return layers;
+  }
+
   private refuseVariants({ activations = ['silu', 'swish'], hasExperts, isCausal = true }: Family<OwnRole>): void {
     const { settings, architecture } = this.checkpoint;
     settings.allowOnly('hidden_act', ...activations);
@@ -63,6 +75,13 @@ export class LayerStack<OwnRole extends string = never> {
     settings.allowOnly('use_sliding_window', false);
     this.settings.allowOnly('isCausal', isCausal);
     if (!hasExperts) settings.allowOnly(`${architecture}.expert_count`, 0);
+  }
+
+  /** A GGUF file may list them for each layer, with 0 for one that has no attention. */
+  private mostKeyHeads(): number | undefined {
+    if (!Array.isArray(this.settings.get('keyHeads'))) return undefined;
+    const byLayer = this.checkpoint.settings.list(this.settings.key('keyHeads'), isIndex);
+    return byLayer.reduce((most, count) => Math.max(most, count), 1);
   }
 
   private readShape({ defaults = {}, centredNorms = false, headLayers = 0 }: Family<OwnRole>): Shape {
@@ -75,11 +94,18 @@ export class LayerStack<OwnRole extends string = never> {
       layers,
       hidden,
       heads,
-      keyHeads: settings.count('keyHeads', defaults.keyHeads ?? heads),
+      keyHeads: this.mostKeyHeads() ?? settings.count('keyHeads', defaults.keyHeads ?? heads),
       headSize: settings.count('headSize', defaults.headSize ?? Math.floor(hidden / heads)),
       epsilon: settings.positive('epsilon', defaults.epsilon ?? 1e-6),
       contextLength: settings.count('contextLength', defaults.contextLength),
       centredNorms: centredNorms && checkpoint.kind === 'folder',
     };
   }
+}
+
+/** How many of the layers that the settings count are a prediction head. A GGUF file counts one, and a folder does not. */
+export function countedHeadLayers({ settings, architecture }: Checkpoint): number {
+  const key = `${architecture}.nextn_predict_layers`;
+  settings.allowOnly(key, 0, 1);
+  return settings.get(key) === 1 ? 1 : 0;
 }

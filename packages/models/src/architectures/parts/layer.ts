@@ -1,5 +1,5 @@
 import type { Checkpoint } from '../../files/checkpoint';
-import type { Matmul, Norm } from '../../plan/operations';
+import type { Matmul, Norm, Scale } from '../../plan/operations';
 import type { WeightSource } from '../../plan/weights';
 import type { Operations } from '../blueprint';
 import type { NameTable, SettingRole, TensorRole } from './names';
@@ -66,6 +66,11 @@ export class Layer<OwnRole extends string = never> extends TensorsByRole<TensorR
     const stored = this.weight(gguf, folder, size);
     const weight: WeightSource = centredNorms ? { ...stored, transform: 'plusOne' } : stored;
     return { op: 'norm', kind: 'rms', input, output, weight, epsilon, add };
+  }
+
+  /** Multiplies `hidden` in place. */
+  scale(by: Pick<Scale<WeightSource>, 'factor' | 'weight'>): Scale<WeightSource> {
+    return { op: 'scale', input: 'hidden', output: 'hidden', ...by };
   }
 
   /** The usual layer: each of its two parts follows a norm. */

@@ -26,6 +26,17 @@ const TENSORS = {
   queryNorm: { gguf: 'attn_q_norm', folder: 'self_attn.q_norm' },
   keyNorm: { gguf: 'attn_k_norm', folder: 'self_attn.k_norm' },
   attentionOutput: { gguf: 'attn_output', folder: 'self_attn.o_proj' },
+  sinks: { gguf: 'attn_sinks.weight', folder: 'self_attn.sinks' },
+
+  queryDown: { gguf: 'attn_q_a', folder: 'self_attn.q_a_proj' },
+  queryDownNorm: { gguf: 'attn_q_a_norm', folder: 'self_attn.q_a_layernorm' },
+  queryUp: { gguf: 'attn_q_b', folder: 'self_attn.q_b_proj' },
+  latentDown: { gguf: 'attn_kv_a_mqa', folder: 'self_attn.kv_a_proj_with_mqa' },
+  latentNorm: { gguf: 'attn_kv_a_norm', folder: 'self_attn.kv_a_layernorm' },
+  latentUp: { gguf: 'attn_kv_b', folder: 'self_attn.kv_b_proj' },
+  // llama.cpp's converter cuts that one in two.
+  latentKeys: { gguf: 'attn_k_b', folder: '' },
+  latentValues: { gguf: 'attn_v_b', folder: '' },
 
   feedForwardNorm: { gguf: 'ffn_norm', folder: 'post_attention_layernorm' },
   gate: { gguf: 'ffn_gate', folder: 'mlp.gate_proj' },
@@ -34,6 +45,7 @@ const TENSORS = {
   down: { gguf: 'ffn_down', folder: 'mlp.down_proj' },
 
   router: { gguf: 'ffn_gate_inp', folder: 'mlp.gate' },
+  routerBias: { gguf: 'exp_probs_b.bias', folder: 'mlp.gate.e_score_correction_bias' },
   // Each of these has the matrices of all the experts. In a folder their names have no `.weight`.
   expertsGate: { gguf: 'ffn_gate_exps.weight', folder: 'mlp.experts.gate_proj' },
   expertsUp: { gguf: 'ffn_up_exps.weight', folder: 'mlp.experts.up_proj' },
@@ -46,6 +58,7 @@ const TENSORS = {
 
   sharedExpertGate: { gguf: 'ffn_gate_shexp', folder: 'mlp.shared_expert.gate_proj' },
   sharedExpertUp: { gguf: 'ffn_up_shexp', folder: 'mlp.shared_expert.up_proj' },
+  sharedExpertGateUp: { gguf: 'ffn_gate_up_shexp', folder: 'mlp.shared_expert.gate_up_proj' },
   sharedExpertDown: { gguf: 'ffn_down_shexp', folder: 'mlp.shared_expert.down_proj' },
   sharedExpertScore: { gguf: 'ffn_gate_inp_shexp', folder: 'mlp.shared_expert_gate' },
 
@@ -53,11 +66,21 @@ const TENSORS = {
   deltaGate: { gguf: 'attn_gate', folder: 'linear_attn.in_proj_z' },
   deltaAlpha: { gguf: 'ssm_alpha', folder: 'linear_attn.in_proj_a' },
   deltaBeta: { gguf: 'ssm_beta', folder: 'linear_attn.in_proj_b' },
+  deltaQueryKeyValueGate: { gguf: 'ssm_in', folder: 'linear_attn.in_proj_qkvz' },
+  deltaBetaAlpha: { gguf: 'ssm_ba', folder: 'linear_attn.in_proj_ba' },
   deltaConvolution: { gguf: 'ssm_conv1d', folder: 'linear_attn.conv1d' },
   deltaRate: { gguf: 'ssm_a', folder: 'linear_attn.A_log' },
   deltaBias: { gguf: 'ssm_dt.bias', folder: 'linear_attn.dt_bias' },
   deltaNorm: { gguf: 'ssm_norm', folder: 'linear_attn.norm' },
   deltaOutput: { gguf: 'ssm_out', folder: 'linear_attn.out_proj' },
+
+  mambaInput: { gguf: 'ssm_in', folder: 'mamba.in_proj' },
+  mambaConvolution: { gguf: 'ssm_conv1d', folder: 'mamba.conv1d' },
+  mambaRate: { gguf: 'ssm_a', folder: 'mamba.A_log' },
+  mambaBias: { gguf: 'ssm_dt.bias', folder: 'mamba.dt_bias' },
+  mambaSkip: { gguf: 'ssm_d', folder: 'mamba.D' },
+  mambaNorm: { gguf: 'ssm_norm.weight', folder: 'mamba.norm.weight' },
+  mambaOutput: { gguf: 'ssm_out', folder: 'mamba.out_proj' },
 };
 
 const SETTINGS = {
@@ -76,11 +99,23 @@ const SETTINGS = {
 
   feedForwardSize: { gguf: 'feed_forward_length', folder: 'intermediate_size' },
   experts: { gguf: 'expert_count', folder: 'num_experts' },
-  // Some configs give the number of experts under this name instead.
+  // Some configs give the number of experts under one of these names instead.
   localExperts: { gguf: 'expert_count', folder: 'num_local_experts' },
+  routedExperts: { gguf: 'expert_count', folder: 'n_routed_experts' },
   chosenExperts: { gguf: 'expert_used_count', folder: 'num_experts_per_tok' },
   expertSize: { gguf: 'expert_feed_forward_length', folder: 'moe_intermediate_size' },
   sharedExpertSize: { gguf: 'expert_shared_feed_forward_length', folder: 'shared_expert_intermediate_size' },
+  routerKind: { gguf: 'expert_gating_func', folder: 'scoring_func' },
+  normalisesShares: { gguf: 'expert_weights_norm', folder: 'norm_topk_prob' },
+  sharesScale: { gguf: 'expert_weights_scale', folder: 'routed_scaling_factor' },
+  expertGroups: { gguf: 'expert_group_count', folder: 'n_group' },
+  chosenGroups: { gguf: 'expert_group_used_count', folder: 'topk_group' },
+
+  latentSize: { gguf: 'attention.kv_lora_rank', folder: 'kv_lora_rank' },
+
+  mambaHeads: { gguf: 'ssm.time_step_rank', folder: 'mamba_n_heads' },
+  mambaGroups: { gguf: 'ssm.group_count', folder: 'mamba_n_groups' },
+  mambaKeySize: { gguf: 'ssm.state_size', folder: 'mamba_d_state' },
 
   deltaKeyHeads: { gguf: 'ssm.group_count', folder: 'linear_num_key_heads' },
   deltaKeySize: { gguf: 'ssm.state_size', folder: 'linear_key_head_dim' },

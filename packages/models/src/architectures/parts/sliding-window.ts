@@ -26,7 +26,7 @@ export function slidingWindow(
 export function isSlidingLayer({ checkpoint, settings, index }: Layer, usualPeriod: number): boolean {
   const kinds = settings.get('layerKinds');
   if (!Array.isArray(kinds)) return (index + 1) % settings.count('windowPeriod', usualPeriod) !== 0;
-  if (kinds[index] === checkpoint.pick<unknown>(true, 'sliding_attention')) return true;
-  if (kinds[index] === checkpoint.pick<unknown>(false, 'full_attention')) return false;
+  if (checkpoint.pick<unknown[]>([true, 1], ['sliding_attention']).includes(kinds[index])) return true;
+  if (checkpoint.pick<unknown[]>([false, 0], ['full_attention']).includes(kinds[index])) return false;
   throw invalidModel(checkpoint.path, `does not say whether layer ${index} has a sliding window`);
 }

@@ -1,5 +1,6 @@
 import { invalidArgument } from '@tokenstep/core/authoring';
 import type { Checkpoint, Tensor } from '../../files/checkpoint';
+import { elementCount } from '../../files/tensor';
 import type { Product } from '../../plan/operations';
 import type { WeightSource } from '../../plan/weights';
 import { numbered, type NameTable } from './names';
@@ -56,6 +57,18 @@ export class TensorsByRole<Role extends string> {
     return this.checkpoint.tensor(`${this.name(gguf, folder)}.weight`, ...shape);
   }
 
+  /** The tensor of exactly that name, as a vector of `size` elements. Converters give such a tensor various shapes. */
+  vector(role: Role, size: number): Tensor {
+    const shape = this.checkpoint.shapeOf(this.name(role));
+    const expected = elementCount(shape) === size ? shape : [size];
+    return { ...this.checkpoint.tensor(this.name(role), ...expected), rows: 1, columns: size };
+  }
+
+  /** The first length of the `.weight` of a role, for a size that the settings do not give, or not in one way. */
+  rowsOf(role: Role): number {
+    return this.checkpoint.shapeOf(`${this.name(role)}.weight`).at(0) ?? 1;
+  }
+
   /** The `.bias` of a name. */
   bias(...args: Named<Role, [size: number]>): Tensor {
     const [gguf, folder, size] = this.withNames(args);
@@ -70,9 +83,9 @@ export class TensorsByRole<Role extends string> {
     return { weight, bias, output };
   }
 
-  /** Marks the `.weight` of a role as having no part in the result. Without a role, it marks all that have the prefix. */
+  /** Marks the tensors of a role as having no part in the result. Without a role, it marks all that have the prefix. */
   ignore(role?: Role): void {
-    const start = role === undefined ? this.prefix : `${this.name(role)}.weight`;
+    const start = role === undefined ? this.prefix : `${this.name(role)}.`;
     const escaped = start.replace(/\W/g, '\\$&');
     this.checkpoint.ignore(new RegExp(`^${escaped}`));
   }

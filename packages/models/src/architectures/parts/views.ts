@@ -28,10 +28,10 @@ export function someOutputs({ weight, bias }: Linear, first: number, count: numb
 
 /** Cuts a matrix into runs of `length` rows, or a vector into runs of elements, and joins those that `order` lists. */
 export function gather(tensor: Tensor, length: number, order: readonly number[]): WeightSource {
-  const { path, offset, format, rows, columns } = tensor;
+  const { path, offset, format, rows, columns, scales } = tensor;
   const isVector = rows === 1;
   const bytes = byteSize(format, isVector ? length : length * columns);
-  const parts = order.map((run) => ({ path, offset: offset + run * bytes }));
+  const parts = order.map((run) => ({ path, offset: offset + run * bytes, scales }));
   const total = length * order.length;
   return isVector ? { ...tensor, columns: total, parts } : { ...tensor, rows: total, parts };
 }
@@ -43,6 +43,26 @@ export function unzip(matrix: Tensor, length: number): WeightSource[] {
   return [gather(matrix, length, runs(0)), gather(matrix, length, runs(1))];
 }
 
+/**
+ * Of a matrix whose heads each have several parts, of `sizes` rows, the first wanted part of every head, then the
+ * second, and so on.
+ */
+export function partsOfHeads(matrix: Tensor, sizes: readonly number[], wanted: readonly number[]): WeightSource {
+  const run = sizes.reduce(commonDivisor);
+  const runsBefore = (part: number): number => sizes.slice(0, part).reduce((total, size) => total + size / run, 0);
+  const perHead = runsBefore(sizes.length);
+  const order: number[] = [];
+  for (const part of wanted) {
+    for (let first = runsBefore(part); first < matrix.rows / run; first += perHead)
+      for (let index = 0; index < sizes[part] / run; index++) order.push(first + index);
+  }
+  return gather(matrix, run, order);
+}
+
+export function commonDivisor(a: number, b: number): number {
+  return b === 0 ? a : commonDivisor(b, a % b);
+}
+
 /** Matrices of one shape, one below the other. */
 export function stack(matrices: readonly Tensor[]): WeightSource {
   const [first] = matrices;
@@ -51,7 +71,7 @@ export function stack(matrices: readonly Tensor[]): WeightSource {
   return {
     ...first,
     rows: first.rows * matrices.length,
-    parts: matrices.map(({ path, offset }) => ({ path, offset })),
+    parts: matrices.map(({ path, offset, scales }) => ({ path, offset, scales })),
   };
 }
 

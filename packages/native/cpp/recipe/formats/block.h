@@ -9,6 +9,7 @@
 //   MaxCode, Zero          codes are unsigned bytes up to MaxCode
 //   Words, Halves, split   the same block as 32-bit words and float16 values, in any arrangement that is quick to read
 //   codes(block, quad)     the codes of inputs 4 * quad to 4 * quad + 3, one in each byte of a word
+//   entry(block, quad)     optional: what an even quad shares with the next, which `codes` then takes as well
 //   scale(block, group)
 //   offset(block, group)   optional
 //   encode(values, bytes)  optional: lets weights be converted to this format at load
@@ -40,6 +41,18 @@ struct SplitBlock {
 template <class Format>
 concept HasOffset = requires(SplitBlock block) { Format::offset(block, 0); };
 
+template <class Format>
+concept HasEntries = requires(SplitBlock block) { Format::entry(block, 0); };
+
+template <class Format>
+TS_INLINE uint32_t codesOf(const auto& block, int quad) {
+  if constexpr (HasEntries<Format>) {
+    return Format::codes(block, quad, Format::entry(block, quad));
+  } else {
+    return Format::codes(block, quad);
+  }
+}
+
 constexpr uint32_t EachByte = 0x01010101;
 
 TS_INLINE uint32_t quadOf(int zero, int a, int b, int c, int d) {
@@ -48,10 +61,19 @@ TS_INLINE uint32_t quadOf(int zero, int a, int b, int c, int d) {
 
 TS_INLINE uint32_t powerOfThree(int digit) { return uint32_t(0x511b090301ull >> 8 * digit) & 0xff; }
 
-// On what it reads from a block, a format may use shifts, masks, toBits, fromBits and the next three functions. Each
-// vector layer has them too.
+// On what it reads from a block, a format may use shifts, by a number or by another word, masks, toBits, fromBits and
+// the next four functions. Each vector layer has them too.
 
 TS_INLINE float signedByte(uint32_t word, int index) { return int8_t(word >> 8 * index); }
+
+// The entry of a codebook whose index is `Bits` bits of a block, from bit `shift` of a word and perhaps into the next.
+// No index reaches into a third byte.
+template <int Bits>
+TS_INLINE uint32_t entryAt(const uint32_t* codebook, const auto& block, int word, int shift) {
+  uint32_t index = block.word(word) >> shift;
+  if (shift + Bits > 32) index |= block.word(word + 1) << (32 - shift);
+  return codebook[index & ((1 << Bits) - 1)];
+}
 
 // Each byte of `indices`, which is below 16, becomes that byte of the table a, b, c, d.
 TS_INLINE uint32_t lookUp(uint32_t indices, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
@@ -83,7 +105,7 @@ TS_INLINE auto factor(const auto& block, int first, int group) {
 template <class Format>
 TS_INLINE void decodeBlock(SplitBlock block, float* values) {
   for (int input = 0; input < Format::Inputs; input++) {
-    const int code = Format::codes(block, input / 4) >> input % 4 * 8 & 0xff, group = input / Format::Group;
+    const int code = codesOf<Format>(block, input / 4) >> input % 4 * 8 & 0xff, group = input / Format::Group;
     values[input] = Format::scale(block, group) * float(code - Format::Zero);
     if constexpr (HasOffset<Format>) values[input] += Format::offset(block, group);
   }

@@ -1,6 +1,8 @@
 // Float weights widen to float32 and meet unquantised activations, one FMA for each input.
 #pragma once
 
+#include <cstring>
+
 #include "recipe/half.h"
 
 namespace tokenstep {
@@ -16,6 +18,8 @@ concept FloatFormat = requires { typename Format::Element; };
 
 struct F32 : FloatLayout<float> {
   static constexpr const char* Name = "f32";
+
+  static void encode(const float* value, uint8_t* bytes) { std::memcpy(bytes, value, Bytes); }
 };
 
 struct F16 : FloatLayout<Half> {

@@ -15,10 +15,11 @@ struct MXFP4 {
     halves[0] = Half(0x3c00 | (bytes[0] < 2 ? 1 << bytes[0] : (bytes[0] - 1) << 2));
     std::memcpy(words, bytes + 1, 16);
   }
-  static TS_INLINE auto codes(const auto& block, int quad) {
-    return lookUp(Q4_0::codes(block, quad), quadOf(Zero, 0, 1, 2, 3), quadOf(Zero, 4, 6, 8, 12),
-                  quadOf(Zero, 0, -1, -2, -3), quadOf(Zero, -4, -6, -8, -12));
+  static TS_INLINE auto levels(auto nibbles) {
+    return lookUp(nibbles, quadOf(Zero, 0, 1, 2, 3), quadOf(Zero, 4, 6, 8, 12), quadOf(Zero, 0, -1, -2, -3),
+                  quadOf(Zero, -4, -6, -8, -12));
   }
+  static TS_INLINE auto codes(const auto& block, int quad) { return levels(Q4_0::codes(block, quad)); }
   static TS_INLINE auto scale(const auto& block, int) { return fromBits(toBits(block.half(0)) << 8 & 0x7fe00000); }
 };
 
