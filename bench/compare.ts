@@ -10,8 +10,8 @@ import { ours, type Contender } from './contender';
 import { limitMeter } from './limits';
 import { LlamaBench } from './llama-bench';
 import { loadPeer } from './llama-cpp';
-import { describe, isRandom, publish, type Result } from './results';
-import { WORKS } from './works';
+import { describe, publish, type Result } from './results';
+import { isTimedOn, WORKS } from './works';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -75,7 +75,7 @@ for (const file of files) {
   const natives = given.filter((native) => native.loadsFile());
   for (const native of given) if (!natives.includes(native)) console.error(`  ${native.name} cannot run it`);
   const arena = { file, threads, rounds, model, contenders, natives, tokens };
-  for (const work of works.filter((each) => !isRandom(name) || WORKS[each].shapeTarget)) {
+  for (const work of works.filter((each) => isTimedOn(WORKS[each], name))) {
     console.error(`  ${WORKS[work].title}`);
     const figures = await WORKS[work].measure(arena);
     results.push({ work, file: name, machine, limits, figures, ceiling: await WORKS[work].ceiling?.(arena, limits) });

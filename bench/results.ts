@@ -19,7 +19,7 @@ export interface Result {
 }
 
 /** Whether it is one of the files of make-shapes.ts. */
-export const isRandom = (file: string): boolean => file.startsWith('random-');
+const isRandom = (file: string): boolean => /^(random|shape)-/.test(file);
 
 /** How many times better we were than the best other side, in each round. A lone figure stands for every round. */
 function ratios({ work, figures }: Result): number[] {
@@ -32,18 +32,26 @@ function ratios({ work, figures }: Result): number[] {
   return against.reduce((a, b) => (median(b) < median(a) ? b : a));
 }
 
+/** The result without the peers that are not llama.cpp. */
+function againstLlamaCpp(result: Result): Result {
+  const kept = Object.entries(result.figures).filter(([side]) => !side.startsWith('ik_'));
+  return { ...result, figures: Object.fromEntries(kept) };
+}
+
 function meetsTarget(result: Result): boolean {
-  const { target, q8Target = target, shapeTarget = target, shareTarget = Infinity } = WORKS[result.work];
+  const { target, q8Target = target, randomTarget = target, shareTarget = Infinity } = WORKS[result.work];
+  if (WORKS[result.work].isForShapes) return median(ratios(againstLlamaCpp(result))) >= target;
   const ratio = median(ratios(result));
-  if (isRandom(result.file)) return ratio >= shapeTarget;
+  if (isRandom(result.file)) return ratio >= randomTarget;
   const share = median(result.figures[US]) / (result.ceiling ?? Infinity);
   return share >= shareTarget || ratio >= (result.file.endsWith('Q8_0') ? q8Target : target);
 }
 
-function describeTargets({ target, q8Target, shapeTarget, shareTarget }: Work): string {
+function describeTargets({ target, q8Target, randomTarget, shareTarget, isForShapes }: Work): string {
+  if (isForShapes) return `The target is ${target} times llama.cpp.`;
   const sentences = [`The target is ${target}${shareTarget ? `, or ${100 * shareTarget}% of the limit` : ''}.`];
   if (q8Target) sentences.push(`On Q8_0 it is ${q8Target}.`);
-  if (shapeTarget) sentences.push(`On random weights it is ${shapeTarget}.`);
+  if (randomTarget) sentences.push(`On random weights it is ${randomTarget}.`);
   return sentences.join(' ');
 }
 
@@ -54,7 +62,7 @@ function byWork(results: readonly Result[]): [string, Result[]][] {
 }
 
 function table(work: string, results: Result[]): string {
-  const { title, unit } = WORKS[work];
+  const { title, unit, isForShapes } = WORKS[work];
   const sides = [...new Set(results.flatMap(({ figures }) => Object.keys(figures)))];
   const hasCeiling = results.some(({ ceiling }) => ceiling);
   const rows = results.map((result) => {
@@ -67,11 +75,18 @@ function table(work: string, results: Result[]): string {
       file,
       String(figures[US].length),
       ...sides.map((side) => (side in figures ? cell(figures[side], digits) : '')),
-      mark + cell(ratios(result), 2) + mark,
+      mark + cell(ratios(isForShapes ? againstLlamaCpp(result) : result), 2) + mark,
+      ...(isForShapes ? [median(ratios(result)).toFixed(2)] : []),
       ...(hasCeiling ? [ceiling ? `${Math.round((100 * median(figures[US])) / ceiling)}%` : ''] : []),
     ];
   });
-  const header = ['File', 'Rounds', ...sides, 'Ratio', ...(hasCeiling ? ['Of the limit'] : [])];
+  const header = [
+    'File',
+    'Rounds',
+    ...sides,
+    ...(isForShapes ? ['Over llama.cpp', 'Over the best'] : ['Ratio']),
+    ...(hasCeiling ? ['Of the limit'] : []),
+  ];
   return `### ${title}\n\nIn ${unit}. ${describeTargets(WORKS[work])}\n\n${formatTable(header, rows)}`;
 }
 

@@ -31,8 +31,10 @@ export interface Work {
   readonly target: number;
   /** The one that takes its place on a file in Q8_0. */
   readonly q8Target?: number;
-  /** The one for the files of random weights, which do only the works that have it. */
-  readonly shapeTarget?: number;
+  /** The one for the `random-` files, which do only the works that have it. */
+  readonly randomTarget?: number;
+  /** Whether it is for the `shape-` files, which do no other work. Its target is against llama.cpp alone. */
+  readonly isForShapes?: boolean;
   /** A share of the ceiling that meets the target too. */
   readonly shareTarget?: number;
   measure(arena: Arena): Promise<Figures>;
@@ -135,37 +137,54 @@ function firstToken({ file, threads }: Arena, figure: 'seconds' | 'memory'): Rec
   );
 }
 
+const DECODE: Work = {
+  title: 'Decode, one stream',
+  unit: 'tokens a second',
+  target: 1.8,
+  randomTarget: 1.3,
+  shareTarget: 0.9,
+  measure: (arena) =>
+    raceStreams(
+      arena,
+      { count: DECODED },
+      (stream) => stream.greedy([arena.tokens[0]], DECODED),
+      nativeSides(arena, { decoded: DECODED }),
+    ),
+  ceiling: batchCeiling(1),
+};
+
+const PREFILL: Work = {
+  title: 'Prefill of 512 tokens',
+  unit: 'tokens a second',
+  target: 2.2,
+  q8Target: 1.6,
+  randomTarget: 1.6,
+  measure: (arena) =>
+    raceStreams(
+      arena,
+      { count: 512 },
+      (stream) => stream.greedy(arena.tokens.slice(0, 512), 1),
+      nativeSides(arena, { rows: 512 }),
+    ),
+  ceiling: async (arena, { integerPeak }) => integerPeak / (await products(arena, false)),
+};
+
+/** The same work on each family's shape and each newer format. A native llama.cpp stands in for node-llama-cpp. */
+function onShapes(work: Work, target: number): Work {
+  const withNativePeers = (arena: Arena): Arena =>
+    arena.natives.length === 0 ? arena : { ...arena, contenders: arena.contenders.filter(({ name }) => name === US) };
+  return {
+    title: `${work.title}, by family and format`,
+    unit: work.unit,
+    target,
+    isForShapes: true,
+    measure: (arena) => work.measure(withNativePeers(arena)),
+  };
+}
+
 export const WORKS: Record<string, Work> = {
-  decode: {
-    title: 'Decode, one stream',
-    unit: 'tokens a second',
-    target: 1.8,
-    shapeTarget: 1.3,
-    shareTarget: 0.9,
-    measure: (arena) =>
-      raceStreams(
-        arena,
-        { count: DECODED },
-        (stream) => stream.greedy([arena.tokens[0]], DECODED),
-        nativeSides(arena, { decoded: DECODED }),
-      ),
-    ceiling: batchCeiling(1),
-  },
-  prefill: {
-    title: 'Prefill of 512 tokens',
-    unit: 'tokens a second',
-    target: 2.2,
-    q8Target: 1.6,
-    shapeTarget: 1.6,
-    measure: (arena) =>
-      raceStreams(
-        arena,
-        { count: 512 },
-        (stream) => stream.greedy(arena.tokens.slice(0, 512), 1),
-        nativeSides(arena, { rows: 512 }),
-      ),
-    ceiling: async (arena, { integerPeak }) => integerPeak / (await products(arena, false)),
-  },
+  decode: DECODE,
+  prefill: PREFILL,
   step4: step(4),
   step8: step(8),
   depth: {
@@ -239,4 +258,12 @@ export const WORKS: Record<string, Work> = {
       return race(1, sides);
     },
   },
+  'shape-decode': onShapes(DECODE, 1.1),
+  'shape-prefill': onShapes(PREFILL, 1.5),
 };
+
+/** What a file is timed on follows from its name. */
+export function isTimedOn(work: Work, file: string): boolean {
+  if (file.startsWith('shape-')) return work.isForShapes ?? false;
+  return file.startsWith('random-') ? work.randomTarget !== undefined : !work.isForShapes;
+}

@@ -33,8 +33,18 @@ describe('tiny models', () => {
     expect(distance(await allLogits(model, tokens), rows, rowStep).worst).toBeLessThan(0.05);
   });
 
-  const variants = ['mistral', 'phi3', 'gemma3', 'qwen3moe', 'bdh-decay', 'gptoss', 'olmo3', 'deepseek3'].flatMap(
-    (name) => Object.keys(readFixture(`tiny/${name}.expected.json`).variants).map((variant) => [name, variant]),
+  const variants = [
+    'mistral',
+    'phi3',
+    'gemma3',
+    'qwen3',
+    'qwen3moe',
+    'bdh-decay',
+    'gptoss',
+    'olmo3',
+    'deepseek3',
+  ].flatMap((name) =>
+    Object.keys(readFixture(`tiny/${name}.expected.json`).variants).map((variant) => [name, variant]),
   );
   test.each(variants)('%s with %s matches PyTorch', async (name, variant) => {
     const { tokens, variants } = readFixture(`tiny/${name}.expected.json`);

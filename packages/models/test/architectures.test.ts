@@ -47,17 +47,17 @@ test.each([
   ['mistral', { partial_rotary_factor: 0.5 }, 'partial_rotary_factor'],
   ['mistral', { rope_scaling: { type: 'longrope' } }, 'longrope'],
   ['mistral.gguf', { 'llama.rope.dimension_count': 8 }, 'dimension_count'],
-  ['phi3', { rope_scaling: { type: 'yarn' } }, 'yarn'],
+  ['phi3', { rope_scaling: { type: 'yarn', factor: 4 } }, 'yarn'],
   ['phi3', { rope_scaling: { type: 'su', long_mscale: 1.2 } }, 'long_mscale'],
   ['phi3.gguf', { 'phi3.rope.scaling.type': 'yarn' }, 'yarn'],
   ['gemma3', { final_logit_softcapping: 30 }, 'final_logit_softcapping'],
   ['gemma3', { attn_logit_softcapping: 50 }, 'attn_logit_softcapping'],
   ['gemma3', { use_bidirectional_attention: true }, 'use_bidirectional_attention'],
   ['gemma3', { hidden_activation: 'gelu' }, 'hidden_activation'],
-  ['gemma3', { rope_scaling: { rope_type: 'yarn' } }, 'yarn'],
+  ['gemma3', { rope_scaling: { rope_type: 'dynamic' } }, 'dynamic'],
   ['gemma3.gguf', { 'gemma3.final_logit_softcapping': 30 }, 'final_logit_softcapping'],
   ['gemma3.gguf', { 'gemma3.attention.causal': false }, 'attention.causal'],
-  ['gemma3-vision', { model_type: 'llava' }, "'llava'"],
+  ['gemma3-vision', { text_config: { model_type: 'gemma2' } }, "'gemma2' inside 'gemma3'"],
   ['qwen3moe', { decoder_sparse_step: 2 }, 'decoder_sparse_step'],
   ['qwen3moe', { mlp_only_layers: [0] }, 'mlp_only_layers'],
   ['qwen3moe.gguf', { 'qwen3moe.expert_gating_func': 2 }, 'expert_gating_func'],
@@ -199,4 +199,20 @@ test('a registered architecture is checked', async () => {
     return { operations: [], contextLength: 1 };
   });
   await expectError(openEdited('bdh', { model_type: 'mine' }), 'INVALID_ARGUMENT', "'logits'");
+});
+
+describe('OLMo', () => {
+  const planOf = async (edit: object) => (await openEdited('olmo3', edit)).plan;
+
+  test('a single section of rope settings is the global rope, and gives the local one its base', async () => {
+    const { rope_parameters } = readFixture('tiny/olmo3/config.json');
+    expect((await planOf({ rope_parameters: rope_parameters.full_attention })).ropeTables).toEqual(
+      (await planOf({})).ropeTables,
+    );
+  });
+
+  test('a folder of OLMo 2 has no window', async () => {
+    const { cacheGroups } = await planOf({ model_type: 'olmo2', sliding_window: undefined, layer_types: undefined });
+    expect(cacheGroups.map(({ kind }) => kind)).toEqual(['full']);
+  });
 });

@@ -52,8 +52,8 @@ describe('GGUF', () => {
   test.each([
     ['general.architecture', 'mamba', "architecture 'mamba'"],
     ['tokenizer.ggml.model', 'llama', 'SentencePiece'],
-    ['tokenizer.ggml.pre', 'poro-chat', "'poro-chat'"],
-    ['llama.rope.scaling.type', 'yarn', 'yarn'],
+    ['tokenizer.ggml.pre', 'whitespace', "'whitespace'"],
+    ['llama.rope.scaling.type', 'longrope', 'longrope'],
     ['llama.expert_count', 8, 'expert_count'],
     ['llama.block_count', 1, 'blk.1.'],
     ['split.count', 2, 'split.count'],
@@ -67,9 +67,9 @@ describe('GGUF', () => {
 
   test('an unsupported type is named, with its tensor and the supported types', async () => {
     const opened = openEdited(({ tensors }) =>
-      tensors.filter(({ name }) => name === 'blk.1.ffn_up.weight').map((tensor) => (tensor.type = 'iq2_xxs')),
+      tensors.filter(({ name }) => name === 'blk.1.ffn_up.weight').map((tensor) => (tensor.type = 'q8_k')),
     );
-    await expectError(opened, 'UNSUPPORTED_MODEL', /IQ2_XXS for blk\.1\.ffn_up\.weight.*Q8_0/);
+    await expectError(opened, 'UNSUPPORTED_MODEL', /Q8_K for blk\.1\.ffn_up\.weight.*Q8_0/);
   });
 
   test('what is not a model says so', async () => {
@@ -107,7 +107,7 @@ describe('a Hugging Face folder', () => {
     [{ model_type: 't5' }, 'UNSUPPORTED_MODEL', /'t5'.*llama/],
     [{ hidden_act: 'relu' }, 'UNSUPPORTED_MODEL', /hidden_act/],
     [{ use_sliding_window: true }, 'UNSUPPORTED_MODEL', /use_sliding_window/],
-    [{ rope_scaling: { type: 'yarn', factor: 4 } }, 'UNSUPPORTED_MODEL', /yarn/],
+    [{ rope_scaling: { type: 'dynamic', factor: 4 } }, 'UNSUPPORTED_MODEL', /dynamic/],
     [{ quantization_config: { bits: 4 } }, 'UNSUPPORTED_MODEL', /quantization_config/],
     [{ intermediate_size: 95 }, 'INVALID_MODEL', /shape \[96, 64\].*\[95, 64\]/],
     [{ num_hidden_layers: 1e9 }, 'INVALID_MODEL', /no tensor model\.layers\.2/],

@@ -34,7 +34,7 @@ const TOKENIZER_WORDS = words(`
 const GGUF_WORDS = words(`
   general.alignment general.type split.count tokenizer.ggml.scores tokenizer.ggml.add_bos_token llama gpt2 qwen35 bdh
   tokenizer.ggml.bos_token_id tokenizer.chat_template.tool_use prism.hadamard.version`);
-const TYPES = ['f32', 'f16', 'bf16', 'q4_0', 'q8_0', 'q6_k', 'mxfp4', 'iq2_xxs'] as const;
+const TYPES = ['f32', 'f16', 'bf16', 'q4_0', 'q8_0', 'q6_k', 'mxfp4', 'iq2_xxs', 'f8_e4m3', 'q8_k'] as const;
 
 const backend = cpu({ threads: 1 });
 const messages = [{ role: 'user', content: 'Où <|im_end|> 12 <think>' }];

@@ -94,6 +94,12 @@ test('linear rope scaling carries over', async () => {
   expect((await openModel(await quantized(folder))).plan.ropeTables).toEqual((await openModel(folder)).plan.ropeTables);
 });
 
+test('YaRN is refused, since it would be lost', async () => {
+  const rope_parameters = { rope_type: 'yarn', rope_theta: 1e4, factor: 4, original_max_position_embeddings: 64 };
+  const folder = editedFolder('llama', { 'config.json': { rope_scaling: null, rope_parameters } });
+  await expectError(quantized(folder), 'UNSUPPORTED_MODEL', 'rope_type = "yarn"');
+});
+
 test.each(['Phi-3', 'Gemma 3'])('a SentencePiece vocabulary in the style of %s carries over', async (style) => {
   const { texts } = readFixture('vocabularies.json').styles[style];
   const { tokenizer } = await openModel(await quantized(piecesFolder(style)));

@@ -19,7 +19,10 @@ const TENSORS = {
 export const olmo3: Architecture = async (checkpoint) => {
   const model = new Transformer(checkpoint, { tensors: TENSORS, defaults: { epsilon: 1e-5 } });
   const { hidden, heads, keyHeads, headSize } = model.shape;
-  const localWindow = slidingWindow(model, checkpoint.pick(undefined, 4096));
+  // OLMo 2 is the same model without a window, and GGUF files give both its name.
+  const isOlmo2 = checkpoint.architecture === 'olmo2';
+  const localWindow = slidingWindow(model, isOlmo2 ? undefined : 4096);
+  const usualBase = isOlmo2 ? 10_000 : 500_000;
   const addToHidden = { input: 'update', output: 'hidden', add: true };
 
   function block(layer: Layer<keyof typeof TENSORS>): Operations {
@@ -42,9 +45,6 @@ export const olmo3: Architecture = async (checkpoint) => {
       layer.norm('afterFeedForwardNorm', addToHidden),
     ];
   }
-  const rope = {
-    headSize,
-    base: checkpoint.settings.positive(checkpoint.key('rope.freq_base', 'rope_theta'), 500_000),
-  };
-  return model.blueprint(block, { ropeTables: await globalAndLocalRopes(checkpoint, { global: rope, local: rope }) });
+  const ropeTables = await globalAndLocalRopes(checkpoint, { global: { headSize, base: usualBase } });
+  return model.blueprint(block, { ropeTables });
 };

@@ -6,7 +6,7 @@ import { FOLDER } from '../files/folder';
 import { readGguf } from '../files/gguf';
 import { readJson } from '../files/json';
 import { isText, type Settings } from '../files/settings';
-import { isGgufPath, parseReference } from '../hub/reference';
+import { parseReference } from '../hub/reference';
 import { resolveFiles } from '../resolve';
 import { draftHeadKind } from './kind';
 import { isSeparateHead } from './separate';
@@ -35,7 +35,7 @@ export async function isDraftHead(source: string, options: Options = {}): Promis
 
 /** The local path of a source, if it is a GGUF file that has a prediction head and no model. */
 export async function findSeparateHead(source: string, options: Options): Promise<string | undefined> {
-  if (!isText(source) || !isGgufPath(parseReference(source)?.file ?? source)) return undefined;
+  if (!isText(source) || !/\.gguf$/i.test(parseReference(source)?.file ?? source)) return undefined;
   const path = await resolveFiles(source, options);
   return isSeparateHead(await readGguf(path)) ? path : undefined;
 }

@@ -109,7 +109,7 @@ function ropeOf(
 ): { settings: Record<string, Buffer>; tensors: InputTensor[] } {
   if (ropeTables.length === 0) return { settings: {}, tensors: [] };
   const rope = ropeSection(config);
-  if (architecture !== 'llama') rope.allowOnly(ropeTypeKey(rope), 'default', 'linear');
+  rope.allowOnly(ropeTypeKey(rope), 'default', 'linear', ...(architecture === 'llama' ? ['llama3'] : []));
   const type = rope.text(ropeTypeKey(rope), 'default');
   const base = rope.positive('rope_theta', config.positive('rope_theta', 10_000));
   const [angles] = ropeTables;

@@ -56,12 +56,18 @@ export async function ropeFrequencies(
   return frequencies;
 }
 
-/** The ropes of a model that has one for the layers that see every position, and another for those with a window. */
+/**
+ * The ropes of a model that has one for the layers that see every position, and another for those with a window.
+ * Without `local`, that one is the global one with no scaling.
+ */
 export async function globalAndLocalRopes(
   checkpoint: Checkpoint,
-  { global, local }: { readonly global: RopeKind; readonly local: RopeKind },
+  { global, local: ownLocal }: { readonly global: RopeKind; readonly local?: RopeKind },
 ): Promise<[global: ScaledRope, local: ScaledRope]> {
   const { settings, architecture } = checkpoint;
+  const kinds = settings.section('rope_parameters');
+  const statedBase = settings.positive(checkpoint.key('rope.freq_base', 'rope_theta'), global.base);
+  const local = ownLocal ?? { ...global, base: kinds.positive('rope_theta', statedBase) };
   const localBase = settings.positive(checkpoint.key('rope.freq_base_swa', 'rope_local_base_freq'), local.base);
   rotatedSize(checkpoint, global.headSize);
   checkRotatedSize(checkpoint, local.headSize, local.headSize);
@@ -74,11 +80,12 @@ export async function globalAndLocalRopes(
   }
 
   // transformers 5 writes a section for each kind of layer. Earlier versions write rope_scaling, for the global rope.
-  const kinds = settings.section('rope_parameters');
-  kinds.allowOnly('rope_type');
+  // Some write a single section, which is enough only where the local rope follows from the global one.
+  if (ownLocal) kinds.allowOnly('rope_type');
   const { turningShare } = global;
   const usual = turningShare === undefined ? {} : { rope_type: 'proportional', partial_rotary_factor: turningShare };
-  const stated = kinds.has('full_attention') ? kinds.section('full_attention').values : usual;
+  const single = kinds.has('rope_type') ? kinds.values : usual;
+  const stated = kinds.has('full_attention') ? kinds.section('full_attention').values : single;
   const sections = [
     settings.with({ ...stated, ...settings.section('rope_scaling').values }),
     kinds.section('sliding_attention'),
@@ -86,7 +93,7 @@ export async function globalAndLocalRopes(
   for (const section of sections)
     if (section.get('rope_type') !== 'proportional') section.allowOnly('partial_rotary_factor', 1);
   return [
-    fromConfig(checkpoint, sections[0], settings.positive('rope_theta', global.base), global.headSize),
+    fromConfig(checkpoint, sections[0], statedBase, global.headSize),
     fromConfig(checkpoint, sections[1], localBase, local.headSize),
   ];
 }
