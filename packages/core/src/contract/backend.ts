@@ -19,8 +19,8 @@ export interface LoadOptions {
   /** Loads the model's multi-token prediction head, for `mtpDrafter`. A model without one is refused. Default: false. */
   mtp?: boolean;
   /**
-   * An EAGLE-3 or a DFlash head that was trained for this model, as a folder or `'hf:owner/repo'`. It becomes the model's
-   * prediction head, in place of `mtp`.
+   * An EAGLE-3 or a DFlash head that was trained for this model, as a folder or `'hf:owner/repo'`, or a GGUF file that
+   * has only the model's own head. It becomes the model's prediction head, in place of `mtp`.
    */
   draftHead?: string;
   /** A Jinja chat template to use in place of the model's. */
