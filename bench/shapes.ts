@@ -1,5 +1,6 @@
 // The shapes of the models that make-shapes.ts fills with random weights.
 import type { WeightFormat } from '@tokenstep/models';
+import { seededRandom } from '../packages/core/src/testing/random';
 
 /** By name, without a `.weight`. A vector is all ones, and a matrix is random. */
 export type Shapes = Record<string, number[]>;
@@ -15,6 +16,8 @@ export interface Design {
   readonly outside?: Shapes;
   /** Its matrices' format, if not Q4_K. */
   formatOf?(name: string): WeightFormat;
+  /** The values of a float32 tensor, where the usual ones would not do. They repeat to fill it. */
+  valuesOf?(name: string): Float32Array | undefined;
   layer(index: number): Shapes;
 }
 
@@ -126,6 +129,23 @@ export const EXPERTS: Design = {
     ...norms(2048, 'attn_norm', 'ffn_norm'),
     ...routed(2048, 768, 128),
   }),
+};
+
+/**
+ * The same in 21 layers, with routers that favour some experts. The layers add little to a token's own row, which
+ * random weights would otherwise drown, so that each token chooses its own experts.
+ */
+export const SKEWED_EXPERTS: Design = {
+  ...EXPERTS,
+  layers: 21,
+  formatOf: (name) => (name === 'token_embd' ? 'f16' : 'q4_k'),
+  valuesOf(name) {
+    if (name === 'attn_norm' || name === 'ffn_norm') return Float32Array.of(0.002);
+    if (name !== 'ffn_gate_inp') return undefined;
+    const random = seededRandom(1);
+    // An expert with a longer row is among the best more often.
+    return Float32Array.from({ length: 128 * 2048 }, (_, at) => (random(2001) / 1000 - 1) / (1 + (at >> 11) / 48));
+  },
 };
 
 /** Four layers like Llama 3.2 1B's. */

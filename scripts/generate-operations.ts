@@ -23,7 +23,7 @@ function typeOf(field: Field, key: string): string {
   if (field.type === 'choice') return capitalised(key);
   if (field.type === 'activation') return 'Activation';
   if (field.type === 'flag') return 'bool';
-  const type = { buffer: 'BufferId', weight: 'WeightId', float: 'float' }[field.type as string] ?? 'int';
+  const type = { buffer: 'BufferId', weight: 'WeightId', float: 'float', wideInteger: 'uint64_t' }[field.type as string] ?? 'int';
   return field.isOptional && field.fallback === undefined ? `std::optional<${type}>` : type;
 }
 
@@ -69,10 +69,11 @@ const structs = Object.entries(OPERATIONS).map(([name, { fields, derived = {}, k
 
 const names = Object.keys(OPERATIONS);
 const limits = Object.entries(KERNEL_LIMITS).map(([name, most]) => `Max${capitalised(name)} = ${most}`);
-const text = `// Written by \`npm run generate\` from packages/models/src/plan/operations.ts, which documents each field. Do not edit.
+const text = `// Written by \`npm run generate\` from packages/models/src/plan/operations/, which documents each field. Do not edit.
 // clang-format off
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <variant>
 #include <vector>

@@ -12,7 +12,7 @@ target_compile_features(tokenstep-recipe INTERFACE cxx_std_20)
 target_compile_options(tokenstep-recipe INTERFACE -ffp-contract=off -fno-fast-math -fno-math-errno -Wall -Wextra)
 
 # The host code that every backend's addon links.
-file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp cpp/binding/*.cpp cpp/system/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp cpp/binding/*.cpp cpp/offload/*.cpp cpp/system/*.cpp)
 add_library(tokenstep-native OBJECT ${sources})
 target_link_libraries(tokenstep-native PUBLIC tokenstep-recipe)
 target_include_directories(tokenstep-native SYSTEM PUBLIC ${NODE_API_HEADERS} ${NODE_ADDON_API})

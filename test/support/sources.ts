@@ -24,6 +24,8 @@ export const ARCHITECTURES = [
   'lfm2',
   'deepseek3',
   'nemotronhmoe',
+  'qwen4moe',
+  'bdh-summary',
 ];
 
 /** The tiny models that have no operation or kind of cache that those lack. Fewer tests run on them. */

@@ -133,7 +133,7 @@ struct Kernels {
   // One block.
   void (*hadamard)(const Hadamard& op, const float* input, const float* signs, float* output);
   void (*mix)(const Mix& op, const float* input, std::span<const float> weights, int width, float* output);
-  // Channels `first` to `end`. The inputs start `tapCount - 1` rows before the outputs.
+  // Channels `first` to `end`. The inputs start `(tapCount - 1) * dilation` rows before the outputs.
   void (*convolve)(const Convolve& op, const float* taps, const float* bias, const float* const* inputs,
                    std::span<float* const> outputs, int first, int end);
   void (*delta)(const Delta& op, const RecurrentHead& head, float rate, float bias);
@@ -149,6 +149,8 @@ struct Kernels {
   void (*packText)(const TextHead& head, const float* const* keys, const float* const* values);
   // `count` rows of that text.
   void (*attendText)(const TextHead& head, const float* const* queries, float* const* outputs, int count, float scale);
+  // An indexer's score. The key is padded with zeros to whole vectors.
+  float (*scoreBlock)(std::span<const float> query, const Half* key, int headSize);
 };
 
 extern const Kernels ScalarKernels, Avx2Kernels, Avx512BwKernels, NeonKernels;

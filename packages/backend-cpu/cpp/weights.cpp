@@ -38,12 +38,17 @@ int blocksInRow(const Weight& weight) { return weight.columns / weight.loaded->b
 size_t panelsInSlab(const Weight& weight) { return ceilDiv(weight.slabRows(), Lanes); }
 size_t panelBytes(const Weight& weight) { return blocksInRow(weight) * panelFormat(weight).blockBytes; }
 
+void pack(const Weight& weight, const uint8_t* bytes, int rows, std::byte* panel) {
+  panelFormat(weight).pack(bytes, rows, blocksInRow(weight), panel);
+}
+
 }  // namespace
 
-Weights::Weights(const Plan& plan) : plan_(plan) {
+Weights::Weights(const Plan& plan) : offloaded(plan, {panelBytes, pack}), plan_(plan) {
   size_t total = 0;
   for (const Weight& weight : plan.weights) {
     offsets_.push_back(total);
+    if (weight.isOffloaded()) continue;
     const size_t bytes = weight.isVector ? weight.columns * sizeof(float)
                                          : weight.rows / weight.slabRows() * panelsInSlab(weight) * panelBytes(weight);
     total += roundUp(bytes, CacheLine);
@@ -59,6 +64,7 @@ Weights::Weights(const Plan& plan) : plan_(plan) {
 
 uint64_t Weights::load(WeightId id, ThreadPool& pool) {
   const Weight& weight = plan_.weights[id];
+  if (weight.isOffloaded()) return offloaded.load(id);
   if (weight.isVector) {
     const WeightRows read = readRows(weight, 0, 1);
     weight.loaded->decode(read.bytes.data(), weight.columns, reinterpret_cast<float*>(start(id)));
@@ -72,7 +78,7 @@ uint64_t Weights::load(WeightId id, ThreadPool& pool) {
     checksum += read.checksum;
     for (int row = 0; row < rows; row += Lanes) {
       const uint8_t* bytes = &read.bytes[row * weight.loaded->rowBytes(weight.columns)];
-      panelFormat(weight).pack(bytes, rows - row, blocksInRow(weight), panel(id, slab, first + row));
+      pack(weight, bytes, rows - row, panel(id, slab, first + row));
     }
   });
   return checksum;
@@ -80,6 +86,7 @@ uint64_t Weights::load(WeightId id, ThreadPool& pool) {
 
 std::byte* Weights::panel(WeightId id, int slab, int row) const {
   const Weight& weight = plan_.weights[id];
+  if (weight.isOnDisk) return offloaded.experts.slab(id, slab) + row / Lanes * panelBytes(weight);
   return start(id) + (slab * panelsInSlab(weight) + row / Lanes) * panelBytes(weight);
 }
 

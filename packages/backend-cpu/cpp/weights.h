@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "offload/offloaded_weights.h"
 #include "plan.h"
 #include "system/memory.h"
 #include "system/thread_pool.h"
@@ -23,6 +24,9 @@ class Weights {
   std::byte* panel(WeightId id, int slab, int row) const;
 
   void decodeRow(WeightId id, int row, float* values) const;
+
+  // Those that are not in that block.
+  OffloadedWeights offloaded;
 
  private:
   std::byte* start(WeightId id) const { return memory_.data() + offsets_[id]; }

@@ -10,6 +10,7 @@ namespace tokenstep::cpu {
 void Workspace::begin(Batch& batch, std::span<Pages> pages, States& states) {
   quantized.resize(AllFormats::Count);
   deferred.clear();
+  this->batch = &batch;
   order_.assign(batch);
   rows = order_.rows;
   placePages(batch, pages);

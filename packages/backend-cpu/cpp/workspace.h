@@ -57,6 +57,7 @@ class Workspace {
     return rotations_[table].data() + row * 2 * plan_.ropeTables[table].size();
   }
 
+  Batch* batch = nullptr;
   std::vector<BatchRow> rows;
   // For each row, or null. It is empty if no row has one.
   std::vector<const Variant*> rowVariants;

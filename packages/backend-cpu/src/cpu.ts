@@ -1,10 +1,9 @@
 import { TokenstepError, type Backend } from '@tokenstep/core';
 import { checkInteger, checkOptionNames, createCacheBudget } from '@tokenstep/core/authoring';
-import { loadModel } from '@tokenstep/native';
+import { hostMemory, loadModel } from '@tokenstep/native';
 import { name, version } from '../package.json';
 import { loadAddon } from './addon';
 import type { Isa } from './isa';
-import { hostMemory } from './memory';
 import { defaultThreads, MAX_THREADS } from './threads';
 
 /** How to run on the CPU. Neither option changes any result. */

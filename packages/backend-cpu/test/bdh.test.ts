@@ -2,7 +2,9 @@ import { cpu } from '@tokenstep/backend-cpu';
 import { generate, stream } from '@tokenstep/core';
 import { createSampler } from '@tokenstep/sampler';
 import { describe, expect, test } from 'vitest';
-import { fixture } from '../../../test/support/sources';
+import { allLogits, bitsOf } from '../../../test/support/logits';
+import { editedFolder } from '../../../test/support/scratch';
+import { fixture, readFixture } from '../../../test/support/sources';
 
 describe.each(['bdh', 'bdh-decay'])('%s', (name) => {
   const load = () => cpu({ threads: 1 }).load(fixture(`tiny/${name}`), { scheduler: { checkpointBytes: 300_000 } });
@@ -35,4 +37,27 @@ describe.each(['bdh', 'bdh-decay'])('%s', (name) => {
     const afresh = await generate(model, { prompt: visible, maxTokens: 1, logprobs: 0 });
     expect(afresh.logprobs).toEqual(logprobs?.slice(-1));
   });
+});
+
+test("a summary memory's trigger counts wherever a step, a partial commit, a rewind or a fork cuts it", async () => {
+  const { tokens, variants } = readFixture('tiny/bdh-summary.expected.json');
+  const folder = editedFolder('bdh-summary', { 'config.json': variants['a trigger of tokens'].config });
+  await using model = await cpu().load(folder);
+  const text = tokens.slice(0, 50);
+  const expected = bitsOf((await allLogits(model, text))[49]);
+  // The trigger is at positions 40 to 42, and the memory changes after 44.
+  for (let cut = 38; cut <= 46; cut++) {
+    using sequence = model.createSequence({ sharePrefix: false });
+    await sequence.step(text.slice(0, 36));
+    sequence.commit();
+    await sequence.step([...text.slice(36, cut), 1, 2]);
+    sequence.commit(cut - 36);
+    using fork = sequence.fork();
+    await fork.step(text.slice(cut));
+    expect(bitsOf(fork.logits())).toEqual(expected);
+    fork.commit();
+    fork.rewind(cut - 1);
+    await fork.step(text.slice(cut - 1));
+    expect(bitsOf(fork.logits())).toEqual(expected);
+  }
 });

@@ -20,7 +20,7 @@ async function worstError(model: Model, states: number[][]) {
   return Math.max(...errors);
 }
 
-const families = ARCHITECTURES.filter((name) => name !== 'bdh');
+const families = ARCHITECTURES.filter((name) => !name.startsWith('bdh'));
 const sources = [...families, ...families.map((name) => `${name}.gguf`), 'qwen35-rotated.gguf'];
 
 test.each(sources)("the hidden states of %s are transformers'", async (name) => {

@@ -53,7 +53,8 @@ describe('a head in a GGUF file of its own', () => {
   });
 });
 
-test.each(['qwen35', 'qwen35moe'].flatMap((name) => [name, `${name}.gguf`, `${name}-rotated.gguf`]))(
+const withRotated = ['qwen35', 'qwen35moe'].flatMap((name) => [name, `${name}.gguf`, `${name}-rotated.gguf`]);
+test.each([...withRotated, 'qwen4moe', 'qwen4moe.gguf'])(
   'the head of %s drafts as PyTorch does, after partial commits, rewinds and prefix reuse',
   async (name) => {
     const { tokens, drafts } = readFixture(`tiny/${name.replace(/(-rotated)?\.gguf/, '')}.expected.json`);
@@ -77,7 +78,7 @@ test.each(['qwen35', 'qwen35moe'].flatMap((name) => [name, `${name}.gguf`, `${na
   },
 );
 
-describe.each(['qwen35', 'qwen35moe-rotated.gguf'])('%s with its head', (name) => {
+describe.each(['qwen35', 'qwen35moe-rotated.gguf', 'qwen4moe.gguf'])('%s with its head', (name) => {
   for (const check of conformanceSuite(() => load(name), 1)) test(check.name, check.run);
 });
 

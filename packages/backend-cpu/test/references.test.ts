@@ -15,7 +15,7 @@ import {
 } from '../../../test/support/sources';
 
 describe('tiny models', () => {
-  const layouts = ['gemma3-vision', 'bdh-decay', 'bdh-decay.gguf', 'qwen35-rotated.gguf', 'qwen35moe-rotated.gguf'];
+  const layouts = ['gemma3-vision', 'qwen4', 'bdh-decay', 'bdh-decay.gguf', 'qwen35-rotated.gguf', 'qwen35moe-rotated.gguf'];
   test.each([...[...ARCHITECTURES, ...RELATED_ARCHITECTURES].flatMap((name) => [name, `${name}.gguf`]), ...layouts])(
     '%s matches PyTorch',
     async (name) => {
@@ -43,6 +43,8 @@ describe('tiny models', () => {
     'gptoss',
     'olmo3',
     'deepseek3',
+    'qwen4moe',
+    'bdh-summary',
   ].flatMap((name) =>
     Object.keys(readFixture(`tiny/${name}.expected.json`).variants).map((variant) => [name, variant]),
   );

@@ -3,7 +3,7 @@ import { cpu } from '@tokenstep/backend-cpu';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { needsRealModels } from '../../../test/support/real';
 import { fixture, SMOLLM2 } from '../../../test/support/sources';
-import { hostMemory } from '../src/memory';
+import { hostMemory } from '../../native/src/host-memory';
 
 const GIB = 2 ** 30;
 afterEach(() => void vi.restoreAllMocks());

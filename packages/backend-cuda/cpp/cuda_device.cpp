@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "expert_copies.h"
 #include "operations/operations.h"
 #include "row_copies.h"
 
@@ -44,7 +45,9 @@ class CudaProgram : public Program {
         states_(gpu.stream, plan.stateFloats * sizeof(float)),
         workspace_(plan, gpu.stream),
         transfers_(plan, gpu.stream),
-        rowCopies_(gpu.stream, workspace_, transfers_.order()) {
+        rowCopies_(gpu.stream, workspace_, transfers_.order()),
+        hostRows_(plan, weights_.offloaded.lookups, gpu.stream),
+        expertCopies_(gpu.stream, workspace_, weights_) {
     pages_.reserve(plan.pageGroups.size());
     for (int group = 0; group < int(plan.pageGroups.size()); group++)
       pages_.emplace_back(gpu.stream, layouts_.emplace_back(plan, group).bytes);
@@ -121,9 +124,10 @@ class CudaProgram : public Program {
   void evaluate(Batch& batch) try {
     const BatchShape shape = transfers_.send(batch, pages_, states_);
     rowCopies_.begin(batch);
+    hostRows_.send(batch, transfers_.order().rows);
     for (const Chunk& chunk : batch.chunks) copyPages(chunk);
     // A shape says nothing of snapshots, so a batch that has any shares no graph.
-    const bool suitsGraph = shape.rows <= MostGraphRows && batch.snapshotPoints().empty();
+    const bool suitsGraph = shape.rows <= MostGraphRows && batch.snapshotPoints().empty() && weights_.offloaded.experts.matmuls().empty();
     for (int step = 0; step < batch.steps; step++) {
       if (!batch.work.operationMs.empty()) {
         launchTimed(batch, shape);
@@ -157,7 +161,7 @@ class CudaProgram : public Program {
     const std::vector<Fused> schedule = cuts.empty() ? schedules_.at(&entry) : fuse(plan_, entry, cuts);
     const size_t outputRowsStart = batch.outputRowsStart();
     Context context{plan_,      gpu_.stream, gpu_.multiprocessors, weights_, layouts_,
-                    workspace_, shape,       unsigned(shape.rows), variants};
+                    workspace_, hostRows_, shape,       unsigned(shape.rows), variants};
     gpu_.stream.separate();  // the step before may be rewriting the rows
     rowCopies_.queueSnapshots(batch, 0);
     prepareRotations(context);
@@ -165,6 +169,8 @@ class CudaProgram : public Program {
       const Operation& operation = entry.operations[fused.index];
       if (const auto* attention = std::get_if<Attention>(&operation)) storeKeysAndValues(context, *attention, fused);
       if (fused.index >= outputRowsStart) context.rows = shape.outputRows;
+      if (const auto* matmul = std::get_if<Matmul>(&operation); matmul && context.rows > 0)
+        expertCopies_.queue(*matmul, int(context.rows), batch.work);
       if (context.rows > 0) std::visit([&](const auto& op) { execute(context, op, fused); }, operation);
       if (context.rows > 0 && entry.isMain) steer(context, fused.index + 1);
       rowCopies_.queueSnapshots(batch, fused.index + 1);
@@ -225,6 +231,8 @@ class CudaProgram : public Program {
   Workspace workspace_;
   Transfers transfers_;
   RowCopies rowCopies_;
+  HostRows hostRows_;
+  ExpertCopies expertCopies_;
   std::map<const Entry*, std::vector<Fused>> schedules_;
   std::map<int, Variant> variants_;
   std::map<BatchShape, Graph> graphs_;
@@ -242,7 +250,7 @@ class CudaDevice : public Device {
   }
 
   std::optional<size_t> freeBytes() override {
-    if (!gpu_) return {};
+    if (!gpu_) gpu_.emplace(index_);
     size_t free, capacity;
     check(cudaMemGetInfo(&free, &capacity));
     return free;

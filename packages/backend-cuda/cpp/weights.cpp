@@ -1,6 +1,7 @@
 #include "weights.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "error.h"
 #include "panels.h"
@@ -38,8 +39,16 @@ size_t panelBytes(const Weight& weight) {
   return size_t(ceilDiv(weight.columns, PieceInputs)) * PieceBytes[weight.loaded->id];
 }
 
+void packRows(const Weight& weight, const uint8_t* bytes, int rows, std::byte* panel) {
+  Packers[weight.loaded->id](bytes, rows, weight.columns / weight.loaded->blockInputs, panel);
+}
+
 size_t slabBytes(const Weight& weight) {
   return weight.isVector ? weight.columns * sizeof(float) : ceilDiv(weight.slabRows(), PanelRows) * panelBytes(weight);
+}
+
+size_t deviceBytes(const Weight& weight) {
+  return roundUp(weight.rows / weight.slabRows() * slabBytes(weight), size_t(256));
 }
 
 // A weight in the runs of rows that are read at once. None crosses the edge of a slab.
@@ -63,19 +72,23 @@ uint64_t stage(const Weight& weight, int firstRow, int rows, std::byte* to) {
     return read.checksum;
   }
   for (int row = 0; row < rows; row += PanelRows, to += panelBytes(weight)) {
-    Packers[weight.loaded->id](&read.bytes[row * weight.loaded->rowBytes(weight.columns)], rows - row,
-                               weight.columns / weight.loaded->blockInputs, to);
+    packRows(weight, &read.bytes[row * weight.loaded->rowBytes(weight.columns)], rows - row, to);
   }
   return read.checksum;
 }
 
 }  // namespace
 
-Weights::Weights(const Plan& plan) : plan_(plan) {
+Weights::Weights(const Plan& plan) : offloaded(plan, {panelBytes, packRows}), plan_(plan) {
   size_t total = 0, free, capacity;
   for (const Weight& weight : plan.weights) {
     offsets_.push_back(total);
-    total += roundUp(weight.rows / weight.slabRows() * slabBytes(weight), size_t(256));
+    if (!weight.isOffloaded()) total += deviceBytes(weight);
+  }
+  spareOffset_ = total;
+  for (const auto& [op, ids] : offloaded.experts.matmuls()) {
+    size_t end = spareOffset_;
+    for (WeightId id : ids) total = std::max(total, end += deviceBytes(plan.weights[id]));
   }
   check(cudaMemGetInfo(&free, &capacity));
   if (total > free) {
@@ -86,8 +99,19 @@ Weights::Weights(const Plan& plan) : plan_(plan) {
   memory_ = DeviceMemory(total);
 }
 
+void Weights::borrowRoom(std::span<const WeightId> ids) {
+  size_t next = spareOffset_;
+  for (WeightId id : ids) offsets_[id] = std::exchange(next, next + deviceBytes(plan_.weights[id]));
+}
+
+std::span<std::byte> Weights::slab(WeightId id, int slab) const {
+  const size_t bytes = slabBytes(plan_.weights[id]);
+  return {memory_.at(offsets_[id] + slab * bytes), bytes};
+}
+
 uint64_t Weights::load(WeightId id, ThreadPool& pool, Stream& stream) {
   const Weight& weight = plan_.weights[id];
+  if (weight.isOffloaded()) return offloaded.load(id);
   const Reads reads{weight};
   const int perCopy = int(std::max<size_t>(1, (32 << 20) / reads.offset(1)));
   std::atomic<uint64_t> checksum = 0;
@@ -102,7 +126,7 @@ uint64_t Weights::load(WeightId id, ThreadPool& pool, Stream& stream) {
     stream.copy(memory_.at(offsets_[id] + start), staging_.at(), bytes, cudaMemcpyHostToDevice);
     stream.wait();
   }
-  if (size_t(id) + 1 == plan_.weights.size()) staging_ = {};
+  if (std::all_of(plan_.weights.begin() + id + 1, plan_.weights.end(), std::mem_fn(&Weight::isOffloaded))) staging_ = {};
   return checksum;
 }
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "offload/offloaded_weights.h"
 #include "plan.h"
 #include "system/device_memory.h"
 #include "system/stream.h"
@@ -20,9 +21,18 @@ class Weights {
   const std::byte* matrix(WeightId id) const { return memory_.at(offsets_[id]); }
   const float* vector(std::optional<WeightId> id) const { return id ? memory_.at<float>(offsets_[*id]) : nullptr; }
 
+  // Gives the offloaded matrices of a matmul places on the device, which last until the next call. They are laid out as if
+  // they were whole.
+  void borrowRoom(std::span<const WeightId> ids);
+  std::span<std::byte> slab(WeightId id, int slab) const;
+
+  // Those that are not in that block.
+  OffloadedWeights offloaded;
+
  private:
   const Plan& plan_;
   std::vector<size_t> offsets_;
+  size_t spareOffset_;  // of the room that is borrowed
   DeviceMemory memory_;
   PinnedMemory staging_;  // until the last weight is loaded
 };

@@ -1,6 +1,7 @@
 import type { Backend } from '@tokenstep/core';
 import { createCacheBudget } from '@tokenstep/core/authoring';
-import { loadModel } from '@tokenstep/native';
+import { weightBytes, type Weight } from '@tokenstep/models';
+import { callAddon, loadModel, type Room } from '@tokenstep/native';
 import { name, version } from '../package.json';
 import { loadAddon } from './addon';
 import type { CudaDevice } from './device';
@@ -23,7 +24,14 @@ export function cuda(options: CudaOptions = {}): CudaBackend {
   const device = devices[options.device ?? 0];
   const native = selfChecking(loadAddon().createDevice(device.index), device.name);
   const totalBytes = device.memoryBytes;
-  const budget = createCacheBudget(async () => ({ freeBytes: (await native.freeBytes()) ?? totalBytes, totalBytes }));
-  const backend = { device: native, budget, release: `${name}@${version}` };
+  const freeBytes = async (): Promise<number> => (await callAddon(() => native.freeBytes())) ?? totalBytes;
+  const budget = createCacheBudget(async () => ({ freeBytes: await freeBytes(), totalBytes }));
+  const deviceRoom = async (): Promise<Room['device']> => ({ bytes: await freeBytes(), sizeOf });
+  const backend = { device: native, budget, deviceRoom, release: `${name}@${version}` };
   return { name: 'cuda', device, load: (source, how) => loadModel(backend, source, how) };
+}
+
+/** On a GPU, the rows of a matrix are padded to whole pieces of 256 inputs. */
+function sizeOf(weight: Weight): number {
+  return weightBytes(weight.kind === 'matrix' ? { ...weight, columns: Math.ceil(weight.columns / 256) * 256 } : weight);
 }

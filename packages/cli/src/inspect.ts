@@ -32,7 +32,7 @@ async function inspect(source: string, { quantize, template, json }: InspectFlag
     ...info,
     hiddenSize: plan.buffers[operations.find((step) => step.op === 'embed')?.output ?? ''],
     attentionLayers: count('attention', 'bidirectional'),
-    recurrentLayers: count('delta', 'hebbian'),
+    recurrentLayers: count('delta', 'hebbian', 'mamba'),
     formats: formatsOf(plan),
     cacheBytesPerToken: sum(cacheGroups.map(bytesPerToken)),
     windows: cacheGroups.flatMap((group) =>
@@ -46,7 +46,7 @@ async function inspect(source: string, { quantize, template, json }: InspectFlag
     return;
   }
 
-  const { contextLength } = info;
+  const { contextLength, leastWeightBytes = info.weightBytes } = info;
   const { attentionLayers, recurrentLayers, cacheBytesPerToken, formats } = report;
   const quoted = (tokens: readonly number[]): string =>
     tokens.map((token) => JSON.stringify(tokenizer.decode([token]))).join(', ');
@@ -76,6 +76,9 @@ async function inspect(source: string, { quantize, template, json }: InspectFlag
       .map(([format, bytes]) => `${format.toUpperCase()} ${formatBytes(bytes)}`)
       .join(', '),
     weights: formatBytes(info.weightBytes),
+    ...(leastWeightBytes < info.weightBytes && {
+      'at the least': `${formatBytes(leastWeightBytes)} of them in memory, and the rest read from disk`,
+    }),
     cache: cacheBytesPerToken > 0 ? `${formatBytes(cacheBytesPerToken)} for each token${sliding.join('')}` : 'none',
     ...(report.stateBytes > 0 && { state: `${formatBytes(report.stateBytes)} for each sequence and each checkpoint` }),
     memory: lengths.map(memoryAt).join(', '),

@@ -8,6 +8,7 @@ import { ProgressBar } from './progress';
 export interface ModelFlags extends BackendFlags {
   quantize?: LoadOptions['quantize'];
   contextLength?: number;
+  weightMib?: number;
   lora?: Lora[];
 }
 
@@ -16,6 +17,7 @@ export function modelCommand(name: string): Command {
   const command = new Command(name)
     .argument(...MODEL_ARGUMENT)
     .option('--context-length <n>', "the most tokens in a sequence (default: the model's own)", integer(1))
+    .option('--weight-mib <n>', 'the most memory for weights, past which experts stay on disk (default: what is free)', integer(1))
     .addOption(formatOption('--quantize <format>', 'convert the weights as they load'))
     .option('--lora <adapter[@scale]>', 'a PEFT folder, a GGUF adapter or hf:owner/repo; may be repeated', loraList);
   for (const option of backendOptions()) command.addOption(option);
@@ -46,12 +48,13 @@ export class Loader implements AsyncDisposable {
     const bar = new ProgressBar(process.stderr);
     // A draft model, or any other after the first, keeps its own context and template, and takes no adapter.
     const isFirst = this.models.length === 0;
-    const { contextLength, lora } = isFirst ? this.flags : ({} as Partial<ModelFlags>);
+    const { contextLength, weightMib, lora } = isFirst ? this.flags : ({} as Partial<ModelFlags>);
     try {
       const model = await this.backend.load(source, {
         ...this.shared,
         ...options,
         contextLength,
+        weightBudget: weightMib && weightMib * 2 ** 20,
         chatTemplate: isFirst ? this.shared.chatTemplate : undefined,
         quantize: this.flags.quantize,
         onProgress: (progress) => bar.show(progress),

@@ -29,7 +29,7 @@ export function serveCommand(): Command {
     .description("serve models through OpenAI's and Anthropic's routes")
     .argument(
       '[others...]',
-      'more models; --context-length, --lora, --variant, --chat-template and --draft are for the first',
+      'more models; --context-length, --weight-mib, --lora, --variant, --chat-template and --draft are for the first',
     )
     .option('--port <n>', 'default: 8080; 0 takes any that is free', integer(0))
     .option('--host <address>', 'default: 127.0.0.1, which only this machine can reach')

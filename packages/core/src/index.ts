@@ -22,7 +22,7 @@ export { createReplyParser, type ReplyOptions, type ReplyParser } from './chat/p
 export { detectReplyFormat } from './chat/prompt/detect-format';
 export type { Backend, LoadOptions, LoadProgress } from './contract/backend';
 export type { ChatOptions, FunctionTool, Message, Tool, ToolCall } from './contract/chat';
-export type { BatchReport, Counters, Durations, OperationTime, Transfers } from './contract/counters';
+export type { BatchReport, Counters, Durations, OperationTime, Transfers, WeightReads } from './contract/counters';
 export type { Drafter, DraftRequest, DraftSetup } from './contract/drafter';
 export type { DraftHeadInfo, Model, ModelInfo, RecommendedSampling } from './contract/model';
 export type { Phase, PhaseRecorder } from './contract/phases';

@@ -36,6 +36,7 @@ export type { WrittenOperation } from './plan/hidden-states';
 export { buffersOf } from './plan/operation-fields';
 export type {
   Activation,
+  Affinity,
   Attention,
   Bidirectional,
   Concat,
@@ -46,18 +47,24 @@ export type {
   Gate,
   Hadamard,
   Hebbian,
+  Indexer,
   Mamba,
   Matmul,
   Mix,
   Narrow,
+  Ngram,
   Norm,
   Operation,
+  Phrase,
   Product,
   Rope,
   Route,
   Scale,
+  Spread,
+  Summary,
 } from './plan/operations';
 export type { Entry, EntryDraft, Plan, PlanDraft, Snapshot } from './plan/plan';
+export { offloadable, type Offloadable } from './plan/offloadable';
 export { vectorOf, weightBytes, type Weight, type WeightSource } from './plan/weights';
 export type { PredictionHead } from './plan/prediction-head';
 export { resolveModel, type ResolveOptions } from './resolve';

@@ -29,16 +29,20 @@ export { isIndex, isText, type Settings } from './files/settings';
 
 // The frame of a model, and the parts of a layer.
 export { attention, type AttentionOptions } from './architectures/parts/attention';
-export { deltaNet } from './architectures/parts/delta-net';
+export { deltaNet, type DeltaNetOptions } from './architectures/parts/delta-net';
 export { chosenExperts, experts, sharedExpert, type ExpertOptions } from './architectures/parts/experts';
 export { feedForward, type FeedForwardOptions } from './architectures/parts/feed-forward';
+export { indexer } from './architectures/parts/indexer';
 export { latentAttention } from './architectures/parts/latent-attention';
 export type { Layer, NormOptions, Shape } from './architectures/parts/layer';
 export { countedHeadLayers, LayerStack, type Family } from './architectures/parts/layer-stack';
 export { mamba } from './architectures/parts/mamba';
+export { ngramEmbedding } from './architectures/parts/ngram-embedding';
 export { repeatLayer } from './architectures/parts/repeat-layer';
 export { expertCount, router, sigmoidRouting, type Routing, type RoutingDefaults } from './architectures/parts/router';
 export { isSlidingLayer, slidingWindow } from './architectures/parts/sliding-window';
+export { Streams } from './architectures/parts/streams';
+export { summaryMemory } from './architectures/parts/summary-memory';
 export { tokenTypes } from './architectures/parts/token-types';
 export { outputMatrix, Transformer, withRopeScales, type Surroundings } from './architectures/parts/transformer';
 

@@ -1,5 +1,5 @@
 import type { LoadOptions, ModelInfo, Tokenizer } from '@tokenstep/core';
-import { checkChoice, checkInteger, checkOptionNames, invalidArgument, LOAD_OPTIONS } from '@tokenstep/core/authoring';
+import { checkChoice, checkInteger, checkNumber, checkOptionNames, invalidArgument, LOAD_OPTIONS } from '@tokenstep/core/authoring';
 import type { Blueprint } from './architectures/blueprint';
 import { findDraftHead, findSeparateHead, type FoundHead } from './draft-heads/find';
 import { readDraftHead } from './draft-heads/read';
@@ -10,13 +10,15 @@ import { fingerprintOf } from './fingerprint/fingerprint';
 import { formerFingerprintsOf } from './fingerprint/former-fingerprints';
 import { buildPlan } from './plan/build-plan';
 import { hiddenSizes } from './plan/hidden-states';
+import { offloadable } from './plan/offloadable';
 import { buffersOf } from './plan/operation-fields';
 import { stepBytes, type Plan } from './plan/plan';
 import { weightBytes } from './plan/weights';
 import { resolveModel } from './resolve';
 import { readRetrieval } from './retrieval/read-retrieval';
 import { readSampling } from './sampling';
-import { readSupported, readTokenizer } from './support';
+import { readSupported } from './support';
+import { readTokenizer } from './tokenizer/read-tokenizer';
 import { createTokenizer } from './tokenizer/tokenizer';
 import { variantReader, type VariantReader } from './variants/read-variant';
 import { baseModelOf } from './variants/targets';
@@ -42,15 +44,18 @@ export interface OpenedModel {
    * opened. A backend calls it once it has read the weights, which might otherwise come from two models.
    */
   checkUnchanged(): Promise<void>;
+  /** What one of the model's files was when it was opened. It differs once the file is replaced or rewritten. @internal */
+  stampOf(path: string): string | undefined;
 }
 
 /** Reads everything of a model but its weights. */
 export async function openModel(source: string, options: LoadOptions = {}): Promise<OpenedModel> {
   checkOptionNames('load', options, LOAD_OPTIONS);
-  const { quantize, chatTemplate, mtp, draftHead, signal, onProgress } = options;
+  const { quantize, chatTemplate, mtp, draftHead, weightBudget, signal, onProgress } = options;
   if (mtp !== undefined && typeof mtp !== 'boolean') throw invalidArgument('mtp', 'true or false', mtp);
   if (draftHead !== undefined && (mtp || !isText(draftHead) || draftHead === ''))
     throw invalidArgument('draftHead', 'a folder, a GGUF file or hf:owner/repo, and given without mtp', draftHead);
+  if (weightBudget !== undefined && weightBudget !== Infinity) checkNumber('weightBudget', weightBudget, 1);
   if (quantize !== undefined) checkChoice('quantize', quantize, ['q8_0', 'q4_0']);
   if (chatTemplate !== undefined && !(isText(chatTemplate) && chatTemplate.trim() !== ''))
     throw invalidArgument('chatTemplate', 'the text of a Jinja template, which is not empty', chatTemplate);
@@ -124,6 +129,7 @@ async function readModel(
       formerFingerprintsOf({ blueprint, plan, tokenizer: definition, checksums }, checkpoint.architecture),
     readVariant: variantReader(baseModelOf(checkpoint, plan)),
     checkUnchanged: () => stamps.checkUnchanged(),
+    stampOf: (file) => stamps.get(file),
   };
 }
 
@@ -135,10 +141,12 @@ function longestText({ entries, textRows }: Plan, head: Blueprint['head']): numb
   throw invalidArgument('architecture', expected, 'bidirectional');
 }
 
-function measure(plan: Plan): Pick<ModelInfo, 'parameters' | 'weightBytes' | 'stepBytes'> {
+function measure(plan: Plan): Pick<ModelInfo, 'parameters' | 'weightBytes' | 'leastWeightBytes' | 'stepBytes'> {
+  const { denseBytes, layerBytes } = offloadable(plan);
   return {
     parameters: plan.weights.reduce((total, { rows, columns, contents }) => total + (contents ? 0 : rows * columns), 0),
     weightBytes: plan.weights.reduce((total, weight) => total + weightBytes(weight), 0),
+    leastWeightBytes: denseBytes + layerBytes,
     stepBytes: stepBytes(plan),
   };
 }

@@ -1,16 +1,9 @@
 // Finds out whether a model can run, and if not, lists in one error all that it needs and we lack.
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { drawBlueprint } from './architectures';
 import type { ArchitectureOptions, Blueprint } from './architectures/blueprint';
 import type { Checkpoint } from './files/checkpoint';
-import { FOLDER } from './files/folder';
 import { Refusals } from './files/refusals';
-import { tokenizerOfBytes } from './tokenizer/bytes';
-import type { TokenizerDefinition } from './tokenizer/definition';
-import { tokenizerFromFolder } from './tokenizer/from-folder';
-import { tokenizerFromGguf } from './tokenizer/from-gguf';
-import { wordTokenizerFromGguf } from './tokenizer/gguf-words';
+import { readTokenizer } from './tokenizer/read-tokenizer';
 import { createTokenizer } from './tokenizer/tokenizer';
 
 /** Reads a model's headers, and adds what they refuse to `refusals`. */
@@ -39,19 +32,6 @@ export async function checkBeforeDownload(model: string, read: CheckpointReader)
   if (checkpoint)
     await addOtherRefusals(checkpoint, await refusals.attempt(() => drawBlueprint(checkpoint, {})), refusals);
   refusals.throwIfRefused();
-}
-
-export async function readTokenizer(
-  { kind, path, settings }: Checkpoint,
-  { byteLevel, head = 'tokens' }: Pick<Blueprint, 'byteLevel' | 'head'>,
-  vocabSize: number,
-): Promise<TokenizerDefinition> {
-  const hasOwn = kind === 'gguf' ? settings.has('tokenizer.ggml.model') : existsSync(join(path, FOLDER.tokenizer));
-  if (byteLevel && !hasOwn && vocabSize >= 256) return tokenizerOfBytes(path);
-  // WordPiece and Unigram cannot spell every text, so they suit only a model that writes none.
-  const allowsWords = head !== 'tokens';
-  if (kind === 'folder') return tokenizerFromFolder(path, settings, allowsWords);
-  return (allowsWords ? wordTokenizerFromGguf(settings) : undefined) ?? tokenizerFromGguf(settings);
 }
 
 /** Those of the tokenizer, and of the tensors that an architecture did not get to. */

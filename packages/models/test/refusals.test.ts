@@ -51,6 +51,8 @@ test.each([
   ['deepseek3', { quantization_config: { quant_method: 'awq' } }, 'quant_method = "awq"'],
   ['nemotronhmoe', { mlp_hidden_act: 'gelu' }, 'mlp_hidden_act = "gelu"'],
   ['nemotronhmoe', { sliding_window: 16 }, 'sliding_window = 16'],
+  ['qwen4moe', { indexer_kv_heads: 2 }, 'indexer_kv_heads = 2'],
+  ['qwen4moe', { output_gate_type: 'tanh' }, 'output_gate_type = "tanh"'],
   ['ministral3', { text_config: { model_type: 'mistral4' } }, "'mistral4' inside 'mistral3'"],
 ])('%s with %j is refused by name', async (name, config, message) => {
   await expectError(openModel(editedFolder(name, { 'config.json': config })), 'UNSUPPORTED_MODEL', message);

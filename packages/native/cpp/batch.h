@@ -71,12 +71,18 @@ struct Snapshot {
 struct Chunk {
   std::vector<int32_t> tokens;
   int position;
+  std::vector<int32_t> earlierTokens;  // as many as the entry looks back, or all that there are
   std::optional<int> variant;
   std::vector<std::vector<float>> inputs;  // for each of the entry's inputs, the rows end to end
   std::vector<PageList> pages;             // one for each page group, if the entry uses the cache
   std::optional<ChunkState> state;         // if the plan has states and the entry uses the cache
   std::vector<RowOutput> outputs;          // for the last rows
   std::vector<Snapshot> snapshots;
+};
+
+// It mirrors WeightReads in @tokenstep/core.
+struct WeightReads {
+  double hits = 0, misses = 0, bytes = 0, waitMs = 0;
 };
 
 // It mirrors DeviceWork in @tokenstep/core. A program adds to it.
@@ -86,6 +92,7 @@ struct Work {
   };
   int hostSyncs = 0;
   Transfers toDevice, fromDevice;
+  WeightReads weightReads;
   // Empty, unless they are wanted: one time for each operation, and one for the scans.
   std::vector<double> operationMs;
 };

@@ -1,7 +1,8 @@
-// Written by `npm run generate` from packages/models/src/plan/operations.ts, which documents each field. Do not edit.
+// Written by `npm run generate` from packages/models/src/plan/operations/, which documents each field. Do not edit.
 // clang-format off
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -11,7 +12,7 @@
 
 namespace tokenstep {
 
-constexpr int MaxHeadSize = 576, MaxKeySize = 256, MaxTaps = 8, MaxChoices = 64, MaxExperts = 4096, MaxHadamardSize = 8192, MaxTextRows = 8192;
+constexpr int MaxHeadSize = 576, MaxKeySize = 256, MaxTaps = 8, MaxChoices = 64, MaxExperts = 4096, MaxHadamardSize = 8192, MaxTextRows = 8192, MaxBlocks = 2048, MaxSummarySize = 4096, MaxLookBack = 1024;
 
 struct Embed {
   WeightId table{};
@@ -27,6 +28,34 @@ struct Embed {
     source.number("scale", scale);
     source.buffer("output", output);
     source.flag("add", add);
+  }
+};
+
+struct Ngram {
+  std::vector<WeightId> tables{};
+  std::vector<uint64_t> multipliers{};
+  std::vector<int> sizes{};
+  std::vector<int> offsets{};
+  int boundary{};
+  BufferId output{};
+
+  void read(const auto& source) {
+    source.weight("tables", tables);
+    source.wideInteger("multipliers", multipliers);
+    source.integer("sizes", sizes);
+    source.integer("offsets", offsets);
+    source.integer("boundary", boundary);
+    source.buffer("output", output);
+  }
+};
+
+struct Phrase {
+  std::vector<int> tokens{};
+  BufferId output{};
+
+  void read(const auto& source) {
+    source.integer("tokens", tokens);
+    source.buffer("output", output);
   }
 };
 
@@ -50,109 +79,6 @@ struct Norm {
     source.number("epsilon", epsilon);
     source.flag("add", add);
     source.integer("size", size);
-  }
-};
-
-struct Product {
-  WeightId weight{};
-  std::optional<WeightId> bias{};
-  std::optional<WeightId> gate{};
-  std::optional<WeightId> scales{};
-  std::optional<WeightId> gateScales{};
-  Activation activation{};
-  BufferId output{};
-  bool add{};
-
-  void read(const auto& source) {
-    source.weight("weight", weight);
-    source.weight("bias", bias);
-    source.weight("gate", gate);
-    source.weight("scales", scales);
-    source.weight("gateScales", gateScales);
-    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid", "geluErf", "tanh", "quickGelu", "reluSquared"});
-    source.buffer("output", output);
-    source.flag("add", add);
-  }
-};
-
-struct Matmul {
-  BufferId input{};
-  std::vector<Product> products{};
-  int slabs{1};
-  std::optional<BufferId> choices{};
-  int segments{};
-  bool sharesInput{};
-
-  void read(const auto& source) {
-    source.buffer("input", input);
-    source.record("products", products);
-    source.integer("slabs", slabs);
-    source.buffer("choices", choices);
-    source.integer("segments", segments);
-    source.flag("sharesInput", sharesInput);
-  }
-};
-
-struct Rope {
-  BufferId buffer{};
-  int table{};
-  int headSize{};
-  enum class Pairs { Halves, Adjacent };
-  Pairs pairs{};
-  float scale{1};
-
-  void read(const auto& source) {
-    source.buffer("buffer", buffer);
-    source.ropeTable("table", table);
-    source.integer("headSize", headSize);
-    source.choice("pairs", pairs, {"halves", "adjacent"});
-    source.number("scale", scale);
-  }
-};
-
-struct Attention {
-  BufferId query{};
-  std::optional<BufferId> key{};
-  std::optional<BufferId> value{};
-  std::optional<BufferId> output{};
-  int headSize{};
-  float scale{};
-  int window{2147483647};
-  bool skipsFirst{};
-  bool seesBlock{};
-  std::optional<WeightId> sinks{};
-  CachePart cache{};
-
-  void read(const auto& source) {
-    source.buffer("query", query);
-    source.buffer("key", key);
-    source.buffer("value", value);
-    source.buffer("output", output);
-    source.integer("headSize", headSize);
-    source.number("scale", scale);
-    source.integer("window", window);
-    source.flag("skipsFirst", skipsFirst);
-    source.flag("seesBlock", seesBlock);
-    source.weight("sinks", sinks);
-    source.cache("kept", cache);
-  }
-};
-
-struct Bidirectional {
-  BufferId query{};
-  BufferId key{};
-  BufferId value{};
-  BufferId output{};
-  int headSize{};
-  float scale{};
-
-  void read(const auto& source) {
-    source.buffer("query", query);
-    source.buffer("key", key);
-    source.buffer("value", value);
-    source.buffer("output", output);
-    source.integer("headSize", headSize);
-    source.number("scale", scale);
   }
 };
 
@@ -241,6 +167,92 @@ struct Hadamard {
   }
 };
 
+struct Mix {
+  BufferId input{};
+  std::optional<BufferId> weights{};
+  int segments{0};
+  BufferId output{};
+  bool add{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.buffer("weights", weights);
+    source.integer("segments", segments);
+    source.buffer("output", output);
+    source.flag("add", add);
+  }
+};
+
+struct Spread {
+  BufferId input{};
+  BufferId weights{};
+  float factor{1};
+  BufferId output{};
+  bool add{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.buffer("weights", weights);
+    source.number("factor", factor);
+    source.buffer("output", output);
+    source.flag("add", add);
+  }
+};
+
+struct Affinity {
+  BufferId query{};
+  BufferId key{};
+  int headSize{};
+  BufferId output{};
+
+  void read(const auto& source) {
+    source.buffer("query", query);
+    source.buffer("key", key);
+    source.integer("headSize", headSize);
+    source.buffer("output", output);
+  }
+};
+
+struct Product {
+  WeightId weight{};
+  std::optional<WeightId> bias{};
+  std::optional<WeightId> gate{};
+  std::optional<WeightId> scales{};
+  std::optional<WeightId> gateScales{};
+  Activation activation{};
+  BufferId output{};
+  bool add{};
+
+  void read(const auto& source) {
+    source.weight("weight", weight);
+    source.weight("bias", bias);
+    source.weight("gate", gate);
+    source.weight("scales", scales);
+    source.weight("gateScales", gateScales);
+    source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid", "geluErf", "tanh", "quickGelu", "reluSquared"});
+    source.buffer("output", output);
+    source.flag("add", add);
+  }
+};
+
+struct Matmul {
+  BufferId input{};
+  std::vector<Product> products{};
+  int slabs{1};
+  std::optional<BufferId> choices{};
+  int segments{};
+  bool sharesInput{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.record("products", products);
+    source.integer("slabs", slabs);
+    source.buffer("choices", choices);
+    source.integer("segments", segments);
+    source.flag("sharesInput", sharesInput);
+  }
+};
+
 struct Route {
   BufferId input{};
   int count{};
@@ -268,23 +280,105 @@ struct Route {
   }
 };
 
-struct Mix {
-  BufferId input{};
-  BufferId weights{};
-  BufferId output{};
-  bool add{};
+struct Rope {
+  BufferId buffer{};
+  int table{};
+  int headSize{};
+  enum class Pairs { Halves, Adjacent };
+  Pairs pairs{};
+  float scale{1};
 
   void read(const auto& source) {
-    source.buffer("input", input);
-    source.buffer("weights", weights);
+    source.buffer("buffer", buffer);
+    source.ropeTable("table", table);
+    source.integer("headSize", headSize);
+    source.choice("pairs", pairs, {"halves", "adjacent"});
+    source.number("scale", scale);
+  }
+};
+
+struct Attention {
+  BufferId query{};
+  std::optional<BufferId> key{};
+  std::optional<BufferId> value{};
+  std::optional<BufferId> output{};
+  int headSize{};
+  float scale{};
+  int window{2147483647};
+  bool skipsFirst{};
+  bool seesBlock{};
+  std::optional<WeightId> sinks{};
+  std::optional<BufferId> blocks{};
+  int blockSize{};
+  CachePart cache{};
+
+  void read(const auto& source) {
+    source.buffer("query", query);
+    source.buffer("key", key);
+    source.buffer("value", value);
     source.buffer("output", output);
-    source.flag("add", add);
+    source.integer("headSize", headSize);
+    source.number("scale", scale);
+    source.integer("window", window);
+    source.flag("skipsFirst", skipsFirst);
+    source.flag("seesBlock", seesBlock);
+    source.weight("sinks", sinks);
+    source.buffer("blocks", blocks);
+    source.integer("blockSize", blockSize);
+    source.cache("kept", cache);
+  }
+};
+
+struct Indexer {
+  BufferId query{};
+  BufferId key{};
+  WeightId weight{};
+  float epsilon{};
+  int table{};
+  float scale{1};
+  int blockSize{};
+  int count{};
+  std::optional<BufferId> output{};
+  int headSize{};
+  CachePart cache{};
+
+  void read(const auto& source) {
+    source.buffer("query", query);
+    source.buffer("key", key);
+    source.weight("weight", weight);
+    source.number("epsilon", epsilon);
+    source.ropeTable("table", table);
+    source.number("scale", scale);
+    source.integer("blockSize", blockSize);
+    source.integer("count", count);
+    source.buffer("output", output);
+    source.integer("headSize", headSize);
+    source.cache("kept", cache);
+  }
+};
+
+struct Bidirectional {
+  BufferId query{};
+  BufferId key{};
+  BufferId value{};
+  BufferId output{};
+  int headSize{};
+  float scale{};
+
+  void read(const auto& source) {
+    source.buffer("query", query);
+    source.buffer("key", key);
+    source.buffer("value", value);
+    source.buffer("output", output);
+    source.integer("headSize", headSize);
+    source.number("scale", scale);
   }
 };
 
 struct Convolve {
   BufferId input{};
   WeightId taps{};
+  int dilation{1};
   std::optional<WeightId> bias{};
   Activation activation{};
   BufferId output{};
@@ -294,6 +388,7 @@ struct Convolve {
   void read(const auto& source) {
     source.buffer("input", input);
     source.weight("taps", taps);
+    source.integer("dilation", dilation);
     source.weight("bias", bias);
     source.activation("activation", activation, {"silu", "gelu", "relu", "sigmoid", "geluErf", "tanh", "quickGelu", "reluSquared"});
     source.buffer("output", output);
@@ -385,6 +480,30 @@ struct Hebbian {
   }
 };
 
+struct Summary {
+  BufferId input{};
+  std::optional<BufferId> trigger{};
+  int period{};
+  float decay{};
+  float updateScale{};
+  float threshold{};
+  float sharpness{};
+  BufferId output{};
+  StatePlace state{};
+
+  void read(const auto& source) {
+    source.buffer("input", input);
+    source.buffer("trigger", trigger);
+    source.integer("period", period);
+    source.number("decay", decay);
+    source.number("updateScale", updateScale);
+    source.number("threshold", threshold);
+    source.number("sharpness", sharpness);
+    source.buffer("output", output);
+    source.state("kept", state);
+  }
+};
+
 struct Delay {
   std::optional<BufferId> input{};
   std::optional<BufferId> output{};
@@ -397,27 +516,33 @@ struct Delay {
   }
 };
 
-using Operation = std::variant<Embed, Norm, Matmul, Rope, Attention, Bidirectional, Gate, Scale, Concat, Narrow, Hadamard, Route, Mix, Convolve, Delta, Mamba, Hebbian, Delay>;
+using Operation = std::variant<Embed, Ngram, Phrase, Norm, Gate, Scale, Concat, Narrow, Hadamard, Mix, Spread, Affinity, Matmul, Route, Rope, Attention, Indexer, Bidirectional, Convolve, Delta, Mamba, Hebbian, Summary, Delay>;
 
 // Applies X to the struct and the name of each operation.
 #define TS_OPERATIONS(X) \
   X(Embed, "embed") \
+  X(Ngram, "ngram") \
+  X(Phrase, "phrase") \
   X(Norm, "norm") \
-  X(Matmul, "matmul") \
-  X(Rope, "rope") \
-  X(Attention, "attention") \
-  X(Bidirectional, "bidirectional") \
   X(Gate, "gate") \
   X(Scale, "scale") \
   X(Concat, "concat") \
   X(Narrow, "narrow") \
   X(Hadamard, "hadamard") \
-  X(Route, "route") \
   X(Mix, "mix") \
+  X(Spread, "spread") \
+  X(Affinity, "affinity") \
+  X(Matmul, "matmul") \
+  X(Route, "route") \
+  X(Rope, "rope") \
+  X(Attention, "attention") \
+  X(Indexer, "indexer") \
+  X(Bidirectional, "bidirectional") \
   X(Convolve, "convolve") \
   X(Delta, "delta") \
   X(Mamba, "mamba") \
   X(Hebbian, "hebbian") \
+  X(Summary, "summary") \
   X(Delay, "delay")
 
 }  // namespace tokenstep

@@ -4,12 +4,14 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "format.h"
 #include "operation_table.h"
+#include "system/open_file.h"
 
 namespace tokenstep {
 
@@ -24,12 +26,14 @@ struct BlockScales {
   // The whole matrix, of which a part may be any view.
   uint64_t matrixOffset;
   int matrixColumns;
+  std::shared_ptr<const OpenFile> file = nullptr;  // as a part's
 };
 
 struct WeightPart {
   std::string path;
   uint64_t offset;
   std::optional<BlockScales> scales;
+  std::shared_ptr<const OpenFile> file = nullptr;  // for a weight that stays on disk
 };
 
 struct Weight {
@@ -39,11 +43,14 @@ struct Weight {
   const Format* loaded;
   int rows, columns;
   int columnStride;  // 0 for a matrix stored row by row
-  bool isVector;
+  bool isVector, isTable;
   std::optional<std::vector<uint8_t>> contents;  // read in place of the file
   Transform transform;
   int slabs = 0;  // as its operations take it, or 0 if none does
+  bool isOnDisk = false;
 
+  // Whether it belongs to OffloadedWeights, and not to the backend.
+  bool isOffloaded() const { return isTable || isOnDisk; }
   int slabRows() const { return slabs ? rows / slabs : rows; }
 };
 
@@ -66,7 +73,7 @@ struct Entry {
   std::vector<Operation> operations;
   BufferId output;
   size_t statefulCount, outputStart;
-  int maxRows;
+  int maxRows, lookBack;
   bool isBidirectional;
 
   // An entry that keeps nothing takes chunks without pages or states.
@@ -95,6 +102,8 @@ struct Plan {
   std::map<std::string, Entry> entries;
   int tokenLimit, positionLimit;
   int batchRows;  // BatchRows, or more for a plan that keeps nothing and has no slabs
+  size_t expertCacheBytes = 0;
+  bool hasWeightsOnDisk = false;
 
   bool hasAttention() const { return !pageGroups.empty(); }
 

@@ -23,7 +23,7 @@ constexpr int JournalRows = 16;
 struct StatePlace {
   size_t offset, memory, journalRow;
 
-  size_t journal(int row) const { return offset + memory + row * journalRow; }
+  constexpr size_t journal(int row) const { return offset + memory + row * journalRow; }
 };
 
 }  // namespace tokenstep

@@ -14,10 +14,12 @@
 namespace tokenstep {
 namespace {
 
+constexpr size_t DiskReadBytes = 1 << 20;
+
 class PartFile {
  public:
   PartFile(const Weight& weight, WeightPart part) : weight_(weight), part_(std::move(part)) {
-    if (weight.contents) return;
+    if (weight.contents || part_.file) return;
     file_.rdbuf()->pubsetbuf(nullptr, 0);
     file_.open(std::filesystem::path(std::u8string(part_.path.begin(), part_.path.end())), std::ios::binary);
   }
@@ -27,6 +29,7 @@ class PartFile {
       std::memcpy(bytes, weight_.contents->data() + part_.offset + offset, count);
       return;
     }
+    if (part_.file) return void(std::memcpy(bytes, part_.file->read(part_.offset + offset, count).data(), count));
     if (file_.seekg(std::streamoff(part_.offset + offset)).read(reinterpret_cast<char*>(bytes), std::streamsize(count)))
       return;
     throw Error("INVALID_MODEL", "Could not read " + weight_.name + " from " + part_.path +
@@ -41,11 +44,17 @@ class PartFile {
 
 template <size_t Size>
 void gatherColumns(PartFile& file, const Weight& weight, int firstRow, int rows, uint8_t* bytes) {
-  std::vector<uint8_t> run(rows * Size);
-  for (size_t column = 0; column < size_t(weight.columns); column++) {
-    file.read((column * weight.columnStride + firstRow) * Size, run.data(), run.size());
+  // A disk is slow at small reads, so there many columns are read at once, with the other rows that lie between them.
+  const size_t stride = weight.columnStride, columns = weight.columns;
+  const size_t together = weight.isOnDisk ? std::max<size_t>(1, DiskReadBytes / (stride * Size)) : 1;
+  std::vector<uint8_t> run;
+  for (size_t first = 0; first < columns; first += together) {
+    const size_t count = std::min(together, columns - first);
+    run.resize(((count - 1) * stride + rows) * Size);
+    file.read((first * stride + firstRow) * Size, run.data(), run.size());
     for (size_t row = 0; row < size_t(rows); row++) {
-      std::memcpy(bytes + (row * weight.columns + column) * Size, &run[row * Size], Size);
+      for (size_t column = 0; column < count; column++)
+        std::memcpy(bytes + (row * columns + first + column) * Size, &run[(column * stride + row) * Size], Size);
     }
   }
 }
@@ -101,7 +110,7 @@ class ScaleReader {
   const uint8_t* lineOf(const BlockScales& scales, uint64_t index) {
     if (&scales != scales_) {
       scales_ = &scales;
-      file_.emplace(weight_, WeightPart{scales.path, scales.offset, {}});
+      file_.emplace(weight_, WeightPart{scales.path, scales.offset, {}, scales.file});
       lines_.clear();
     }
     const size_t bytes = scales.format->rowBytes(ceilDiv(scales.matrixColumns, scales.blockColumns));
@@ -201,6 +210,21 @@ WeightRows readRows(const Weight& weight, int firstRow, int rows) {
   for (int row = 0; row < rows; row++)
     result.checksum += hashRow(&result.bytes[row * rowBytes], rowBytes, firstRow + row);
   return result;
+}
+
+const uint8_t* viewRows(const Weight& weight, int firstRow, int rows, std::vector<uint8_t>& converted) {
+  const int partRows = weight.rows / int(weight.parts.size());
+  const WeightPart& part = weight.parts[firstRow / partRows];
+  const size_t rowBytes = weight.stored->rowBytes(weight.columns);
+  if (weight.loaded == weight.stored && !weight.columnStride && firstRow % partRows + rows <= partRows)
+    return part.file->read(part.offset + firstRow % partRows * rowBytes, rows * rowBytes).data();
+  converted = readRows(weight, firstRow, rows).bytes;
+  return converted.data();
+}
+
+int rowsPerDiskRead(const Weight& weight) {
+  if (weight.columnStride) return roundUp(weight.slabRows(), 16);
+  return 16 * int(std::max<size_t>(1, DiskReadBytes / 16 / weight.stored->rowBytes(weight.columns)));
 }
 
 int rowsPerRead(const Weight& weight) {

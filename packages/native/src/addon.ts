@@ -5,9 +5,17 @@ import type { Plan, Snapshot, VariantChanges } from '@tokenstep/models';
 /** What `bindDevice` in cpp/binding/bind_device.cpp makes. */
 export interface NativeDevice {
   /** The addon relies on the shapes that `checkPlan` has checked, and only that function makes a `Plan`. */
-  compile(plan: Plan): Promise<NativeProgram>;
-  /** What a device with memory of its own can still allocate. Undefined while it has no program. */
-  freeBytes(): Promise<number | undefined> | undefined;
+  compile(plan: Plan, offload?: Offload): Promise<NativeProgram>;
+  /** What a device with memory of its own can still allocate. */
+  freeBytes(): Promise<number | undefined>;
+}
+
+/** The weights that a program leaves in their files. */
+export interface Offload {
+  /** Their indices. `loadWeight` gives the checksum of one, and need not be called. */
+  readonly onDisk: Int32Array;
+  /** The host's memory for the experts among them. It is exceeded only for the experts of one layer. */
+  readonly cacheBytes: number;
 }
 
 /** Calls take effect in the order in which they were made. */
@@ -45,6 +53,7 @@ export interface NativeBatch {
 export interface NativeChunk {
   readonly tokens: Int32Array;
   readonly position: number;
+  readonly earlierTokens?: Int32Array;
   readonly variant?: number;
   /** For each of the entry's inputs, in order. */
   readonly inputs?: readonly (Float32Array | undefined)[];
@@ -68,7 +77,7 @@ export interface NativeResult {
   readonly scans: Float64Array[];
   /** The snapshots that were asked for, each with its rows end to end. */
   readonly snapshots: Float32Array[];
-  /** Host syncs; bytes and milliseconds to the device, then from it; and if asked for, each operation's time. */
+  /** Host syncs; bytes and milliseconds to the device, then from it; the four `WeightReads`; and if asked for, each operation's time. */
   readonly work: Float64Array;
 }
 

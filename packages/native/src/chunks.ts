@@ -28,6 +28,7 @@ export class ChunkTranslator {
     return {
       tokens: new Int32Array(chunk.tokens),
       position: chunk.position,
+      earlierTokens: chunk.earlierTokens && new Int32Array(chunk.earlierTokens),
       variant: chunk.variant,
       inputs: Object.keys(inputs).map((name) => chunk.inputs?.[name]),
       pages: lists.map((list) => ({ ...list, pages: new Int32Array(list.pages) })),

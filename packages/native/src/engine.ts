@@ -35,7 +35,7 @@ export function nativeEngine(program: NativeProgram, plan: Plan): Engine {
     ),
     states: states.bytes > 0 ? states : undefined,
     entries: plan.entries,
-    canRepeat: true,
+    canRepeat: plan.entries.main.lookBack === undefined,
     async run(batch, meter, repeat): Promise<RowResult[][]> {
       const { entry } = batch[0];
       const chunks = batch.map((chunk) => translator.toNative(chunk));

@@ -2,8 +2,11 @@ import { createHash } from 'node:crypto';
 import { TokenstepError, type LoadOptions, type Model } from '@tokenstep/core';
 import { createModel, type CacheBudget } from '@tokenstep/core/authoring';
 import { openModel, weightBytes, type OpenedModel, type Plan } from '@tokenstep/models';
-import { callAddon, type NativeDevice, type NativeProgram } from './addon';
+import { callAddon, type NativeDevice, type NativeProgram, type Offload } from './addon';
 import { nativeEngine } from './engine';
+import { hostMemory } from './host-memory';
+import { KnownChecksums } from './known-checksums';
+import { placeWeights, type Room } from './placement';
 import { variantLoader } from './variants';
 
 /** What the models of one backend share. */
@@ -12,18 +15,29 @@ export interface NativeBackend {
   readonly budget: CacheBudget;
   /** Its package and version. */
   readonly release: string;
+  /** Set for a device with memory of its own. */
+  readonly deviceRoom?: () => Promise<Room['device']>;
 }
 
 /** `Backend.load` for a native device. A load that fails frees what it took. */
 export async function loadModel(
-  { device, budget, release }: NativeBackend,
+  { device, budget, release, deviceRoom }: NativeBackend,
   source: string,
   options: LoadOptions = {},
 ): Promise<Model> {
   const opened = await openModel(source, options);
-  const program = await compile(device, opened.plan, source);
+  const room = { hostBytes: hostMemory().freeBytes, device: await deviceRoom?.() };
+  const placement = placeWeights(opened.plan, room, options.weightBudget);
+  const onDisk = new Set(placement.onDisk);
+  const known = onDisk.size > 0 ? await KnownChecksums.open(opened, release) : undefined;
+  const program = await compile(device, opened, placement, source);
   try {
-    const checksums = await loadWeights(program, opened, source, options);
+    const loadWeight = (index: number): Promise<bigint> => {
+      const read = (): Promise<bigint> => callAddon(() => program.loadWeight(index));
+      return known && onDisk.has(index) ? known.get(index, read) : read();
+    };
+    const checksums = await loadWeights(loadWeight, opened, source, options);
+    await known?.save();
     const info = {
       ...opened.info,
       fingerprint: opened.fingerprint(checksums),
@@ -32,6 +46,9 @@ export async function loadModel(
     await budget.refresh();
     const engine = {
       ...nativeEngine(program, opened.plan),
+      // The host must see each token and each choice of experts.
+      ...(onDisk.size > 0 && { canRepeat: false }),
+      residentBytes: placement.residentBytes,
       cacheLayout: cacheLayout(release, opened.plan, checksums),
       adapt: variantLoader(program, opened, info.fingerprint),
     };
@@ -49,10 +66,11 @@ function cacheLayout(release: string, { entries, cacheGroups }: Plan, checksums:
 }
 
 /** To the addon a plan is an argument, but a size in it that is out of range came from the model. */
-async function compile(device: NativeDevice, plan: Plan, source: string): Promise<NativeProgram> {
+async function compile(device: NativeDevice, opened: OpenedModel, offload: Offload, source: string): Promise<NativeProgram> {
   try {
-    return await callAddon(() => device.compile(plan));
+    return await callAddon(() => device.compile(opened.plan, offload));
   } catch (cause) {
+    await opened.checkUnchanged();
     if (!(cause instanceof TokenstepError) || cause.code !== 'INVALID_ARGUMENT') throw cause;
     const message = `${source} is past a limit of the backend: use another model. ${cause.message}`;
     throw new TokenstepError('UNSUPPORTED_MODEL', message, { cause });
@@ -61,7 +79,7 @@ async function compile(device: NativeDevice, plan: Plan, source: string): Promis
 
 /** One call for each weight, so that the steps of the backend's other models run in between. */
 async function loadWeights(
-  program: NativeProgram,
+  loadWeight: (index: number) => Promise<bigint>,
   opened: OpenedModel,
   name: string,
   { signal, onProgress }: LoadOptions,
@@ -71,7 +89,7 @@ async function loadWeights(
   let bytes = 0;
   for (const [index, weight] of plan.weights.entries()) {
     try {
-      checksums.push(await callAddon(() => program.loadWeight(index)));
+      checksums.push(await loadWeight(index));
     } catch (error) {
       // A file that changes may also look truncated or corrupt.
       await opened.checkUnchanged();

@@ -8,7 +8,8 @@ export function readWork(values: Float64Array, plan: Plan, entry: string): Devic
     hostSyncs: values[0],
     toDevice: { bytes: values[1], ms: values[2] },
     fromDevice: { bytes: values[3], ms: values[4] },
-    operations: Array.from(values.subarray(5), (ms, index) => {
+    weightReads: { hits: values[5], misses: values[6], bytes: values[7], waitMs: values[8] },
+    operations: Array.from(values.subarray(9), (ms, index) => {
       return { entry, index, name: index < operations.length ? describe(operations[index]) : 'reductions', ms };
     }),
   };

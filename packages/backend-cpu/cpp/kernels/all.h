@@ -7,6 +7,7 @@
 #include "kernels/elementwise.h"
 #include "kernels/epilogue.h"
 #include "kernels/float_matmul.h"
+#include "kernels/indexer.h"
 #include "kernels/norm.h"
 #include "kernels/quantized_matmul.h"
 #include "kernels/recurrence.h"
@@ -29,7 +30,7 @@ constexpr Kernels makeKernels() {
   });
   return {formats,    finishTile<V>, norm<V>,     rope<V>,     storeHead<V>, attend<V>, mergePartials<V>,
           gate<V>,    scale<V>,      hadamard<V>, mix<V>,      convolve<V>,  delta<V>,  mamba<V>,
-          hebbian<V>, findAbove<V>,  sumMass<V>,  packText<V>, attendText<V>};
+          hebbian<V>, findAbove<V>,  sumMass<V>,  packText<V>, attendText<V>, scoreBlock<V>};
 }
 
 }  // namespace tokenstep::cpu

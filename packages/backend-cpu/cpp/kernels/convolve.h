@@ -23,7 +23,7 @@ __attribute__((flatten)) void convolve(const Convolve& op, const float* taps, co
     forEachSlice<F>(count, [&](Slice<F> slice) {
       F sum(0);
       for (int tap = 0; tap < tapCount; tap++)
-        sum = fma(slice.load(byTap[tap]), slice.load(inputs[row + tap] + first), sum);
+        sum = fma(slice.load(byTap[tap]), slice.load(inputs[row + tap * op.dilation] + first), sum);
       if (bias) sum = sum + slice.load(bias + first);
       slice.put(outputs[row] + first, activate(op.activation, sum));
     });

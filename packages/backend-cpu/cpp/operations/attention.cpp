@@ -159,12 +159,13 @@ void storeKeysAndValues(const Context& context, const Attention& op) {
 }
 
 void attendToStored(const Context& context, const Attention& op) {
-  if (op.output) Attender(context, op).run(false);
+  if (op.output && !attendToChosen(context, op)) Attender(context, op).run(false);
 }
 
 void execute(const Context& context, const Attention& op) {
   if (!op.output) return storeKeysAndValues(context, op);
   if (!op.key) return attendToStored(context, op);
+  if (op.blocks) return storeKeysAndValues(context, op), attendToStored(context, op);
   const Attender attender(context, op);
   const bool stores = attender.canStore();
   if (!stores) storeKeysAndValues(context, op);

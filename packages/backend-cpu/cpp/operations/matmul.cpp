@@ -1,8 +1,8 @@
-#include <chrono>
 #include <numeric>
 
 #include "operations/low_rank.h"
 #include "operations/operations.h"
+#include "system/stopwatch.h"
 
 namespace tokenstep::cpu {
 namespace {
@@ -118,6 +118,24 @@ Tuner& tunerFor(const Context& context, const Matmul& op, const Segments& segmen
   return context.workspace.tuners.try_emplace(shape, tilings, rows < FewRows ? 1 : threads, threads).first->second;
 }
 
+// Calls `multiply(runs)` until all are done. Experts that are cached go first, while the others are read from disk.
+void asWeightsArrive(const Context& context, const Matmul& op, const std::vector<Run>& all, const auto& multiply) {
+  ExpertCache& cache = context.weights.offloaded.experts;
+  if (cache.weightsOf(op).empty()) return multiply(all);
+  WeightReads& counts = context.workspace.batch->work.weightReads;
+  if (cache.beginsLayer(op)) {
+    std::vector<int> rowsOfSlab(op.slabs);
+    for (Run run : all) rowsOfSlab[run.slab] += run.count;
+    cache.hold(op, rowsOfSlab, counts);
+  }
+  for (std::vector<Run> runs = all; !runs.empty();) {
+    std::vector<Run> ready, later;
+    for (Run run : runs) (cache.isReady(op, run.slab) ? ready : later).push_back(run);
+    ready.empty() ? cache.await(op, later[0].slab, counts) : multiply(ready);
+    runs = std::move(later);
+  }
+}
+
 }  // namespace
 
 void execute(const Context& context, const Matmul& op) {
@@ -126,7 +144,7 @@ void execute(const Context& context, const Matmul& op) {
   const Segments segments(context, op);
   const Inputs inputs(context, op, segments);
   const LowRankTerms terms(context, op);
-  const int runs = int(segments.runs.size()), step = outputsPerTask(context, op, runs);
+  const int step = outputsPerTask(context, op, int(segments.runs.size()));
   const auto widthOf = [&](const Product& product) { return context.width(product.output) / op.segments; };
   int steps = 0;
   for (const Product& product : op.products) steps += ceilDiv(widthOf(product), step);
@@ -135,10 +153,11 @@ void execute(const Context& context, const Matmul& op) {
   const Way way = tuner.next();
 
   // Neighbouring tasks share their weights, which are then read from memory once, or else go on through one slab.
-  const auto runTask = [&](int task) {
-    const Run run = segments.runs[op.slabs > 1 ? task / steps : task % runs];
+  const auto runTask = [&](std::span<const Run> runs, int task) {
+    const int runCount = int(runs.size());
+    const Run run = runs[op.slabs > 1 ? task / steps : task % runCount];
     const Product* product = op.products.data();
-    int firstOutput = (op.slabs > 1 ? task % steps : task / runs) * step;
+    int firstOutput = (op.slabs > 1 ? task % steps : task / runCount) * step;
     for (; firstOutput >= widthOf(*product); product++) firstOutput -= roundUp(widthOf(*product), step);
     const int width = widthOf(*product), count = std::min(step, width - firstOutput);
 
@@ -159,9 +178,12 @@ void execute(const Context& context, const Matmul& op) {
     context.kernels.finishTile({&values, product->gate ? &gates : nullptr, bias, product->activation, product->add,
                                 outputs, run.count, firstOutput, count});
   };
-  const auto began = std::chrono::steady_clock::now();
-  context.pool.forEach(steps * runs, runTask, way.threads);
-  tuner.record(std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count() / context.rows());
+  double milliseconds = 0;
+  asWeightsArrive(context, op, segments.runs, [&](std::span<const Run> runs) {
+    const Stopwatch stopwatch(milliseconds);
+    context.pool.forEach(steps * int(runs.size()), [&](int task) { runTask(runs, task); }, way.threads);
+  });
+  tuner.record(milliseconds / 1000 / context.rows());
 }
 
 }  // namespace tokenstep::cpu

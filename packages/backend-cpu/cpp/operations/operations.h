@@ -14,7 +14,7 @@ struct Context {
   const Plan& plan;
   const Kernels& kernels;
   ThreadPool& pool;
-  const Weights& weights;
+  Weights& weights;
   const std::vector<Pages>& pages;  // for each page group
   Workspace& workspace;
 
@@ -53,6 +53,10 @@ bool joinsDeferred(const Operation& operation);
 // The two halves of an attention, for a step that goes on with fewer rows after storing the keys and values of all.
 void storeKeysAndValues(const Context& context, const Attention& op);
 void attendToStored(const Context& context, const Attention& op);
+
+// The second half where an indexer has left out some of what a row would see. Returns false, and does nothing, if it has
+// not.
+bool attendToChosen(const Context& context, const Attention& op);
 
 // Fills in the scan of each row that asked for one.
 void scanRows(const Context& context, BufferId logits);

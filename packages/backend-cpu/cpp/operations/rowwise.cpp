@@ -1,24 +1,11 @@
 #include "operations/operations.h"
+#include "recipe/affinity.h"
 
 namespace tokenstep::cpu {
 
 bool joinsDeferred(const Operation& operation) {
   const auto isAnyOf = [&]<class... Ops>() { return (std::holds_alternative<Ops>(operation) || ...); };
-  return isAnyOf.operator()<Embed, Norm, Rope, Gate, Scale, Concat, Narrow, Hadamard, Mix, Matmul>();
-}
-
-void execute(const Context& context, const Embed& op) {
-  context.deferEachRow([=, &context, &op](int row) {
-    const BatchRow& source = context.workspace.rows[row];
-    float* output = context.workspace.buffer(op.output)[row];
-    std::vector<float> addend(op.add ? context.width(op.output) : 0);
-    float* values = op.add ? addend.data() : output;
-    context.weights.decodeRow(op.table, op.by == Embed::By::Position ? source.position : source.token, values);
-    if (op.scale != 1) {
-      for (int column = 0; column < context.width(op.output); column++) values[column] *= op.scale;
-    }
-    for (size_t column = 0; column < addend.size(); column++) output[column] += addend[column];
-  });
+  return isAnyOf.operator()<Embed, Norm, Rope, Gate, Scale, Concat, Narrow, Hadamard, Mix, Spread, Affinity, Matmul>();
 }
 
 void execute(const Context& context, const Norm& op) {
@@ -91,11 +78,35 @@ void execute(const Context& context, const Hadamard& op) {
 }
 
 void execute(const Context& context, const Mix& op) {
+  const std::vector<float> equal(op.weights ? 0 : op.segments, 1 / float(std::max(1, op.segments)));
   context.deferEachRow([=, &context, &op](int row) {
     const Workspace& workspace = context.workspace;
-    const std::span<const float> weights(workspace.buffer(op.weights)[row], context.width(op.weights));
+    std::span<const float> weights = equal;
+    if (op.weights) weights = {workspace.buffer(*op.weights)[row], size_t(context.width(*op.weights))};
     context.kernels.mix(op, workspace.buffer(op.input)[row], weights, context.width(op.output),
                         workspace.buffer(op.output)[row]);
+  });
+}
+
+void execute(const Context& context, const Spread& op) {
+  context.deferEachRow([&context, &op](int row) {
+    const Workspace& workspace = context.workspace;
+    const int width = context.width(op.input);
+    const Scale each{.add = op.add};
+    for (int segment = 0; segment < context.width(op.weights); segment++) {
+      context.kernels.scale(each, workspace.buffer(op.input)[row], op.factor * workspace.buffer(op.weights)[row][segment],
+                            nullptr, width, workspace.buffer(op.output)[row] + segment * width);
+    }
+  });
+}
+
+void execute(const Context& context, const Affinity& op) {
+  context.deferEachRow([&context, &op](int row) {
+    const float *query = context.workspace.buffer(op.query)[row], *key = context.workspace.buffer(op.key)[row];
+    for (int head = 0; head < context.width(op.output); head++, query += op.headSize, key += op.headSize) {
+      const float dot = sumByLanes(op.headSize, [&](int index, float sum) { return sum + query[index] * key[index]; });
+      context.workspace.buffer(op.output)[row][head] = affinityOf(dot, op.headSize);
+    }
   });
 }
 

@@ -13,6 +13,7 @@ struct ConvolveArguments {
   const float* taps;  // null for a delay
   const float* bias;  // or null
   Activation activation;
+  int dilation = 1;
 };
 
 constexpr int ConvolveThreads = 128;
@@ -22,7 +23,7 @@ __global__ __launch_bounds__(ConvolveThreads) void convolve(const __grid_constan
   allowNextKernel();
   const DeviceChunk chunk = arguments.chunks[blockIdx.y];
   const size_t width = arguments.state.journalRow, channel = blockIdx.x * ConvolveThreads + threadIdx.x;
-  const int remembered = int(arguments.state.memory / width);
+  const int remembered = int(arguments.state.memory / width), tapCount = remembered / arguments.dilation + 1;
   awaitEarlierKernels();
   if (channel >= width) return;
   // The remembered rows, and then the chunk's own.
@@ -32,8 +33,8 @@ __global__ __launch_bounds__(ConvolveThreads) void convolve(const __grid_constan
   };
   for (int step = blockIdx.z; arguments.output.values && step < chunk.rows; step += gridDim.z) {
     float sum = 0;
-    for (int tap = 0; arguments.taps && tap <= remembered; tap++)
-      sum = fma(arguments.taps[channel * (remembered + 1) + tap], recent(step + tap), sum);
+    for (int tap = 0; arguments.taps && tap < tapCount; tap++)
+      sum = fma(arguments.taps[channel * tapCount + tap], recent(step + tap * arguments.dilation), sum);
     if (arguments.bias) sum += arguments.bias[channel];
     arguments.output[chunk.row(step)][channel] = arguments.taps ? activate(arguments.activation, sum) : recent(step);
   }

@@ -20,7 +20,7 @@ TS_DEVICE void writeElement(Buffer output, bool add, Value valueAt) {
 }
 
 struct ElementArguments {
-  Buffer input, factors, output;  // the factors are a gate, or a mix's weights
+  Buffer input, factors, output;  // the factors are a gate, or a mix's weights, whose values are null for a mean
   Activation activation;
   bool add;
   float limit = 0;
@@ -37,9 +37,23 @@ __global__ void mix(const __grid_constant__ ElementArguments arguments) {
   writeElement(arguments.output, arguments.add, [&](int row, int column) {
     float sum = 0;
     _Pragma("unroll 8") for (int segment = 0; segment < arguments.factors.width; segment++) {
-      sum = fma(arguments.factors[row][segment], arguments.input[row][segment * arguments.output.width + column], sum);
+      const float weight = arguments.factors.values ? arguments.factors[row][segment] : 1 / float(arguments.factors.width);
+      sum = fma(weight, arguments.input[row][segment * arguments.output.width + column], sum);
     }
     return sum;
+  });
+}
+
+struct SpreadArguments {
+  Buffer input, weights, output;
+  float factor;
+  bool add;
+};
+
+__global__ void spread(const __grid_constant__ SpreadArguments arguments) {
+  writeElement(arguments.output, arguments.add, [&](int row, int column) {
+    const int width = arguments.input.width;
+    return arguments.input[row][column % width] * (arguments.factor * arguments.weights[row][column / width]);
   });
 }
 

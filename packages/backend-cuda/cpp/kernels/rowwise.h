@@ -3,6 +3,7 @@
 
 #include "kernels/blocks.h"
 #include "kernels/inputs.h"
+#include "recipe/affinity.h"
 
 namespace tokenstep::cuda {
 
@@ -67,6 +68,23 @@ __global__ __launch_bounds__(RowwiseThreads) void normalize(const __grid_constan
     const float value = norm.apply(statistics, input[index], index);
     output[index] = arguments.add ? output[index] + value : value;
   }
+}
+
+struct AffinityArguments {
+  Buffer query, key, output;
+  int headSize;
+};
+
+// Block (x, y) is one warp, and takes head x of row y.
+__global__ __launch_bounds__(Warp) void affinity(const __grid_constant__ AffinityArguments arguments) {
+  allowNextKernel();
+  awaitEarlierKernels();
+  const int first = blockIdx.x * arguments.headSize;
+  const float *query = arguments.query[blockIdx.y] + first, *key = arguments.key[blockIdx.y] + first;
+  float sum = 0;
+  for (int index = threadIdx.x % Lanes; index < arguments.headSize; index += Lanes) sum += query[index] * key[index];
+  sum = sumLanes(sum);
+  if (threadIdx.x == 0) arguments.output[blockIdx.y][blockIdx.x] = affinityOf(sum, arguments.headSize);
 }
 
 }  // namespace tokenstep::cuda

@@ -1,6 +1,9 @@
+#include <bit>
+
 #include "kernels/attention.h"
 #include "kernels/bidirectional.h"
 #include "kernels/heads.h"
+#include "kernels/indexer.h"
 #include "operations/norm_settings.h"
 
 namespace tokenstep::cuda {
@@ -17,14 +20,76 @@ RopeSettings ropeSettings(const Context& context, const Rope* op) {
 }
 
 template <int Q>
-void launchAttention(const Context& context, const AttentionArguments& arguments) {
+void launchAttention(const Context& context, const AttentionArguments& arguments, unsigned rows) {
   const CachePlace& place = arguments.place;
-  const dim3 blocks(arguments.spans, place.heads * ceilDiv(arguments.queriesPerHead, Q), context.rows);
+  const dim3 blocks(arguments.spans, place.heads * ceilDiv(arguments.queriesPerHead, Q), rows);
   context.stream.launch(attend<Q>, {blocks, SpanTokens, AttentionScratch<Q>::bytes(place.paddedSize)}, arguments);
 }
 
 size_t spanResultBytes(const Plan& plan, const Attention& op) {
   return size_t(plan.bufferWidths[op.query] / op.headSize) * (roundUp(op.headSize, 8) + 2) * sizeof(float);
+}
+
+// The room for those results: one row at 256k positions, or 32 rows at 8k.
+constexpr size_t MostSpanResults = 2048;
+
+// `arguments.spans` is the most that a row has.
+void attendRows(const Context& context, const Attention& op, AttentionArguments arguments, unsigned rows) {
+  const DeviceMemory& scratch = context.workspace.scratch;
+  const size_t room = op.blocks ? MostSpanResults : scratch.size() / spanResultBytes(context.plan, op);
+  const bool isSplit = arguments.spans > 1 && rows <= MostSplitRows && size_t(arguments.spans) * rows <= room;
+  arguments.spanResults = isSplit ? scratch.at<float>() : nullptr;
+  if (!isSplit) arguments.spans = 1;
+  // Wide tiles read keys and values fewer times, and narrow ones give the GPU more to do at once.
+  const int perHead = arguments.queriesPerHead, queryHeads = perHead * arguments.place.heads;
+  const bool isFull = int64_t(queryHeads) * rows * arguments.spans >= 8 * context.multiprocessors;
+  if (rows > MostSplitRows || (isFull && perHead > 4))
+    launchAttention<8>(context, arguments, rows);
+  else if (isFull && perHead > 2)
+    launchAttention<4>(context, arguments, rows);
+  else
+    launchAttention<2>(context, arguments, rows);
+  if (isSplit) context.stream.launch(mergeSpans, {dim3(queryHeads, rows), SpanTokens}, arguments);
+}
+
+// Where the copies of what an indexer chose lie in the scratch, after the spans' results.
+struct Gathered {
+  static constexpr unsigned Rows = 16;
+
+  Gathered(const Plan& plan, const Attention& op)
+      : place(PageLayout(plan, op.cache.group).places[op.cache.part]),
+        positions((plan.bufferWidths[*op.blocks] + 1) * op.blockSize - 1),
+        pagesPerRow(ceilDiv(positions, PageTokens)) {
+    place.first = place.group = 0, place.groups = 1;
+    rows = MostSpanResults * spanResultBytes(plan, op);
+    tables = rows + Rows * sizeof(Row);
+    pages = roundUp(tables + Rows * pagesPerRow * sizeof(Half*), size_t(256));
+    end = pages + Rows * pagesPerRow * place.head(place.heads) * sizeof(Half);
+  }
+
+  CachePlace place;
+  int positions, pagesPerRow;  // the most that a row has
+  size_t rows, tables, pages, end;
+};
+
+void attendToChosen(const Context& context, const Attention& op, const AttentionArguments& whole) {
+  const Gathered gathered(context.plan, op);
+  if (int64_t(whole.spans) * SpanTokens <= gathered.positions) return attendRows(context, op, whole, context.rows);
+  const DeviceMemory& scratch = context.workspace.scratch;
+  for (unsigned first = 0; first < context.rows; first += Gathered::Rows) {
+    const unsigned rows = std::min(Gathered::Rows, context.rows - first);
+    const auto fromFirst = [&](Buffer buffer) { return Buffer{buffer[first], buffer.width, buffer.stride}; };
+    context.stream.launch(gatherChosen, {dim3(gathered.pagesPerRow, gathered.place.heads, rows), IndexerThreads},
+                          {whole.rows + first, fromFirst(context.buffer(*op.blocks)), op.blockSize, whole.place,
+                           gathered.place, scratch.at<Row>(gathered.rows), scratch.at<Half*>(gathered.tables),
+                           scratch.at<Half>(gathered.pages)});
+    context.stream.separate();  // attention reads its rows without waiting
+    AttentionArguments arguments = whole;
+    arguments.rows = scratch.at<Row>(gathered.rows), arguments.place = gathered.place;
+    arguments.queries = fromFirst(whole.queries), arguments.output = fromFirst(whole.output);
+    arguments.spans = ceilDiv(gathered.positions, SpanTokens);
+    attendRows(context, op, arguments, rows);
+  }
 }
 
 }  // namespace
@@ -63,38 +128,43 @@ void storeKeysAndValues(const Context& context, const Attention& op, const Fused
     context.stream.launch(finishHeads, {dim3(heads, context.rows), HeadThreads, sizeof(HeadScratch)}, arguments);
 }
 
-// One row at 256k positions, or 32 rows at 8k.
-size_t scratchBytes(const Plan& plan, const Attention& op) { return 2048 * spanResultBytes(plan, op); }
+size_t scratchBytes(const Plan& plan, const Attention& op) {
+  return op.blocks ? Gathered(plan, op).end : MostSpanResults * spanResultBytes(plan, op);
+}
 
 void execute(const Context& context, const Attention& op, const Fused&) {
   if (!op.output) return;
   const Buffer queries = context.buffer(op.query);
-  const int perHead = queries.width / op.headSize / context.cache(op.cache).heads, spans = context.shape.spans;
-  const DeviceMemory& scratch = context.workspace.scratch;
-  const bool isSplit = spans > 1 && context.rows <= MostSplitRows &&
-                       spanResultBytes(context.plan, op) * spans * context.rows <= scratch.size();
   const AttentionArguments arguments{context.deviceRows(),
                                      queries,
                                      context.buffer(*op.output),
                                      context.cache(op.cache),
-                                     perHead,
+                                     queries.width / op.headSize / context.cache(op.cache).heads,
                                      op.scale,
                                      op.window,
                                      op.skipsFirst,
                                      op.seesBlock,
                                      context.weights.vector(op.sinks),
-                                     isSplit ? scratch.at<float>() : nullptr,
-                                     isSplit ? spans : 1};
-  // Wide tiles read keys and values fewer times, and narrow ones give the GPU more to do at once.
-  const int queryHeads = queries.width / op.headSize;
-  const bool isFull = int64_t(queryHeads) * context.rows * arguments.spans >= 8 * context.multiprocessors;
-  if (context.rows > MostSplitRows || (isFull && perHead > 4))
-    launchAttention<8>(context, arguments);
-  else if (isFull && perHead > 2)
-    launchAttention<4>(context, arguments);
-  else
-    launchAttention<2>(context, arguments);
-  if (isSplit) context.stream.launch(mergeSpans, {dim3(queryHeads, context.rows), SpanTokens}, arguments);
+                                     nullptr,
+                                     context.shape.spans};
+  op.blocks ? attendToChosen(context, op, arguments) : attendRows(context, op, arguments, context.rows);
+}
+
+void execute(const Context& context, const Indexer& op, const Fused&) {
+  const int kept = int(std::bit_ceil(unsigned(std::max(op.count, Warp))));
+  const IndexerArguments arguments{op,
+                                   context.deviceRows(),
+                                   context.buffer(op.query),
+                                   context.buffer(op.key),
+                                   op.output ? context.buffer(*op.output) : Buffer{},
+                                   context.cache(op.cache),
+                                   context.weights.vector(op.weight),
+                                   context.workspace.frequencies(op.table),
+                                   int(context.plan.ropeTables[op.table].size()),
+                                   kept};
+  context.stream.launch(storeRowKeys, {context.rows, IndexerThreads}, arguments);
+  context.stream.launch(storeBlockKeys, {context.rows, IndexerThreads, op.headSize * sizeof(float)}, arguments);
+  if (op.output) context.stream.launch(chooseBlocks, {context.rows, IndexerThreads, 2 * kept * sizeof(Rank)}, arguments);
 }
 
 void execute(const Context& context, const Bidirectional& op, const Fused&) {

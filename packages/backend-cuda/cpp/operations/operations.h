@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fusion.h"
+#include "host_rows.h"
 #include "pages.h"
 #include "transfers.h"
 #include "variants.h"
@@ -17,6 +18,7 @@ struct Context {
   const Weights& weights;
   const std::vector<PageLayout>& layouts;  // for each page group
   const Workspace& workspace;
+  const HostRows& hostRows;
   BatchShape shape;
   unsigned rows;                         // fewer than the shape's, once those with no output have been dropped
   std::vector<const Variant*> variants;  // by their slots

@@ -1,5 +1,6 @@
 #include "kernels/convolve.h"
 #include "kernels/recurrence.h"
+#include "kernels/summary.h"
 #include "operations/operations.h"
 
 namespace tokenstep::cuda {
@@ -22,7 +23,7 @@ void launchRecurrence(const Context& context, const RecurrenceArguments<Rule>& a
 
 void execute(const Context& context, const Convolve& op, const Fused&) {
   launchConvolution(context, {context.deviceChunks(), context.buffer(op.input), context.buffer(op.output), op.state,
-                              context.weights.vector(op.taps), context.weights.vector(op.bias), op.activation});
+                              context.weights.vector(op.taps), context.weights.vector(op.bias), op.activation, op.dilation});
 }
 
 void execute(const Context& context, const Delay& op, const Fused&) {
@@ -48,6 +49,12 @@ void execute(const Context& context, const Mamba& op, const Fused&) {
                                         context.buffer(op.output),
                                         op.heads,
                                         1});
+}
+
+void execute(const Context& context, const Summary& op, const Fused&) {
+  const Buffer input = context.buffer(op.input), trigger = op.trigger ? context.buffer(*op.trigger) : Buffer{};
+  context.stream.launch(summarize, {context.shape.chunks, SummaryThreads, 2 * input.width * sizeof(float)},
+                        {op, context.deviceChunks(), input, trigger, context.buffer(op.output)});
 }
 
 size_t scratchBytes(const Plan& plan, const Hebbian& op) {

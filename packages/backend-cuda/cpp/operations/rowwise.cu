@@ -13,9 +13,21 @@ void launchElements(const Context& context, void (*kernel)(Arguments), int width
   context.stream.launch(kernel, {dim3(ceilDiv(width, ElementThreads), context.rows), ElementThreads}, arguments);
 }
 
+// For an operation that the host has computed.
+void takeFromHost(const Context& context, const auto& op, float factor = 1, bool add = false) {
+  const Buffer output = context.buffer(op.output);
+  launchElements(context, scale, output.width,
+                 {context.deviceRows(), context.hostRows.of(&op), output, nullptr, factor, 0, 0, false, add});
+}
+
 }  // namespace
 
+void execute(const Context& context, const Ngram& op, const Fused&) { takeFromHost(context, op); }
+
+void execute(const Context& context, const Phrase& op, const Fused&) { takeFromHost(context, op); }
+
 void execute(const Context& context, const Embed& op, const Fused&) {
+  if (context.plan.weights[op.table].isOnDisk) return takeFromHost(context, op, op.scale, op.add);
   const Buffer output = context.buffer(op.output);
   context.stream.launch(
       embed, {dim3(ceilDiv(output.width, RowwiseThreads), context.rows), RowwiseThreads},
@@ -46,8 +58,20 @@ void execute(const Context& context, const Scale& op, const Fused&) {
 
 void execute(const Context& context, const Mix& op, const Fused&) {
   const Buffer output = context.buffer(op.output);
-  launchElements(context, mix, output.width,
-                 {context.buffer(op.input), context.buffer(op.weights), output, Activation::None, op.add});
+  const Buffer weights = op.weights ? context.buffer(*op.weights) : Buffer{nullptr, op.segments, 0};
+  launchElements(context, mix, output.width, {context.buffer(op.input), weights, output, Activation::None, op.add});
+}
+
+void execute(const Context& context, const Spread& op, const Fused&) {
+  const Buffer output = context.buffer(op.output);
+  launchElements(context, spread, output.width,
+                 {context.buffer(op.input), context.buffer(op.weights), output, op.factor, op.add});
+}
+
+void execute(const Context& context, const Affinity& op, const Fused&) {
+  const Buffer output = context.buffer(op.output);
+  context.stream.launch(affinity, {dim3(output.width, context.rows), Warp},
+                        {context.buffer(op.query), context.buffer(op.key), output, op.headSize});
 }
 
 void execute(const Context& context, const Concat& op, const Fused&) {

@@ -12,7 +12,7 @@ export function selfChecking(device: NativeDevice, deviceName: string): NativeDe
   const passed = new Set<string>();
   return {
     freeBytes: () => device.freeBytes(),
-    async compile(plan) {
+    async compile(plan, offload) {
       const names = probesFor(plan).filter((name) => !passed.has(name));
       const wrong = names.length > 0 ? disagreements(await runProbes(device, names)) : [];
       if (wrong.length > 0) {
@@ -22,7 +22,7 @@ export function selfChecking(device: NativeDevice, deviceName: string): NativeDe
         );
       }
       for (const name of names) passed.add(name);
-      return device.compile(plan);
+      return device.compile(plan, offload);
     },
   };
 }

@@ -132,6 +132,22 @@ const OPERATION_PROBES: Partial<Record<Operation['op'], Probe>> = {
       { op: 'mamba', input: 'scanned', step: 'steps', ...vectors, groups: 1, keySize: 8, output },
     ];
   },
+  spread: (parts, output) => [
+    parts.lookUp('quarter', WIDTH / 4),
+    { op: 'affinity', query: 'x', key: 'x', headSize: WIDTH / 4, output: 'affinities' },
+    { op: 'spread', input: 'quarter', weights: 'affinities', factor: 2, output },
+  ],
+  indexer: (parts, output) => {
+    const rule = { weight: parts.floats(1, 16), epsilon: 1e-6, table: 0, blockSize: 4, count: 5 };
+    return [
+      parts.lookUp('indexed', 16),
+      { op: 'indexer', query: 'x', key: 'indexed', ...rule, output: 'blocks' },
+      { op: 'attention', query: 'x', key: 'indexed', value: 'indexed', blocks: 'blocks', output, headSize: 16, scale: 1 },
+    ];
+  },
+  summary: (_, output) => [
+    { op: 'summary', input: 'x', period: 3, decay: 0.75, updateScale: 0.5, threshold: 0.1, sharpness: 8, output },
+  ],
   hebbian: (parts, output) => [{ op: 'hebbian', key: 'x', value: 'x', decay: parts.floats(1, 1), output }],
 };
 

@@ -28,6 +28,8 @@ set_source_files_properties(${kernels} ${sources} planted_faults.cpp PROPERTIES 
 
 add_library(tokenstep-emulated MODULE ${kernels} ${sources})
 target_link_libraries(tokenstep-emulated PRIVATE emulator tokenstep-native)
+# The tables that a GPU would have a copy of are kept apart, so that memory.cpp can let kernels read them.
+target_compile_definitions(tokenstep-emulated PRIVATE "TS_TABLE=[[gnu::section(\"device_tables\")]] static constexpr")
 set_target_properties(tokenstep-emulated PROPERTIES PREFIX "" SUFFIX ".node")
 
 add_executable(planted-faults planted_faults.cpp)

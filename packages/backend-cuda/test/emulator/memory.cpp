@@ -15,6 +15,9 @@
 extern "C" void* __real_memcpy(void* to, const void* from, size_t bytes);
 extern "C" void* __real_memmove(void* to, const void* from, size_t bytes);
 
+// The linker defines these, unless there is no table.
+extern "C" [[gnu::weak]] const char __start_device_tables[], __stop_device_tables[];
+
 namespace emulator {
 namespace {
 
@@ -42,6 +45,7 @@ size_t sharedSize = 0;
 
 size_t offsetIn(const void* base, const void* address) { return uintptr_t(address) - uintptr_t(base); }
 bool isInArena(const void* address) { return offsetIn(arena, address) < ArenaBytes; }
+bool isInTables(const void* address) { return address >= __start_device_tables && address < __stop_device_tables; }
 uint32_t* stampOf(const void* address) { return stamps + offsetIn(arena, address); }
 size_t wholePages(size_t bytes) { return (bytes + Gap - 1) / Gap * Gap; }
 
@@ -79,7 +83,7 @@ __attribute__((always_inline)) inline void checkAccess(const void* address, size
     checkShared(offsetIn(shared, address), bytes, isStore);
   } else if (isInArena(address)) {
     checkDevice(stampOf(address), bytes, isStore);
-  } else {
+  } else if (isStore || !isInTables(address)) {
     fault("a kernel touches host memory");
   }
 }

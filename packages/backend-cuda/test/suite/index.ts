@@ -99,6 +99,17 @@ export function modelChecks(): ConformanceCheck[] {
       name: `${name} has the CPU's bits`,
       run: () => onBoth(fixture(`tiny/${name}`), assertSameRows, quantized(index + 1)),
     })),
+    ...['qwen4moe.gguf', 'gptoss', 'gemma4'].map((name) => ({
+      name: `${name} has the CPU's bits on the least budget for weights`,
+      async run() {
+        const source = fixture(`tiny/${name}`);
+        await using reference = await cpu({ threads: 1 }).load(source);
+        await using model = await gpu.load(source, { weightBudget: reference.info.leastWeightBytes });
+        assert.deepEqual(model.info, reference.info);
+        await assertSameRows(model, reference);
+        assert.ok(model.counters().weightReads.bytes > 0);
+      },
+    })),
     ...['bert', 'xlm-roberta.gguf', 'qwen3'].map((name, index) => ({
       name: `the vectors of ${name} have the CPU's bits`,
       run: () => onBoth(fixture(`retrieval/${name}`), assertSameVectors, quantized(index)),

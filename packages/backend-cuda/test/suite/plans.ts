@@ -175,6 +175,33 @@ export const PLANS: Record<string, Step[]> = {
     { op: 'narrow', input: 'z', first: 3, count: 9, headSize: 35, output: 'logits' },
     { op: 'scale', input: 'logits', weight: vector(40), period: 50, cap: 2, output: 'logits' },
   ],
+  // With so few tokens, many blocks have the same key, and without a rotation they tie.
+  ...Object.fromEntries(
+    [
+      { blockSize: 1, count: 150, table: 1 },
+      { blockSize: 3, count: 7, table: 0, scale: 1.25 },
+    ].map((rule): [string, Step[]] => [
+      `an indexer that chooses ${rule.count} blocks of ${rule.blockSize}`,
+      [
+        given('indexQuery', 3 * 21),
+        given('indexKey', 21),
+        { op: 'indexer', query: 'indexQuery', key: 'indexKey', weight: vector(21), epsilon: 0, ...rule, output: 'blocks' },
+        given('query', 6 * 13),
+        given('key', 2 * 13),
+        given('value', 2 * 9),
+        { op: 'rope', buffer: 'key', table: 0, headSize: 13, pairs: 'halves' },
+        { op: 'attention', query: 'query', key: 'key', value: 'value', blocks: 'blocks', output: 'y', headSize: 13, scale: 1 },
+        { op: 'concat', inputs: ['y', 'blocks'], output: 'logits' },
+      ],
+    ]),
+  ),
+  'a summary with a trigger, and a convolution with gaps': [
+    given('x', 150),
+    { op: 'phrase', tokens: [4], output: 'trigger' },
+    { op: 'summary', input: 'x', trigger: 'trigger', period: 7, decay: 1, updateScale: 0.5, threshold: 0.2, sharpness: 8, output: 'y' },
+    { op: 'convolve', input: 'y', taps: vector(3 * 150), dilation: 8, output: 'z' },
+    { op: 'mix', input: 'z', segments: 3, output: 'logits' },
+  ],
   'a Hebbian rule of two pieces': [
     given('key', 2 * 262),
     given('value', 7),
@@ -185,7 +212,7 @@ export const PLANS: Record<string, Step[]> = {
 };
 
 export async function loadPlan(device: NativeDevice, operations: Step[], vocabSize = TOKENS): Promise<Model> {
-  const plan = buildPlan({ operations, ropeTables: [[1, 0.3, 0.001]] });
+  const plan = buildPlan({ operations, ropeTables: [[1, 0.3, 0.001], []] });
   const program = await device.compile(plan);
   for (const index of plan.weights.keys()) await program.loadWeight(index);
   const { info, tokenizer } = await scriptedBackend().load('any');

@@ -16,6 +16,11 @@ export interface LoadOptions {
   contextLength?: number;
   /** Converts the matrices that are stored in a larger format while they load. */
   quantize?: 'q8_0' | 'q4_0';
+  /**
+   * The most bytes of weights to hold in the backend's memory. Past it, experts and lookup tables are read from the
+   * model's files as steps need them, which changes no logit. Default: what the free memory allows.
+   */
+  weightBudget?: number;
   /** Loads the model's multi-token prediction head, for `mtpDrafter`. A model without one is refused. Default: false. */
   mtp?: boolean;
   /**
@@ -37,6 +42,7 @@ export interface LoadOptions {
 export const LOAD_OPTIONS: OptionNames<LoadOptions> = {
   contextLength: true,
   quantize: true,
+  weightBudget: true,
   mtp: true,
   draftHead: true,
   chatTemplate: true,

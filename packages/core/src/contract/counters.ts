@@ -20,6 +20,8 @@ export interface Counters {
   readonly toDevice: Transfers;
   /** What steps copied from a device. */
   readonly fromDevice: Transfers;
+  /** What steps needed of the weights that are past the `weightBudget`. */
+  readonly weightReads: WeightReads;
   /** The pages that sequences hold now. A reset leaves it alone. */
   readonly pages: number;
   /** Steps that found some of their rows in the prefix cache. */
@@ -48,6 +50,18 @@ export interface Transfers {
   readonly bytes: number;
   /** Their time. */
   readonly ms: number;
+}
+
+/** The use of weights that stay on disk. Each matrix of an expert counts once in each batch that chooses it. */
+export interface WeightReads {
+  /** The matrices that were in the cache. */
+  readonly hits: number;
+  /** Those that had to be read. */
+  readonly misses: number;
+  /** Their size in their files, with that of the rows of tables. */
+  readonly bytes: number;
+  /** How long batches stood still for those reads. */
+  readonly waitMs: number;
 }
 
 /** The time of one operation of a plan. Operations that a backend fuses count towards the last of them. */

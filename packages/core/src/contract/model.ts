@@ -66,6 +66,8 @@ export interface ModelInfo {
   readonly parameters: number;
   /** The size of the weights, after any quantisation. */
   readonly weightBytes: number;
+  /** The least `weightBudget` that it loads with: the dense weights, and one layer's experts. Default: `weightBytes`. */
+  readonly leastWeightBytes?: number;
   /** The bytes of weights that a step of one row reads, which bounds its speed. */
   readonly stepBytes: number;
   /** Present if the model was loaded with a `draftHead`. */

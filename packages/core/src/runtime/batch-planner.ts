@@ -1,6 +1,6 @@
 import type { SharedBudget } from './cache/budget';
 import type { ModelCache } from './cache/model-cache';
-import { MAIN_ENTRY, rowsOf, type Chunk, type Repeat } from './engine';
+import { MAIN_ENTRY, rowsOf, type Chunk, type Engine, type Repeat } from './engine';
 import type { Pace } from './pace';
 import { Preemption, type Headroom } from './preemption';
 import { byRank } from './rank';
@@ -44,6 +44,7 @@ export class BatchPlanner {
     private readonly cache: ModelCache,
     private readonly budget: SharedBudget,
     private readonly pace: Pace,
+    private readonly entries: Engine['entries'],
   ) {}
 
   /**
@@ -93,7 +94,7 @@ export class BatchPlanner {
       if (fit !== 'now') continue;
 
       if (key !== undefined) pagesInMaking.add(key);
-      const chunk = job.nextChunk(room, steps);
+      const chunk = job.nextChunk(room, steps, this.entries);
       const rows = chunk.tokens.length;
       freeRows -= rows;
       if (decodes) batch.decodes.push(chunk);

@@ -36,6 +36,8 @@ export interface Engine extends PagedGroup {
   readonly states?: EngineStates;
   /** The entries that it can run, by name, if there are more than `main`. `mtp` is a prediction head, and `lens` serves `unembed`. */
   readonly entries?: Readonly<Partial<Record<string, EngineEntry>>>;
+  /** The memory that its weights take, if that is less than `info.weightBytes`. */
+  readonly residentBytes?: number;
   /** Whether `run` takes a `repeat`, which gives its sequences `stepGreedy`. Default: false. */
   readonly canRepeat?: boolean;
   /**
@@ -86,6 +88,8 @@ export interface EngineWindow extends PagedGroup {
 export interface EngineEntry {
   /** The most rows in one of its chunks. Default: a whole batch. */
   readonly maxRows?: number;
+  /** How many `earlierTokens` its chunks have. Default: none. */
+  readonly lookBack?: number;
   /** Has a key for each name that a row's `buffers` may have. Hidden states are named by {@link hiddenStateName}. */
   readonly snapshots?: object;
   /** The width of each input that its chunks must have. Default: none. */
@@ -138,7 +142,7 @@ export interface EngineMeter {
 }
 
 /** The work of one batch. */
-export type DeviceWork = Pick<Counters, 'hostSyncs' | 'toDevice' | 'fromDevice' | 'operations'>;
+export type DeviceWork = Pick<Counters, 'hostSyncs' | 'toDevice' | 'fromDevice' | 'operations'> & Partial<Pick<Counters, 'weightReads'>>;
 
 /** Consecutive rows of one sequence: a whole step, or a part of a long one. Its own pages are the `full` group's. */
 export interface Chunk extends PageList {
@@ -148,6 +152,8 @@ export interface Chunk extends PageList {
   readonly variant?: number;
   /** One token for each row. */
   readonly tokens: readonly Token[];
+  /** For an entry with a `lookBack`: that many of the tokens before the first row, or all that there are. */
+  readonly earlierTokens?: readonly Token[];
   /** For each input that the entry has, by name: a row of floats for each row, end to end. */
   readonly inputs?: Readonly<Record<string, Float32Array>>;
   /** The position of the first row. The caches hold all that it sees of earlier positions. */

@@ -1,4 +1,4 @@
-import type { Counters, Durations, OperationTime, Transfers } from '../contract/counters';
+import type { Counters, Durations, OperationTime } from '../contract/counters';
 import type { DeviceWork, EngineMeter } from './engine';
 
 type Counts = Omit<Counters, 'pages' | 'operations'>;
@@ -48,11 +48,12 @@ export class Meter implements EngineMeter {
     this.counts.preemptions++;
   }
 
-  record({ hostSyncs, toDevice, fromDevice, operations }: DeviceWork): void {
+  record({ hostSyncs, toDevice, fromDevice, weightReads, operations }: DeviceWork): void {
     const { counts } = this;
     counts.hostSyncs += hostSyncs;
     counts.toDevice = sum(counts.toDevice, toDevice);
     counts.fromDevice = sum(counts.fromDevice, fromDevice);
+    if (weightReads) counts.weightReads = sum(counts.weightReads, weightReads);
     for (const operation of operations) {
       const key = `${operation.entry} ${operation.index}`;
       this.operations.set(key, { ...operation, ms: operation.ms + (this.operations.get(key)?.ms ?? 0) });
@@ -74,6 +75,7 @@ function noCounts(): Writable<Counts> {
     hostSyncs: 0,
     toDevice: nothing,
     fromDevice: nothing,
+    weightReads: { hits: 0, misses: 0, bytes: 0, waitMs: 0 },
     prefixHits: 0,
     prefixRows: 0,
     preemptions: 0,
@@ -84,6 +86,7 @@ function withDuration({ count, totalMs, worstMs }: Durations, ms: number): Durat
   return { count: count + 1, totalMs: totalMs + ms, worstMs: Math.max(worstMs, ms) };
 }
 
-function sum(a: Transfers, b: Transfers): Transfers {
-  return { bytes: a.bytes + b.bytes, ms: a.ms + b.ms };
+function sum<T extends Record<keyof T, number>>(a: T, b: T): T {
+  const keys = Object.keys(a) as (keyof T)[];
+  return Object.fromEntries(keys.map((key) => [key, a[key] + b[key]])) as T;
 }

@@ -2,7 +2,7 @@ import type { Token } from '../contract/token';
 import type { StepExtent } from './cache/cache-group';
 import type { TokenRange } from './cache/prefix-chain';
 import type { SequenceCache } from './cache/sequence-cache';
-import { MAIN_ENTRY, type Chunk, type Repeat, type RowRequest, type RowResult } from './engine';
+import { MAIN_ENTRY, type Chunk, type Engine, type Repeat, type RowRequest, type RowResult } from './engine';
 import type { Rank } from './rank';
 
 /** Says that a sequence's rows run another entry than the main one, from some position on. */
@@ -122,13 +122,14 @@ export class StepJob {
   }
 
   /** A chunk of at most `room` rows, in a batch that runs `steps` times. */
-  nextChunk(room: number, steps: number): Chunk {
+  nextChunk(room: number, steps: number, entries: Engine['entries']): Chunk {
     const { cache, entry, currentSwitch } = this;
     const position = cache.length;
     const most = Math.min(room, this.rowsLeft);
     const rows = currentSwitch
       ? Math.min(most, currentSwitch.maxRows)
       : cache.chunkRows(Math.min(most, this.mainEnd - position), this.end - 1);
+    const lookBack = entries?.[entry]?.lookBack;
     this.hasRun = true;
     return {
       entry,
@@ -136,6 +137,7 @@ export class StepJob {
       position,
       inputs: this.request.inputs,
       tokens: this.range(position, position + rows),
+      ...(lookBack && { earlierTokens: this.range(Math.max(0, position - lookBack), position) }),
       outputs: this.outputs.slice(this.results.length, Math.max(0, position + rows - this.firstOutput)),
       ...cache.reserve(rows + steps - 1, entry === MAIN_ENTRY),
     };

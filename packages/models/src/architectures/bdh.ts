@@ -6,6 +6,7 @@ import {
   plainFrequencies,
   repeatLayer,
   SettingsByRole,
+  summaryMemory,
   TensorsByRole,
   transposed,
   vectorOf,
@@ -38,7 +39,7 @@ const SETTINGS = {
 };
 
 /** BDH, the Dragon Hatchling: every layer has the same three matrices, and a state of fixed size in place of a cache. */
-export const bdh: Architecture = (checkpoint) => {
+export const bdh: Architecture = async (checkpoint) => {
   const settings = new SettingsByRole(checkpoint, SETTINGS);
   settings.allowOnly('form', 'rotary', 'decay');
   const isRotary = settings.get('form') !== 'decay';
@@ -86,10 +87,14 @@ export const bdh: Architecture = (checkpoint) => {
     { ...norm('update', 'hidden'), add: true },
     norm('hidden'),
   ];
+  const layers = settings.count('layers');
+  const memory = await summaryMemory(checkpoint, table.rows);
+  const plainLayers = Math.max(0, layers - memory.layers);
   return {
     operations: [
       ...asLayer([{ op: 'embed', table, by: 'token', output: 'hidden' }, norm('hidden')]),
-      ...repeatLayer(checkpoint, asLayer(layer), settings.count('layers')),
+      ...repeatLayer(checkpoint, asLayer(layer), plainLayers),
+      ...repeatLayer(checkpoint, asLayer([...memory.operations, ...layer]), layers - plainLayers),
       { op: 'matmul', input: 'hidden', products: [{ weight: output, output: 'logits' }] },
     ],
     ropeTables: isRotary ? [plainFrequencies(65_536, neurons)] : [],

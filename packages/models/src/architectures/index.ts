@@ -24,6 +24,7 @@ import { phi3 } from './phi3';
 import { qwen2 } from './qwen2';
 import { qwen3, qwen3moe } from './qwen3';
 import { qwen35, qwen35moe } from './qwen35';
+import { qwen4 } from './qwen4';
 import { registered } from './registry';
 import { smollm3 } from './smollm3';
 import { xlmRoberta } from './xlm-roberta';
@@ -51,6 +52,7 @@ const FAMILIES: readonly (readonly [Architecture, ...names: string[]])[] = [
   [qwen3moe, 'qwen3moe', 'qwen3_moe'],
   [qwen35, 'qwen35', 'qwen3_5', 'qwen3_5_text'],
   [qwen35moe, 'qwen35moe', 'qwen3next', 'qwen3_5_moe', 'qwen3_5_moe_text', 'qwen3_next'],
+  [qwen4, 'qwen4exp', 'qwen4_exp_text', 'qwen4_moe_text', 'qwen4_text'],
   [smollm3, 'smollm3'],
   [xlmRoberta, 'xlm-roberta'],
 ];
@@ -77,7 +79,7 @@ export async function drawBlueprint(checkpoint: Checkpoint, options: Architectur
   if (options.mtp && !blueprint.mtp) {
     throw new TokenstepError(
       'UNSUPPORTED_MODEL',
-      `${checkpoint.path} has no multi-token prediction head: load it without mtp, or use a file of Qwen3.5 or Qwen3-Next that keeps its head.`,
+      `${checkpoint.path} has no multi-token prediction head: load it without mtp, or use a file of Qwen3.5, Qwen3-Next or Qwen4 that keeps its head.`,
     );
   }
   return withRotatedWeights(checkpoint.isBare ? withoutHead(blueprint) : blueprint, checkpoint);

@@ -5,7 +5,7 @@ const STRING = 8;
 const ARRAY = 9;
 
 /** For each fixed-size type of GGUF value, by its id: its size, and how to read it. */
-const SCALARS: Partial<Record<number, [number, (bytes: Buffer, at: number) => number | boolean]>> = {
+const SCALARS: Partial<Record<number, [number, (bytes: Buffer, at: number) => number | boolean | string]>> = {
   0: [1, (bytes, at) => bytes.readUInt8(at)],
   1: [1, (bytes, at) => bytes.readInt8(at)],
   2: [2, (bytes, at) => bytes.readUInt16LE(at)],
@@ -14,10 +14,15 @@ const SCALARS: Partial<Record<number, [number, (bytes: Buffer, at: number) => nu
   5: [4, (bytes, at) => bytes.readInt32LE(at)],
   6: [4, (bytes, at) => bytes.readFloatLE(at)],
   7: [1, (bytes, at) => bytes[at] !== 0],
-  10: [8, (bytes, at) => Number(bytes.readBigUInt64LE(at))],
-  11: [8, (bytes, at) => Number(bytes.readBigInt64LE(at))],
+  10: [8, (bytes, at) => exactly(bytes.readBigUInt64LE(at))],
+  11: [8, (bytes, at) => exactly(bytes.readBigInt64LE(at))],
   12: [8, (bytes, at) => bytes.readDoubleLE(at)],
 };
+
+/** An integer that a number would round is kept as its digits. */
+function exactly(value: bigint): number | string {
+  return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+}
 
 /** The header goes on past the bytes that were read, though not past the file. */
 export class NeedMoreBytes extends Error {}

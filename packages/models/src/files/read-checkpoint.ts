@@ -59,10 +59,10 @@ export function ggufCheckpoint(
   return new Checkpoint('gguf', path, settings, joinGgufScales(tensors), false, files);
 }
 
-export function folderCheckpoint(path: string, config: Settings, stored: readonly StoredTensor[]): Checkpoint {
+export function folderCheckpoint(path: string, config: Settings, stored: readonly StoredTensor[], files?: Files): Checkpoint {
   const tensors = joinFolderScales(textTensors(stored), config);
-  if (isBareDecoder(tensors)) return new Checkpoint('folder', path, ...asWholeDecoder(config, tensors), true);
-  return new Checkpoint('folder', path, config, tensors);
+  if (isBareDecoder(tensors)) return new Checkpoint('folder', path, ...asWholeDecoder(config, tensors), true, files);
+  return new Checkpoint('folder', path, config, tensors, false, files);
 }
 
 /** The settings of a folder's text model. */

@@ -13,6 +13,10 @@ export class FileStamps {
     if (!this.stamps.has(path)) this.stamps.set(path, await stampOf(path));
   }
 
+  get(path: string): string | undefined {
+    return this.stamps.get(path);
+  }
+
   async checkUnchanged(): Promise<void> {
     for (const [path, stamp] of this.stamps) {
       if ((await stampOf(path)) === stamp) continue;

@@ -40,9 +40,10 @@ export function buildPlan(
   const routerScores = everyOperation.flatMap((operation) => (operation.op === 'route' ? operation.input : []));
   const uses = weightUses(everyOperation);
   const weights = [...uses].map(([tensor, use]): Weight => {
-    if (use.field.type === 'weight' && use.field.kind === 'vector') return asVector(tensor);
+    const kind = use.field.type === 'weight' ? use.field.kind : 'matrix';
+    if (kind === 'vector') return asVector(tensor);
     const target = quantize && targetFormat(tensor, use, quantize, routerScores);
-    return { ...tensor, kind: 'matrix', loadAs: loadedFormat(tensor, target) };
+    return { ...tensor, kind, loadAs: loadedFormat(tensor, target) };
   });
 
   const indices = new Map<unknown, number>([...uses.keys()].map((tensor, index) => [tensor, index]));
@@ -107,7 +108,7 @@ function targetFormat(
   routerScores: readonly unknown[],
 ): WeightFormat | undefined {
   const facesVocabulary = holder.op === 'embed' ? holder.by === 'token' : holder.output === 'logits' && rows > 1;
-  if (facesVocabulary) return 'q8_0';
+  if (facesVocabulary || holder.op === 'ngram') return 'q8_0';
   const isSensitive = holder.by === 'position' || routerScores.includes(holder.output) || rows === 1;
   return isSensitive ? undefined : quantize;
 }

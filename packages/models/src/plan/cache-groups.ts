@@ -6,6 +6,8 @@ export interface KvShape {
   readonly headSize: number;
   /** The width of a head's value, where that differs. */
   readonly valueSize?: number;
+  /** Set for an indexer's cache, which no attention may share. */
+  readonly isIndex?: boolean;
 }
 
 /** What one operation keeps in a recurrent state, counted in floats. */

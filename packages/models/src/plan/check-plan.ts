@@ -79,6 +79,7 @@ class EntryChecker implements PlanSoFar {
   private subject = 'an input';
   private statefulCount = 0;
   private maxRows?: number;
+  private lookBack?: number;
 
   constructor(
     private readonly plan: PlanInProgress,
@@ -107,6 +108,7 @@ class EntryChecker implements PlanSoFar {
       statefulCount: this.statefulCount,
       outputStart,
       maxRows: this.maxRows,
+      lookBack: this.lookBack,
       isBidirectional: this.operations.some(({ op }) => op === 'bidirectional') || undefined,
     };
   }
@@ -134,6 +136,12 @@ class EntryChecker implements PlanSoFar {
     return weight;
   }
 
+  table(index: number): Weight {
+    const weight = this.plan.weights[index];
+    this.require(weight.kind === 'table', `takes ${weight.name}, which is not a table`);
+    return weight;
+  }
+
   vector(index: number, length?: number): number {
     const { kind, name, columns } = this.plan.weights[index];
     this.require(kind === 'vector', `takes ${name}, which is not a vector`);
@@ -152,7 +160,7 @@ class EntryChecker implements PlanSoFar {
 
   sharedKeys(name: string): KvShape | undefined {
     const shape = this.plan.namedCaches.get(name)?.shape;
-    return shape && 'heads' in shape ? shape : undefined;
+    return shape && 'heads' in shape && !shape.isIndex ? shape : undefined;
   }
 
   private checkOperation(given: Operation): void {
@@ -176,6 +184,8 @@ class EntryChecker implements PlanSoFar {
     plan.tokenLimit = Math.min(plan.tokenLimit, limits.tokens ?? Infinity);
     plan.positionLimit = Math.min(plan.positionLimit, limits.positions ?? Infinity);
     if (limits.chunkRows) this.maxRows = Math.min(this.maxRows ?? Infinity, limits.chunkRows);
+    if (limits.lookBack) this.lookBack = Math.max(this.lookBack ?? 0, limits.lookBack);
+    this.require((this.lookBack ?? 0) <= KERNEL_LIMITS.lookBack, `looks back over ${KERNEL_LIMITS.lookBack} tokens`);
   }
 
   private write(buffer: string, width: number): void {

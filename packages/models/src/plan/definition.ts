@@ -23,8 +23,14 @@ export interface OperationShape {
   readonly derived?: Readonly<Record<string, number | boolean>>;
   /** Set if the definition has `keeps`. */
   readonly kept?: Kept;
-  /** How many different tokens, how many positions and how many rows in a chunk it can take. */
-  readonly limits?: { readonly tokens?: number; readonly positions?: number; readonly chunkRows?: number };
+  readonly limits?: {
+    /** How many different tokens, how many positions and how many rows in a chunk it can take. */
+    readonly tokens?: number;
+    readonly positions?: number;
+    readonly chunkRows?: number;
+    /** How many of the tokens before a row it reads. */
+    readonly lookBack?: number;
+  };
 }
 
 /** What an operation can learn of the plan up to its own place. Each method throws if the plan does not fit. */
@@ -37,6 +43,7 @@ export interface PlanSoFar {
   lastWriter(buffer: string): unknown;
   /** A matrix, which every operation must take as the same number of slabs. */
   matrix(weight: number, slabs?: number): Weight;
+  table(weight: number): Weight;
   /** The length of a vector, which must be `length` if that is given. */
   vector(weight: number, length?: number): number;
   rotatedPairs(ropeTable: number): number;

@@ -9,10 +9,10 @@ export type Field = FieldType & {
 
 type FieldType =
   | { readonly type: 'buffer'; readonly isRead: boolean; readonly isWritten: boolean }
-  | { readonly type: 'weight'; readonly kind: 'matrix' | 'vector' }
+  | { readonly type: 'weight'; readonly kind: 'matrix' | 'vector' | 'table' }
   | { readonly type: 'integer' | 'float'; readonly min: number; readonly max: number }
   | { readonly type: 'choice' | 'activation'; readonly choices: readonly string[] }
-  | { readonly type: 'flag' | 'ropeTable' | 'name' }
+  | { readonly type: 'flag' | 'ropeTable' | 'name' | 'wideInteger' }
   | { readonly type: 'list'; readonly item: Field }
   | { readonly type: 'record'; readonly name: string; readonly fields: FieldTable };
 
@@ -30,6 +30,9 @@ export const writes: Field = { type: 'buffer', isRead: false, isWritten: true };
 export const updates: Field = { type: 'buffer', isRead: true, isWritten: true };
 export const matrix: Field = { type: 'weight', kind: 'matrix' };
 export const vector: Field = { type: 'weight', kind: 'vector' };
+export const table: Field = { type: 'weight', kind: 'table' };
+/** An integer below 2^64, as a string of decimal digits. */
+export const wideInteger: Field = { type: 'wideInteger' };
 export const ropeTable: Field = { type: 'ropeTable' };
 /** A name that matters only while the plan is checked. The native code never sees it. */
 export const name: Field = { type: 'name' };

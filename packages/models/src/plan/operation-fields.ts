@@ -61,6 +61,9 @@ export function checkFields(operation: Operation, counts: { weights: number; rop
       case 'integer':
         if (!Number.isInteger(value)) throw malformed(key, value, 'a whole number');
         return checkRange(key, value, field);
+      case 'wideInteger':
+        if (typeof value !== 'string' || !/^\d{1,19}$/.test(value)) throw malformed(key, value, 'up to 19 digits');
+        return value;
       case 'float':
         return checkRange(key, value, field);
       case 'flag':

@@ -65,6 +65,8 @@ export interface Entry extends EntryDraft {
   readonly outputStart: number;
   /** The most rows in a chunk, if the entry has a limit of its own. */
   readonly maxRows?: number;
+  /** How many of the tokens before a chunk its operations read, if any. */
+  readonly lookBack?: number;
   /** Set if rows see later rows. A chunk is then a whole text, with an output for all of its rows or for none. */
   readonly isBidirectional?: boolean;
 }

@@ -12,7 +12,7 @@ export interface PredictionHead<W = number> {
   readonly hidden: string;
   /** The buffer in which the head finds the hidden state of the row before. */
   readonly input: string;
-  /** They have one attention and no recurrence, and end by writing the buffer `logits`. */
+  /** They have one attention, with any indexer, and no recurrence, and end by writing the buffer `logits`. */
   readonly operations: readonly Operation<W>[];
 }
 
@@ -22,11 +22,12 @@ export interface PredictionHead<W = number> {
  */
 export function entriesWithHead(
   model: readonly Operation[],
-  { hidden, input, operations }: PredictionHead,
+  { hidden, input, operations: written }: PredictionHead,
 ): PlanDraft['entries'] {
   /** How many operations there are up to the last that writes the hidden state. */
   const hiddenEnd = (list: readonly Operation[]): number =>
     list.findLastIndex((operation) => buffersOf(operation).written.includes(hidden)) + 1;
+  const operations = written.map((each) => (each.op === 'indexer' ? { ...each, cache: 'mtp index' } : each));
   const attention = operations.find((operation) => operation.op === 'attention');
   const beforeAttention = operations.slice(0, attention && operations.indexOf(attention));
   if (!attention || hiddenEnd(beforeAttention) > 0 || hiddenEnd(operations) === 0) {
@@ -36,8 +37,8 @@ export function entriesWithHead(
   const sharedAttention = { ...attention, cache: 'mtp' };
   const storeHeadKeys: Operation[] = [
     { op: 'delay', input: hidden, output: input },
-    ...beforeAttention,
-    { ...sharedAttention, output: undefined },
+    ...beforeAttention.map((each) => (each.op === 'indexer' ? { ...each, output: undefined } : each)),
+    { ...sharedAttention, blocks: undefined, output: undefined },
   ];
   const head = operations.with(beforeAttention.length, sharedAttention);
   const draft: Operation[] = [

@@ -16,8 +16,8 @@ export interface WeightSource extends Tensor {
 
 /** A tensor for a backend to load. */
 export interface Weight extends WeightSource {
-  /** Matrices are multiplied or looked up in; vectors are applied element by element. */
-  readonly kind: 'matrix' | 'vector';
+  /** Matrices are multiplied or looked up in, vectors are applied element by element, and tables stay with the host. */
+  readonly kind: 'matrix' | 'vector' | 'table';
   /** A format to convert it to while it loads. */
   readonly loadAs?: WeightFormat;
   /** For a matrix of a checked plan: how many equal slabs of rows its operations take it as. */

@@ -20,11 +20,16 @@ TOKENIZER = Path(__file__).resolve().parents[4] / "test/fixtures/tiny/llama/toke
 def write_headers(tensors, path):
     header, end = {}, 0
     for name, tensor in tensors.items():
-        header[name] = {"dtype": "BF16", "shape": list(tensor.shape), "data_offsets": [end, end := end + 2 * tensor.numel()]}
+        dtype, size = ("BF16", 2) if tensor.is_floating_point() else ("I64", 8)
+        header[name] = {"dtype": dtype, "shape": list(tensor.shape), "data_offsets": [end, end := end + size * tensor.numel()]}
     text = json.dumps(header).encode()
     with open(path, "wb") as file:
         file.write(struct.pack("<Q", len(text)) + text)
         file.truncate(8 + len(text) + end)
+        # The sizes of Qwen4's n-gram heads are read with its settings, and may not be 0.
+        for name in [name for name in header if name.endswith("vocab_sizes")]:
+            file.seek(8 + len(text) + header[name]["data_offsets"][0])
+            file.write(struct.pack("<q", 1) * tensors[name].numel())
 
 
 for source in sorted(Path(sys.argv[1]).glob("*.json")):

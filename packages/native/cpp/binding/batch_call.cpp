@@ -100,6 +100,10 @@ Chunk BatchCall::readChunk(const Plan& plan, const Field& source) {
   source.check(!chunk.tokens.empty() && chunk.tokens.size() <= size_t(std::min(entry.maxRows, plan.batchRows)));
   const int rows = int(chunk.tokens.size()), positions = rows + batch_.steps - 1;
   chunk.position = source["position"].integer(0, plan.positionLimit - positions);
+  if (entry.lookBack) {
+    chunk.earlierTokens = source["earlierTokens"].indices(plan.tokenLimit);
+    source.check(chunk.earlierTokens.size() == size_t(std::min(entry.lookBack, chunk.position)));
+  }
   if (source["variant"].isSet()) chunk.variant = source["variant"].integer(0, INT32_MAX);
 
   for (size_t index = 0; index < entry.inputs.size(); index++) {
@@ -126,6 +130,7 @@ Chunk BatchCall::readChunk(const Plan& plan, const Field& source) {
 void BatchCall::checkRepeatable(const Plan& plan, const Field& chunks) const {
   const Entry& entry = *batch_.entry;
   chunks.check(plan.bufferWidths[entry.output] <= plan.tokenLimit && !plan.stateFloats && entry.inputs.empty());
+  chunks.check(!entry.lookBack && !plan.hasWeightsOnDisk);
   for (const Chunk& chunk : batch_.chunks) {
     const bool isScanned = chunk.outputs.size() == 1 && chunk.outputs[0].topK > 0;
     chunks.check(chunk.tokens.size() == 1 && isScanned && chunk.snapshots.empty());
@@ -178,8 +183,9 @@ Napi::Value BatchCall::result(Napi::Env env) const {
     }
   }
   const Work& done = batch_.work;
+  const WeightReads& reads = done.weightReads;
   const double counts[] = {double(done.hostSyncs), done.toDevice.bytes, done.toDevice.ms, done.fromDevice.bytes,
-                           done.fromDevice.ms};
+                           done.fromDevice.ms, reads.hits, reads.misses, reads.bytes, reads.waitMs};
   auto work = Napi::Float64Array::New(env, std::size(counts) + done.operationMs.size());
   std::ranges::copy(done.operationMs, std::ranges::copy(counts, work.Data()).out);
   auto result = Napi::Object::New(env);

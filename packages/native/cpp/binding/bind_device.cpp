@@ -9,6 +9,7 @@
 #include "binding/read_variant.h"
 #include "binding/worker.h"
 #include "footprint.h"
+#include "offload/offloaded_weights.h"
 
 namespace tokenstep {
 namespace {
@@ -115,7 +116,11 @@ Napi::Value dispose(const std::shared_ptr<Loaded>& self, Arguments arguments) {
     self->host.reset();
     return env.Undefined();
   };
-  const Napi::Promise done = self->worker().submit(arguments.Env(), [=] { self->program.reset(); }, leaveHost);
+  const auto work = [=] {
+    self->program.reset();
+    closeWeightFiles(self->plan);
+  };
+  const Napi::Promise done = self->worker().submit(arguments.Env(), work, leaveHost);
   self->disposed = true;
   return done;
 }
@@ -147,9 +152,7 @@ Napi::Value bindProgram(Napi::Env env, const std::shared_ptr<Loaded>& self) {
   return object;
 }
 
-// Undefined while no program is loaded.
 Napi::Value freeBytes(const std::shared_ptr<Host>& host, Napi::Env env) {
-  if (!host) return env.Undefined();
   const auto bytes = std::make_shared<std::optional<size_t>>();
   const auto result = [=](Napi::Env env) { return *bytes ? Napi::Number::New(env, double(**bytes)) : env.Undefined(); };
   return host->worker.submit(env, [=] { *bytes = host->device->freeBytes(); }, result);
@@ -159,21 +162,27 @@ Napi::Value freeBytes(const std::shared_ptr<Host>& host, Napi::Env env) {
 
 Napi::Object bindDevice(Napi::Env env, std::function<std::unique_ptr<Device>()> open) {
   const auto current = std::make_shared<std::weak_ptr<Host>>();
+  const auto sharedHost = [=](Napi::Env env) {
+    std::shared_ptr<Host> host = current->lock();
+    if (!host) *current = host = std::make_shared<Host>(env, open());
+    return host;
+  };
   auto object = Napi::Object::New(env);
   object["compile"] = jsFunction(env, [=](Arguments arguments) {
     const auto self = std::make_shared<Loaded>();
     self->plan = readPlan(Field(arguments[0], "plan"));
-    self->hasWeight.resize(self->plan.weights.size());
-    self->host = current->lock();
-    if (!self->host) *current = self->host = std::make_shared<Host>(arguments.Env(), open());
+    readOffload(Field(arguments[1], "offload"), self->plan);
+    for (const Weight& weight : self->plan.weights) self->hasWeight.push_back(weight.isOnDisk);
+    self->host = sharedHost(arguments.Env());
     const auto work = [=] {
       checkFootprint(self->plan);
+      openWeightFiles(self->plan);
       self->program = self->host->device->compile(self->plan);
     };
     return self->worker().submit(arguments.Env(), work, [=](Napi::Env env) { return bindProgram(env, self); });
   });
   object["freeBytes"] =
-      jsFunction(env, [=](Arguments arguments) { return freeBytes(current->lock(), arguments.Env()); });
+      jsFunction(env, [=](Arguments arguments) { return freeBytes(sharedHost(arguments.Env()), arguments.Env()); });
   return object;
 }
 

@@ -1,5 +1,7 @@
 #include "binding/read_plan.h"
 
+#include <cstdlib>
+
 #include "batch.h"
 #include "recipe/order.h"
 #include "system/memory.h"
@@ -36,6 +38,7 @@ WeightPart readPart(const Field& source) {
 
 Weight readWeight(const Field& source) {
   const Format& stored = findFormat(source["format"].text());
+  const int kind = source["kind"].choice({"matrix", "vector", "table"});
   return {.name = source["name"].text(),
           .parts = source["parts"].isSet() ? source["parts"].list(readPart) : std::vector{readPart(source)},
           .stored = &stored,
@@ -43,7 +46,8 @@ Weight readWeight(const Field& source) {
           .rows = source["rows"].integer(1, MaxSize),
           .columns = source["columns"].integer(1, MaxSize),
           .columnStride = optionalSize(source["columnStride"], 0),
-          .isVector = source["kind"].choice({"matrix", "vector"}) == 1,
+          .isVector = kind == 1,
+          .isTable = kind == 2,
           .contents = source["contents"].isSet() ? std::optional(source["contents"].bytes()) : std::nullopt,
           .transform = optionalChoice<Transform>(source["transform"], {"plusOne", "minusExp"}),
           .slabs = optionalSize(source["slabs"], 0)};
@@ -65,7 +69,11 @@ class OperationReader {
   void ropeTable(const char* key, int& member) const { member = source_[key].indexInto(plan_.ropeTables); }
 
   void integer(const char* key, auto& member) const {
-    fill(key, member, [](const Field& value) { return value.integer(0, MaxSize); });
+    fill(key, member, [](const Field& value) { return value.integer(0, INT32_MAX); });
+  }
+
+  void wideInteger(const char* key, auto& member) const {
+    fill(key, member, [](const Field& digits) { return uint64_t(std::strtoull(digits.text().c_str(), nullptr, 10)); });
   }
 
   void number(const char* key, auto& member) const {
@@ -162,6 +170,7 @@ Entry readEntry(const Field& source, const Plan& plan) {
   entry.outputStart = source["outputStart"].indexInto(entry.operations);
   entry.statefulCount = source["statefulCount"].integer(0, int(entry.outputStart));
   entry.maxRows = optionalSize(source["maxRows"], INT32_MAX);
+  entry.lookBack = optionalSize(source["lookBack"], 0);
   entry.isBidirectional = source["isBidirectional"].flag();
   return entry;
 }
@@ -188,6 +197,16 @@ Plan readPlan(const Field& source) {
   source["entries"].check(plan.entries.contains("main"));
   plan.entries["main"].isMain = true;
   return plan;
+}
+
+void readOffload(const Field& source, Plan& plan) {
+  if (!source.isSet()) return;
+  plan.expertCacheBytes = size_t(source["cacheBytes"].number(0, 0x1p53));
+  for (WeightId id : source["onDisk"].indices(int(plan.weights.size()))) {
+    Weight& weight = plan.weights[id];
+    source.check(!weight.isVector && !weight.contents);
+    weight.isOnDisk = plan.hasWeightsOnDisk = true;
+  }
 }
 
 }  // namespace tokenstep

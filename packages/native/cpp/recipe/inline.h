@@ -10,6 +10,8 @@
 #define TS_INLINE inline __attribute__((always_inline))
 // For loops over a tile, whose values must stay in registers.
 #define TS_UNROLL _Pragma("GCC unroll 16")
-// For an array that kernels read.
+// For an array that kernels read. The GPU's emulator has a place of its own for those.
+#ifndef TS_TABLE
 #define TS_TABLE inline constexpr
+#endif
 #endif

@@ -50,14 +50,11 @@ TS_INLINE float weightOf(const Route& op, float share, float mass) {
 TS_INLINE void weighChoices(const Route& op, const float* scores, int experts, const float* choices, float* weights) {
   const bool overAll = op.over == Route::Over::All;
   const float peak = scores[int(choices[0])];
-  float mass[Lanes] = {};
-  for (int index = 0; index < (overAll ? experts : op.count); index++)
-    mass[index % Lanes] += shareOf(op, scores[overAll ? index : int(choices[index])], peak);
-  for (int half = Lanes / 2; half > 0; half /= 2) {
-    for (int lane = 0; lane < half; lane++) mass[lane] += mass[lane + half];
-  }
+  const float mass = sumByLanes(overAll ? experts : op.count, [&](int index, float sum) {
+    return sum + shareOf(op, scores[overAll ? index : int(choices[index])], peak);
+  });
   for (int rank = 0; rank < op.count; rank++)
-    weights[rank] = weightOf(op, shareOf(op, scores[int(choices[rank])], peak), mass[0]);
+    weights[rank] = weightOf(op, shareOf(op, scores[int(choices[rank])], peak), mass);
 }
 
 }  // namespace tokenstep

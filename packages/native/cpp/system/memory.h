@@ -26,6 +26,8 @@ class Memory {
 
   std::byte* data() const { return bytes_.get(); }
 
+  size_t size() const { return bytes_ ? size_ : 0; }
+
   template <class T>
   T* as() const {
     return reinterpret_cast<T*>(data());

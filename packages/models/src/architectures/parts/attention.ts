@@ -22,6 +22,8 @@ export interface AttentionOptions {
   readonly scale?: number;
   /** How many positions a row sees, its own included. Default: all. */
   readonly window?: number;
+  /** The buffer in which an indexer chose what each row sees. Default: it sees all. */
+  readonly blocks?: string;
   /** A buffer to read, and its width. Default: `normed`, which is as wide as `hidden`. */
   readonly input?: { readonly buffer: string; readonly width: number };
   /** A buffer to write. Default: the result is added to `hidden`. */
@@ -56,6 +58,7 @@ export function attention(layer: Layer, options: AttentionOptions = {}): Operati
     headSize,
     scale,
     window,
+    blocks: options.blocks,
     sinks: options.sinks ? layer.vector('sinks', heads) : undefined,
   });
   if (options.gated)

@@ -1,13 +1,22 @@
 import { invalidModel } from '../../errors';
 import type { Tensor } from '../../files/checkpoint';
+import type { Activation } from '../../plan/operations';
 import type { WeightSource } from '../../plan/weights';
 import type { Operations } from '../blueprint';
 import type { Layer } from './layer';
 import type { TensorRole } from './names';
-import { commonDivisor, gather, partsOfHeads } from './views';
+import { commonDivisor, gather, partsOfHeads, someRows } from './views';
 
-/** A gated DeltaNet, which reads the buffer `normed` and adds to `hidden`. */
-export function deltaNet(layer: Layer): Operations {
+/** How a layer's DeltaNet departs from Qwen3.5's. */
+export interface DeltaNetOptions {
+  /** What is applied to the gate of its result. Default: `'silu'`. */
+  readonly activation?: Activation;
+  /** A buffer to write. Default: the result is added to `hidden`. */
+  readonly output?: string;
+}
+
+/** A gated DeltaNet, which reads the buffer `normed`. */
+export function deltaNet(layer: Layer, { activation = 'silu', output }: DeltaNetOptions = {}): Operations {
   const { checkpoint, settings } = layer;
   const { hidden, epsilon } = layer.shape;
   const keyHeads = settings.count('deltaKeyHeads');
@@ -28,8 +37,12 @@ export function deltaNet(layer: Layer): Operations {
     regroups && keyHeads < heads ? grouped(tensor, keyHeads, heads, headSize) : tensor;
 
   const perKeyHead = heads / keyHeads;
-  const apart = (role: TensorRole, rows: number, headSize: number): WeightSource =>
-    ordered(layer.weight(role, rows, hidden), headSize);
+  const pair = (stacked: TensorRole, roles: TensorRole[], rows: number[], headSize: number): WeightSource[] => {
+    const both = layer.has(stacked) && layer.weight(stacked, rows[0] + rows[1], hidden);
+    return roles.map((role, index) =>
+      ordered(both ? someRows(both, index * rows[0], rows[index]) : layer.weight(role, rows[index], hidden), headSize),
+    );
+  };
   const fused = (role: TensorRole, sizes: number[], ...wanted: number[][]): WeightSource[] => {
     const matrix = layer.weight(role, keyHeads * sizes.reduce((total, size) => total + size), hidden);
     return wanted.map((parts) => partsOfHeads(matrix, sizes, parts));
@@ -41,10 +54,10 @@ export function deltaNet(layer: Layer): Operations {
         [0, 1, 2],
         [3],
       )
-    : [apart('deltaQueryKeyValue', channels, valueSize), apart('deltaGate', valueWidth, valueSize)];
-  const [alpha, beta] = isFused
-    ? fused('deltaBetaAlpha', [perKeyHead, perKeyHead], [1], [0])
-    : [apart('deltaAlpha', heads, 1), apart('deltaBeta', heads, 1)];
+    : pair('deltaStackedInputs', ['deltaQueryKeyValue', 'deltaGate'], [channels, valueWidth], valueSize);
+  const [beta, alpha] = isFused
+    ? fused('deltaBetaAlpha', [perKeyHead, perKeyHead], [0], [1])
+    : pair('deltaStackedGates', ['deltaBeta', 'deltaAlpha'], [heads, heads], 1);
   const products = [
     { weight: mixed, output: 'mixed' },
     { weight: gate, output: 'recalledGate' },
@@ -64,8 +77,8 @@ export function deltaNet(layer: Layer): Operations {
     { op: 'convolve', input: 'mixed', taps, activation: 'silu', output: 'convolved' },
     { op: 'delta', input: 'convolved', ...rule, output: 'recalled' },
     { op: 'norm', kind: 'rms', input: 'recalled', output: 'recalled', weight, epsilon },
-    { op: 'gate', input: 'recalled', gate: 'recalledGate', activation: 'silu', output: 'recalled' },
-    layer.merge('deltaOutput', 'recalled', valueWidth),
+    { op: 'gate', input: 'recalled', gate: 'recalledGate', activation, output: 'recalled' },
+    layer.merge('deltaOutput', 'recalled', valueWidth, output),
   ];
 }
 

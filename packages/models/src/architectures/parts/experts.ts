@@ -27,9 +27,9 @@ export interface ExpertOptions {
  *
  * @param over - As {@link Route.over}.
  */
-export function experts(layer: Layer, over: Route['over']): Operations {
+export function experts(layer: Layer, over: Route['over'], options?: ExpertOptions): Operations {
   refuseVariants(layer.checkpoint);
-  return [...router(layer, { over }), ...chosenExperts(layer)];
+  return [...router(layer, { over }), ...chosenExperts(layer, options)];
 }
 
 /** Runs the experts that a {@link router} has chosen, and mixes their results by their shares. */
@@ -83,8 +83,8 @@ function expertMatrices(
   return { gate, up: matrix('expertsUp', 'oneExpertUp', width, inputs), down };
 }
 
-/** An expert that every row uses, weighed by a score of its own. It reads the buffer `normed` and adds to `hidden`. */
-export function sharedExpert(layer: Layer): Operations {
+/** An expert that every row uses, weighed by a score of its own. It reads the buffer `normed` and adds to `total`. */
+export function sharedExpert(layer: Layer, total = 'hidden'): Operations {
   const { hidden } = layer.shape;
   const width = layer.settings.count('sharedExpertSize');
   const gate = layer.weight('sharedExpertGate', width, hidden);
@@ -96,6 +96,6 @@ export function sharedExpert(layer: Layer): Operations {
     { op: 'matmul', input: 'normed', products: [{ weight: score, output: 'sharedScore' }] },
     { op: 'matmul', input: 'normed', products: [{ weight: up, gate, activation: 'silu', output: 'expanded' }] },
     layer.merge('sharedExpertDown', 'expanded', width, 'update'),
-    { op: 'gate', input: 'update', gate: 'sharedScore', activation: 'sigmoid', output: 'hidden', add: true },
+    { op: 'gate', input: 'update', gate: 'sharedScore', activation: 'sigmoid', output: total, add: true },
   ];
 }

@@ -38,6 +38,12 @@ const TENSORS = {
   latentKeys: { gguf: 'attn_k_b', folder: '' },
   latentValues: { gguf: 'attn_v_b', folder: '' },
 
+  indexQuery: { gguf: 'indexer.q_proj', folder: '' },
+  indexKey: { gguf: 'indexer.k_proj', folder: '' },
+  indexQueryKey: { gguf: '', folder: 'self_attn.indexer.index_qk_proj' },
+  indexQueryNorm: { gguf: 'indexer.q_norm', folder: 'self_attn.indexer.q_layernorm' },
+  indexKeyNorm: { gguf: 'indexer.k_norm', folder: 'self_attn.indexer.k_layernorm' },
+
   feedForwardNorm: { gguf: 'ffn_norm', folder: 'post_attention_layernorm' },
   gate: { gguf: 'ffn_gate', folder: 'mlp.gate_proj' },
   up: { gguf: 'ffn_up', folder: 'mlp.up_proj' },
@@ -68,6 +74,9 @@ const TENSORS = {
   deltaBeta: { gguf: 'ssm_beta', folder: 'linear_attn.in_proj_b' },
   deltaQueryKeyValueGate: { gguf: 'ssm_in', folder: 'linear_attn.in_proj_qkvz' },
   deltaBetaAlpha: { gguf: 'ssm_ba', folder: 'linear_attn.in_proj_ba' },
+  // llama.cpp's converter may put two of the first four matrices one below the other.
+  deltaStackedInputs: { gguf: 'attn_qkv_gate', folder: '' },
+  deltaStackedGates: { gguf: 'ssm_beta_alpha', folder: '' },
   deltaConvolution: { gguf: 'ssm_conv1d', folder: 'linear_attn.conv1d' },
   deltaRate: { gguf: 'ssm_a', folder: 'linear_attn.A_log' },
   deltaBias: { gguf: 'ssm_dt.bias', folder: 'linear_attn.dt_bias' },
@@ -112,6 +121,14 @@ const SETTINGS = {
   chosenGroups: { gguf: 'expert_group_used_count', folder: 'topk_group' },
 
   latentSize: { gguf: 'attention.kv_lora_rank', folder: 'kv_lora_rank' },
+
+  indexHeads: { gguf: 'attention.indexer.head_count', folder: 'indexer_n_heads' },
+  indexHeadSize: { gguf: 'attention.indexer.key_length', folder: 'indexer_head_dim' },
+  indexBudget: { gguf: 'attention.indexer.top_k', folder: 'indexer_budget' },
+  indexBlockSize: { gguf: 'attention.compress_ratios', folder: 'indexer_compress_ratio' },
+
+  streams: { gguf: 'hyper_connection.count', folder: 'hc_count' },
+  streamRank: { gguf: 'hyper_connection.low_rank', folder: 'hc_lowrank' },
 
   mambaHeads: { gguf: 'ssm.time_step_rank', folder: 'mamba_n_heads' },
   mambaGroups: { gguf: 'ssm.group_count', folder: 'mamba_n_groups' },
