@@ -19,6 +19,9 @@ interface Run {
   readonly peakBytes: number;
 }
 
+/** Node's types leave it out. */
+declare const WebAssembly: { Memory: new (pages: { initial: number }) => { buffer: ArrayBuffer } };
+
 const [BUDGET, DECODED, PREFILLED] = [2 * 2 ** 30, 64, 256];
 /** One matrix of one expert. */
 const READ_BYTES = 216 * 4096;
@@ -56,7 +59,7 @@ function llamaCpp(program: string): { decode: number; prefill: number } {
 
 /** Bytes a second, in direct reads of an expert's size from all over the file, four at a time. */
 async function diskSpeed(): Promise<number> {
-  const [readers, reads] = [4, 500];
+  const [readers, reads] = [4, 1000];
   const places = Math.floor(statSync(file).size / READ_BYTES);
   await using handle = await open(file, constants.O_RDONLY | constants.O_DIRECT);
   async function readMany(): Promise<void> {
@@ -77,8 +80,10 @@ execFileSync('sync', [file]);
 // This load finds the checksums, if no earlier one has.
 console.error(`The first load took ${ours(99).loadSeconds.toFixed(1)} seconds.`);
 for (let round = 1; round <= Number(values.rounds); round++) {
-  const disk = await diskSpeed();
+  // A shared disk swings, so it is measured on both sides of our turn.
+  const before = await diskSpeed();
   const { loadSeconds, decode, prefill, peakBytes } = ours(round);
+  const disk = (before + (await diskSpeed())) / 2;
   note('The disk, GB/s', 2, disk / 1e9);
   note('A later load, seconds', 2, loadSeconds);
   note('Peak resident memory, over the budget', 3, peakBytes / BUDGET);

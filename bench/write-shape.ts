@@ -27,7 +27,13 @@ function randomBytes(format: WeightFormat): Buffer {
   return pattern;
 }
 
-function randomTensor(prefix: string, stem: string, shape: number[], wanted: WeightFormat, values?: Float32Array): OutputTensor {
+function randomTensor(
+  prefix: string,
+  stem: string,
+  shape: number[],
+  wanted: WeightFormat,
+  values?: Float32Array,
+): OutputTensor {
   const name = prefix + stem + (/^ssm_[ad]$|\.(bias|scale)$/.test(stem) ? '' : '.weight');
   const isConstant = shape.length === 1 || CONSTANT.test(stem);
   // As in llama-quantize, rows that are not whole blocks of Q4_K get Q5_0.
@@ -47,7 +53,9 @@ function randomTensor(prefix: string, stem: string, shape: number[], wanted: Wei
 export async function writeShape(name: string, design: Design, format: WeightFormat = 'q4_k'): Promise<void> {
   const { vocabulary, hidden, layers, outside = { output_norm: [hidden] } } = design;
   const tensorsOf = (prefix: string, shapes: Record<string, number[]>): OutputTensor[] =>
-    Object.entries(shapes).map(([stem, shape]) => randomTensor(prefix, stem, shape, design.formatOf?.(stem) ?? format, design.valuesOf?.(stem)));
+    Object.entries(shapes).map(([stem, shape]) =>
+      randomTensor(prefix, stem, shape, design.formatOf?.(stem) ?? format, design.valuesOf?.(stem)),
+    );
   const tensors = tensorsOf('', { token_embd: [vocabulary, hidden], ...outside });
   for (let index = 0; index < layers; index++) tensors.push(...tensorsOf(`blk.${index}.`, design.layer(index)));
 
@@ -72,4 +80,3 @@ export async function writeShape(name: string, design: Design, format: WeightFor
   await mkdir(new URL('.', file), { recursive: true });
   await writeFile(file, ggufChunks(metadata, tensors));
 }
-

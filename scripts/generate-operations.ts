@@ -23,7 +23,8 @@ function typeOf(field: Field, key: string): string {
   if (field.type === 'choice') return capitalised(key);
   if (field.type === 'activation') return 'Activation';
   if (field.type === 'flag') return 'bool';
-  const type = { buffer: 'BufferId', weight: 'WeightId', float: 'float', wideInteger: 'uint64_t' }[field.type as string] ?? 'int';
+  const type =
+    { buffer: 'BufferId', weight: 'WeightId', float: 'float', wideInteger: 'uint64_t' }[field.type as string] ?? 'int';
   return field.isOptional && field.fallback === undefined ? `std::optional<${type}>` : type;
 }
 

@@ -26,6 +26,13 @@ function typed(value: unknown): [number, Buffer] {
   if (typeof value === 'string') return [8, text(value)];
   if (typeof value === 'boolean') return [7, Buffer.of(Number(value))];
   if (value instanceof Float32Array) return [9, Buffer.concat([u32(6), u64(value.length), Buffer.from(value.buffer)])];
+  // The reader gives an integer that a number would round as its digits.
+  if (
+    Array.isArray(value) &&
+    value.some((item) => /^\d{16,19}$/.test(item)) &&
+    value.every((item) => /^\d+$/.test(item))
+  )
+    return [9, Buffer.concat([u32(10), u64(value.length), ...value.map(u64)])];
   if (Array.isArray(value))
     return [9, Buffer.concat([u32(typed(value[0])[0]), u64(value.length), ...value.map((item) => typed(item)[1])])];
   const number = typeof value === 'number' ? value : NaN;

@@ -1,10 +1,11 @@
 import { cpu } from '@tokenstep/backend-cpu';
 
 import { describe, expect, test } from 'vitest';
+import { encodeGguf, tinyGguf } from '../../../test/support/gguf';
 import { allLogits, bitsOf, distance } from '../../../test/support/logits';
 import { needsRealModels } from '../../../test/support/real';
 import { expectReference } from '../../../test/support/references';
-import { editedFolder } from '../../../test/support/scratch';
+import { editedFolder, scratchFile } from '../../../test/support/scratch';
 import {
   ARCHITECTURES,
   fixture,
@@ -15,7 +16,14 @@ import {
 } from '../../../test/support/sources';
 
 describe('tiny models', () => {
-  const layouts = ['gemma3-vision', 'qwen4', 'bdh-decay', 'bdh-decay.gguf', 'qwen35-rotated.gguf', 'qwen35moe-rotated.gguf'];
+  const layouts = [
+    'gemma3-vision',
+    'qwen4',
+    'bdh-decay',
+    'bdh-decay.gguf',
+    'qwen35-rotated.gguf',
+    'qwen35moe-rotated.gguf',
+  ];
   test.each([...[...ARCHITECTURES, ...RELATED_ARCHITECTURES].flatMap((name) => [name, `${name}.gguf`]), ...layouts])(
     '%s matches PyTorch',
     async (name) => {
@@ -107,4 +115,17 @@ describe('real models', () => {
     const { meanKl } = distance(await allLogits(model, tokens), rows, rowStep);
     expect(meanKl).toBeLessThan(3e-3);
   });
+});
+
+test("the one scale of Qwen4's table of n-grams applies to its rows", async () => {
+  const { tokens, rows, rowStep } = readFixture('tiny/qwen4moe.expected.json');
+  const { metadata, tensors } = await tinyGguf('qwen4moe');
+  async function worstWith(scale: number) {
+    const bytes = Buffer.from(Float32Array.of(scale).buffer);
+    const scaled = [...tensors, { name: 'per_layer_token_embd.scale', type: 'f32' as const, shape: [1], bytes }];
+    await using model = await cpu().load(scratchFile('a.gguf', encodeGguf({ metadata, tensors: scaled })));
+    return distance(await allLogits(model, tokens), rows, rowStep).worst;
+  }
+  expect(await worstWith(1)).toBeLessThan(0.003);
+  expect(await worstWith(-1)).toBeGreaterThan(0.05);
 });

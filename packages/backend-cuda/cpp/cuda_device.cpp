@@ -127,7 +127,8 @@ class CudaProgram : public Program {
     hostRows_.send(batch, transfers_.order().rows);
     for (const Chunk& chunk : batch.chunks) copyPages(chunk);
     // A shape says nothing of snapshots, so a batch that has any shares no graph.
-    const bool suitsGraph = shape.rows <= MostGraphRows && batch.snapshotPoints().empty() && weights_.offloaded.experts.matmuls().empty();
+    const bool suitsGraph =
+        shape.rows <= MostGraphRows && batch.snapshotPoints().empty() && weights_.offloaded.experts.matmuls().empty();
     for (int step = 0; step < batch.steps; step++) {
       if (!batch.work.operationMs.empty()) {
         launchTimed(batch, shape);
@@ -160,8 +161,8 @@ class CudaProgram : public Program {
     const std::vector<size_t> cuts = cutsOf(batch, variants);
     const std::vector<Fused> schedule = cuts.empty() ? schedules_.at(&entry) : fuse(plan_, entry, cuts);
     const size_t outputRowsStart = batch.outputRowsStart();
-    Context context{plan_,      gpu_.stream, gpu_.multiprocessors, weights_, layouts_,
-                    workspace_, hostRows_, shape,       unsigned(shape.rows), variants};
+    Context context{plan_,     gpu_.stream, gpu_.multiprocessors, weights_, layouts_, workspace_,
+                    hostRows_, shape,       unsigned(shape.rows), variants};
     gpu_.stream.separate();  // the step before may be rewriting the rows
     rowCopies_.queueSnapshots(batch, 0);
     prepareRotations(context);

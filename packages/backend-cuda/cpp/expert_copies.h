@@ -1,5 +1,5 @@
-// Brings the chosen experts of a layer that does not fit the GPU from the host's cache. The host must wait for the router,
-// so such a step is never a graph.
+// Brings the chosen experts of a layer that does not fit the GPU from the host's cache. The host must wait for the
+// router, so such a step is never a graph.
 #pragma once
 
 #include "weights.h"

@@ -1,5 +1,5 @@
-// The results of the operations that the host computes. They are sent before a step begins, each to a place of its own, so
-// that the step can still be a graph.
+// The results of the operations that the host computes. They are sent before a step begins, each to a place of its own,
+// so that the step can still be a graph.
 #pragma once
 
 #include <map>

@@ -126,7 +126,8 @@ uint64_t Weights::load(WeightId id, ThreadPool& pool, Stream& stream) {
     stream.copy(memory_.at(offsets_[id] + start), staging_.at(), bytes, cudaMemcpyHostToDevice);
     stream.wait();
   }
-  if (std::all_of(plan_.weights.begin() + id + 1, plan_.weights.end(), std::mem_fn(&Weight::isOffloaded))) staging_ = {};
+  if (std::all_of(plan_.weights.begin() + id + 1, plan_.weights.end(), std::mem_fn(&Weight::isOffloaded)))
+    staging_ = {};
   return checksum;
 }
 

@@ -21,8 +21,8 @@ class Weights {
   const std::byte* matrix(WeightId id) const { return memory_.at(offsets_[id]); }
   const float* vector(std::optional<WeightId> id) const { return id ? memory_.at<float>(offsets_[*id]) : nullptr; }
 
-  // Gives the offloaded matrices of a matmul places on the device, which last until the next call. They are laid out as if
-  // they were whole.
+  // Gives the offloaded matrices of a matmul places on the device, which last until the next call. They are laid out as
+  // if they were whole.
   void borrowRoom(std::span<const WeightId> ids);
   std::span<std::byte> slab(WeightId id, int slab) const;
 

@@ -17,7 +17,11 @@ export function modelCommand(name: string): Command {
   const command = new Command(name)
     .argument(...MODEL_ARGUMENT)
     .option('--context-length <n>', "the most tokens in a sequence (default: the model's own)", integer(1))
-    .option('--weight-mib <n>', 'the most memory for weights, past which experts stay on disk (default: what is free)', integer(1))
+    .option(
+      '--weight-mib <n>',
+      'the most memory for weights, past which experts stay on disk (default: what is free)',
+      integer(1),
+    )
     .addOption(formatOption('--quantize <format>', 'convert the weights as they load'))
     .option('--lora <adapter[@scale]>', 'a PEFT folder, a GGUF adapter or hf:owner/repo; may be repeated', loraList);
   for (const option of backendOptions()) command.addOption(option);
@@ -54,7 +58,7 @@ export class Loader implements AsyncDisposable {
         ...this.shared,
         ...options,
         contextLength,
-        weightBudget: weightMib && weightMib * 2 ** 20,
+        weightBudget: weightMib && weightMib * (1 << 20),
         chatTemplate: isFirst ? this.shared.chatTemplate : undefined,
         quantize: this.flags.quantize,
         onProgress: (progress) => bar.show(progress),

@@ -1,5 +1,12 @@
 import type { LoadOptions, ModelInfo, Tokenizer } from '@tokenstep/core';
-import { checkChoice, checkInteger, checkNumber, checkOptionNames, invalidArgument, LOAD_OPTIONS } from '@tokenstep/core/authoring';
+import {
+  checkChoice,
+  checkInteger,
+  checkNumber,
+  checkOptionNames,
+  invalidArgument,
+  LOAD_OPTIONS,
+} from '@tokenstep/core/authoring';
 import type { Blueprint } from './architectures/blueprint';
 import { findDraftHead, findSeparateHead, type FoundHead } from './draft-heads/find';
 import { readDraftHead } from './draft-heads/read';

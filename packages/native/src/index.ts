@@ -1,4 +1,12 @@
-export { callAddon, typedError, type NativeBatch, type NativeChunk, type NativeDevice, type NativeProgram, type Offload } from './addon';
+export {
+  callAddon,
+  typedError,
+  type NativeBatch,
+  type NativeChunk,
+  type NativeDevice,
+  type NativeProgram,
+  type Offload,
+} from './addon';
 export { hostMemory } from './host-memory';
 export { loadModel } from './load-model';
 export type { Room } from './placement';

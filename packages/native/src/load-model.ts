@@ -66,7 +66,12 @@ function cacheLayout(release: string, { entries, cacheGroups }: Plan, checksums:
 }
 
 /** To the addon a plan is an argument, but a size in it that is out of range came from the model. */
-async function compile(device: NativeDevice, opened: OpenedModel, offload: Offload, source: string): Promise<NativeProgram> {
+async function compile(
+  device: NativeDevice,
+  opened: OpenedModel,
+  offload: Offload,
+  source: string,
+): Promise<NativeProgram> {
   try {
     return await callAddon(() => device.compile(opened.plan, offload));
   } catch (cause) {

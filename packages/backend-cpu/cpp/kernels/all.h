@@ -28,8 +28,8 @@ constexpr Kernels makeKernels() {
       return quantizedKernels<V, Format>();
     }
   });
-  return {formats,    finishTile<V>, norm<V>,     rope<V>,     storeHead<V>, attend<V>, mergePartials<V>,
-          gate<V>,    scale<V>,      hadamard<V>, mix<V>,      convolve<V>,  delta<V>,  mamba<V>,
+  return {formats,    finishTile<V>, norm<V>,     rope<V>,     storeHead<V>,  attend<V>,    mergePartials<V>,
+          gate<V>,    scale<V>,      hadamard<V>, mix<V>,      convolve<V>,   delta<V>,     mamba<V>,
           hebbian<V>, findAbove<V>,  sumMass<V>,  packText<V>, attendText<V>, scoreBlock<V>};
 }
 

@@ -12,7 +12,8 @@ __attribute__((flatten)) float scoreBlock(std::span<const float> query, const Ha
   float score = 0;
   for (size_t head = 0; head < query.size(); head += headSize) {
     F sum(0);
-    forEachSlice<F>(headSize, [&](Slice<F> slice) { sum = fma(slice.load(&query[head]), F::load(key + slice.first), sum); });
+    forEachSlice<F>(headSize,
+                    [&](Slice<F> slice) { sum = fma(slice.load(&query[head]), F::load(key + slice.first), sum); });
     score += tokenstep::max(0.f, sumLanes(sum));
   }
   return score;

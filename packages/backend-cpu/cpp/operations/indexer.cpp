@@ -31,7 +31,8 @@ void storeBlockKey(const Context& context, const Indexer& op, const IndexKeys& k
   for (int dimension = 0; dimension < op.headSize; dimension++)
     means[dimension] = blockMean(op, keys.position, dimension, [&](int position) { return keys.ofRow(position); });
   const std::vector<float>& frequencies = context.plan.ropeTables[op.table];
-  const BlockKey key{op, means, context.weights.vector(op.weight), frequencies.data(), int(frequencies.size()), keys.position};
+  const BlockKey key{
+      op, means, context.weights.vector(op.weight), frequencies.data(), int(frequencies.size()), keys.position};
   const float factor = key.factor();
   for (int dimension = 0; dimension < op.headSize; dimension++)
     keys.ofBlock(keys.position)[dimension] = key.at(dimension, factor);

@@ -54,8 +54,8 @@ bool joinsDeferred(const Operation& operation);
 void storeKeysAndValues(const Context& context, const Attention& op);
 void attendToStored(const Context& context, const Attention& op);
 
-// The second half where an indexer has left out some of what a row would see. Returns false, and does nothing, if it has
-// not.
+// The second half where an indexer has left out some of what a row would see. Returns false, and does nothing, if it
+// has not.
 bool attendToChosen(const Context& context, const Attention& op);
 
 // Fills in the scan of each row that asked for one.

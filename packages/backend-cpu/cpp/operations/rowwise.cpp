@@ -94,8 +94,9 @@ void execute(const Context& context, const Spread& op) {
     const int width = context.width(op.input);
     const Scale each{.add = op.add};
     for (int segment = 0; segment < context.width(op.weights); segment++) {
-      context.kernels.scale(each, workspace.buffer(op.input)[row], op.factor * workspace.buffer(op.weights)[row][segment],
-                            nullptr, width, workspace.buffer(op.output)[row] + segment * width);
+      context.kernels.scale(each, workspace.buffer(op.input)[row],
+                            op.factor * workspace.buffer(op.weights)[row][segment], nullptr, width,
+                            workspace.buffer(op.output)[row] + segment * width);
     }
   });
 }

@@ -27,7 +27,8 @@ struct GatheredSpan {
     for (int index = 0, run; index < count; index += run) {
       const int first = span * SpanTokens + index, position = chosen.at(first);
       const int slot = position % PageTokens, newSlot = index % PageTokens;
-      run = std::min({count - index, chosen.blockSize - first % chosen.blockSize, PageTokens - std::max(slot, newSlot)});
+      run =
+          std::min({count - index, chosen.blockSize - first % chosen.blockSize, PageTokens - std::max(slot, newSlot)});
       const Half* page = from[position / PageTokens];
       Half* to = pages[index / PageTokens];
       copyKeys(page + source.keys + slot, to + newSlot, run);
@@ -72,7 +73,8 @@ void attendRows(const Context& context, const Attention& op, int firstRow, int r
                                 chosenBy(context, op, row), span);
     std::vector<Query> queries;
     for (int query = head * perHead; query < (head + 1) * perHead; query++)
-      queries.push_back({workspace.buffer(op.query)[row] + query * op.headSize, partial(row, query, span), gathered.count - 1});
+      queries.push_back(
+          {workspace.buffer(op.query)[row] + query * op.headSize, partial(row, query, span), gathered.count - 1});
     context.kernels.attend(gathered.head, gathered.pages, queries, op, 0);
   });
   context.pool.forEach(rows * queryHeads, [&](int task) {

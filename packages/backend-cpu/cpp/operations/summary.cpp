@@ -19,8 +19,8 @@ class SummaryMemory {
     if (output) std::copy_n(memory, width_, output);
     for (int index = 0; index < width_; index++) sums[index] += input[index];
     if (!progress_.count(op_, trigger)) return;
-    const float distance =
-        sumByLanes(width_, [&](int index, float sum) { return sum + summaryDistance(op_, memory[index], sums[index]); });
+    const float distance = sumByLanes(
+        width_, [&](int index, float sum) { return sum + summaryDistance(op_, memory[index], sums[index]); });
     const float gate = progress_.finish(op_, distance, width_);
     for (int index = 0; index < width_; index++) memory[index] = summaryUpdate(op_, memory[index], sums[index], gate);
     std::fill_n(sums, width_, 0.f);
@@ -50,7 +50,8 @@ void execute(const Context& context, const Summary& op) {
     if (chunk.journal) memory.keep(chunk.to + op.state.offset);
     for (int step = 0; step < int(chunk.rows.size()); step++) {
       const int row = chunk.rows[step];
-      const float *input = workspace.buffer(op.input)[row], trigger = op.trigger ? *workspace.buffer(*op.trigger)[row] : 1;
+      const float *input = workspace.buffer(op.input)[row],
+                  trigger = op.trigger ? *workspace.buffer(*op.trigger)[row] : 1;
       if (chunk.journal) *std::copy_n(input, width, chunk.to + op.state.journal(step)) = trigger;
       memory.advance(input, trigger, workspace.buffer(op.output)[row]);
     }

@@ -35,10 +35,27 @@ const OPTIONS: Record<string, unknown[]> = {
   cache: [undefined, 'mtp', 'other'],
 };
 const WEIGHT_KEYS = ['table', 'weight', 'bias', 'gate', 'signs', 'taps', 'rate', 'decay', 'sinks', 'skip'];
-const SIZE_KEYS = ['rows', 'columns', 'headSize', 'keySize', 'size', 'slabs', 'count', 'groups', 'heads', 'first', 'blockSize', 'dilation', 'segments', 'period'];
+const SIZE_KEYS = [
+  'rows',
+  'columns',
+  'headSize',
+  'keySize',
+  'size',
+  'slabs',
+  'count',
+  'groups',
+  'heads',
+  'first',
+  'blockSize',
+  'dilation',
+  'segments',
+  'period',
+];
 
 export async function realPlans(): Promise<Plan[]> {
-  const withHeads = ['qwen35', 'qwen35moe', 'qwen4moe'].map((name) => openModel(fixture(`tiny/${name}`), { mtp: true }));
+  const withHeads = ['qwen35', 'qwen35moe', 'qwen4moe'].map((name) =>
+    openModel(fixture(`tiny/${name}`), { mtp: true }),
+  );
   const opened = await Promise.all([...withHeads, ...MODELS.map((name) => openModel(fixture(`tiny/${name}`)))]);
   return [...opened.map(({ plan }) => plan), probePlan(FORMATS), ...OPERATION_NAMES.map((name) => probePlan([name]))];
 }

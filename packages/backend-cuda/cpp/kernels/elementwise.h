@@ -37,7 +37,8 @@ __global__ void mix(const __grid_constant__ ElementArguments arguments) {
   writeElement(arguments.output, arguments.add, [&](int row, int column) {
     float sum = 0;
     _Pragma("unroll 8") for (int segment = 0; segment < arguments.factors.width; segment++) {
-      const float weight = arguments.factors.values ? arguments.factors[row][segment] : 1 / float(arguments.factors.width);
+      const float weight =
+          arguments.factors.values ? arguments.factors[row][segment] : 1 / float(arguments.factors.width);
       sum = fma(weight, arguments.input[row][segment * arguments.output.width + column], sum);
     }
     return sum;

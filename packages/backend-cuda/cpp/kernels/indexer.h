@@ -129,12 +129,14 @@ __global__ __launch_bounds__(IndexerThreads) void gatherChosen(const __grid_cons
   Half* page = arguments.pages + index * arguments.to.head(place.heads);
   if (threadIdx.x == 0 && blockIdx.y == 0) {
     arguments.tables[index] = page;
-    if (blockIdx.x == 0) arguments.newRows[blockIdx.z] = {arguments.tables + index, nullptr, 0, chosen.count() - 1, 0, 1, 0, 0, 0};
+    if (blockIdx.x == 0)
+      arguments.newRows[blockIdx.z] = {arguments.tables + index, nullptr, 0, chosen.count() - 1, 0, 1, 0, 0, 0};
   }
   if (int(blockIdx.x) * PageTokens >= chosen.count()) return;
 
   const int newSlot = threadIdx.x % PageTokens, step = IndexerThreads / PageTokens;
-  const int position = chosen.at(lesser(blockIdx.x * PageTokens + newSlot, chosen.count() - 1)), slot = position % PageTokens;
+  const int position = chosen.at(lesser(blockIdx.x * PageTokens + newSlot, chosen.count() - 1)),
+            slot = position % PageTokens;
   const Half* from = place.page(row.pages, position) + place.head(blockIdx.y);
   Half* to = page + arguments.to.head(blockIdx.y);
   for (int dimension = threadIdx.x / PageTokens * 8; dimension < place.paddedSize; dimension += 8 * step) {

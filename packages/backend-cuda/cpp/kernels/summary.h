@@ -38,7 +38,8 @@ __global__ __launch_bounds__(SummaryThreads) void summarize(const __grid_constan
       if (threadIdx.x == 0) *reinterpret_cast<SummaryProgress*>(to + 2 * width) = progress;
     }
     if (step == chunk.rows) return;
-    const float* input = step < 0 ? chunk.from + op.state.journal(chunk.replay + step) : arguments.input[chunk.row(step)];
+    const float* input =
+        step < 0 ? chunk.from + op.state.journal(chunk.replay + step) : arguments.input[chunk.row(step)];
     const float trigger = step < 0 ? input[width] : arguments.trigger.values ? *arguments.trigger[chunk.row(step)] : 1;
     if (step >= 0 && chunk.journal) {
       float* to = chunk.to + op.state.journal(step);

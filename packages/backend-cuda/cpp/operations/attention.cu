@@ -79,10 +79,10 @@ void attendToChosen(const Context& context, const Attention& op, const Attention
   for (unsigned first = 0; first < context.rows; first += Gathered::Rows) {
     const unsigned rows = std::min(Gathered::Rows, context.rows - first);
     const auto fromFirst = [&](Buffer buffer) { return Buffer{buffer[first], buffer.width, buffer.stride}; };
-    context.stream.launch(gatherChosen, {dim3(gathered.pagesPerRow, gathered.place.heads, rows), IndexerThreads},
-                          {whole.rows + first, fromFirst(context.buffer(*op.blocks)), op.blockSize, whole.place,
-                           gathered.place, scratch.at<Row>(gathered.rows), scratch.at<Half*>(gathered.tables),
-                           scratch.at<Half>(gathered.pages)});
+    context.stream.launch(
+        gatherChosen, {dim3(gathered.pagesPerRow, gathered.place.heads, rows), IndexerThreads},
+        {whole.rows + first, fromFirst(context.buffer(*op.blocks)), op.blockSize, whole.place, gathered.place,
+         scratch.at<Row>(gathered.rows), scratch.at<Half*>(gathered.tables), scratch.at<Half>(gathered.pages)});
     context.stream.separate();  // attention reads its rows without waiting
     AttentionArguments arguments = whole;
     arguments.rows = scratch.at<Row>(gathered.rows), arguments.place = gathered.place;
@@ -164,7 +164,8 @@ void execute(const Context& context, const Indexer& op, const Fused&) {
                                    kept};
   context.stream.launch(storeRowKeys, {context.rows, IndexerThreads}, arguments);
   context.stream.launch(storeBlockKeys, {context.rows, IndexerThreads, op.headSize * sizeof(float)}, arguments);
-  if (op.output) context.stream.launch(chooseBlocks, {context.rows, IndexerThreads, 2 * kept * sizeof(Rank)}, arguments);
+  if (op.output)
+    context.stream.launch(chooseBlocks, {context.rows, IndexerThreads, 2 * kept * sizeof(Rank)}, arguments);
 }
 
 void execute(const Context& context, const Bidirectional& op, const Fused&) {

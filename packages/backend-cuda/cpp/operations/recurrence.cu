@@ -22,8 +22,9 @@ void launchRecurrence(const Context& context, const RecurrenceArguments<Rule>& a
 }  // namespace
 
 void execute(const Context& context, const Convolve& op, const Fused&) {
-  launchConvolution(context, {context.deviceChunks(), context.buffer(op.input), context.buffer(op.output), op.state,
-                              context.weights.vector(op.taps), context.weights.vector(op.bias), op.activation, op.dilation});
+  launchConvolution(context,
+                    {context.deviceChunks(), context.buffer(op.input), context.buffer(op.output), op.state,
+                     context.weights.vector(op.taps), context.weights.vector(op.bias), op.activation, op.dilation});
 }
 
 void execute(const Context& context, const Delay& op, const Fused&) {

@@ -142,7 +142,16 @@ const OPERATION_PROBES: Partial<Record<Operation['op'], Probe>> = {
     return [
       parts.lookUp('indexed', 16),
       { op: 'indexer', query: 'x', key: 'indexed', ...rule, output: 'blocks' },
-      { op: 'attention', query: 'x', key: 'indexed', value: 'indexed', blocks: 'blocks', output, headSize: 16, scale: 1 },
+      {
+        op: 'attention',
+        query: 'x',
+        key: 'indexed',
+        value: 'indexed',
+        blocks: 'blocks',
+        output,
+        headSize: 16,
+        scale: 1,
+      },
     ];
   },
   summary: (_, output) => [

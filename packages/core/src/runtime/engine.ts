@@ -142,7 +142,8 @@ export interface EngineMeter {
 }
 
 /** The work of one batch. */
-export type DeviceWork = Pick<Counters, 'hostSyncs' | 'toDevice' | 'fromDevice' | 'operations'> & Partial<Pick<Counters, 'weightReads'>>;
+export type DeviceWork = Pick<Counters, 'hostSyncs' | 'toDevice' | 'fromDevice' | 'operations'> &
+  Partial<Pick<Counters, 'weightReads'>>;
 
 /** Consecutive rows of one sequence: a whole step, or a part of a long one. Its own pages are the `full` group's. */
 export interface Chunk extends PageList {

@@ -36,7 +36,12 @@ export class Runtime {
     this.cache = new ModelCache(engine, limits, () => meter.countPreemption());
     this.budget = options.cacheBytes === undefined && sharedBudget ? asSharedBudget(sharedBudget) : new SharedBudget();
     this.budget.join(this.cache, engine.residentBytes ?? weightBytes);
-    const planner = new BatchPlanner(this.cache, this.budget, new Pace(doublingDepth(this.cache, stepBytes)), engine.entries);
+    const planner = new BatchPlanner(
+      this.cache,
+      this.budget,
+      new Pace(doublingDepth(this.cache, stepBytes)),
+      engine.entries,
+    );
     this.scheduler = new Scheduler(engine, planner, meter, limits.maxQueue);
   }
 

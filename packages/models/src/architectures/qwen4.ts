@@ -113,7 +113,10 @@ function joinTokenAndStreams(head: Layer<keyof typeof TENSORS>): Operations {
     { op: 'narrow', input: 'normedStreams', first: index * hidden, count: hidden, output: 'result' },
     ...(ofToken
       ? [...project('normed', ofToken, output), ...project('result', join, output, true)]
-      : [{ op: 'concat', inputs: ['normed', 'result'], output: 'joined' } as const, ...project('joined', join, output)]),
+      : [
+          { op: 'concat', inputs: ['normed', 'result'], output: 'joined' } as const,
+          ...project('joined', join, output),
+        ]),
   ];
   return [
     head.norm('headTokenNorm', { input: 'result' }),

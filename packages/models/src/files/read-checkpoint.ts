@@ -59,7 +59,12 @@ export function ggufCheckpoint(
   return new Checkpoint('gguf', path, settings, joinGgufScales(tensors), false, files);
 }
 
-export function folderCheckpoint(path: string, config: Settings, stored: readonly StoredTensor[], files?: Files): Checkpoint {
+export function folderCheckpoint(
+  path: string,
+  config: Settings,
+  stored: readonly StoredTensor[],
+  files?: Files,
+): Checkpoint {
   const tensors = joinFolderScales(textTensors(stored), config);
   if (isBareDecoder(tensors)) return new Checkpoint('folder', path, ...asWholeDecoder(config, tensors), true, files);
   return new Checkpoint('folder', path, config, tensors, false, files);

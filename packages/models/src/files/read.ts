@@ -1,3 +1,4 @@
+import { Buffer } from 'node:buffer';
 import { open, stat } from 'node:fs/promises';
 import { decodeText, TokenstepError } from '@tokenstep/core';
 import { invalidModel, pastLimit, unreadable } from '../errors';

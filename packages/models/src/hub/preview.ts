@@ -45,7 +45,12 @@ export async function preview(client: HubClient, weights: readonly RemoteFile[],
 
   await checkBeforeDownload(model, async (refusals) => {
     if (folder !== undefined)
-      return folderCheckpoint(folder, await readConfig(folder, refusals), (await readEach(readSafetensors)).flat(), files);
+      return folderCheckpoint(
+        folder,
+        await readConfig(folder, refusals),
+        (await readEach(readSafetensors)).flat(),
+        files,
+      );
     const parts = await readEach(readPart);
     const { metadata } = parts[0];
     return ggufCheckpoint(

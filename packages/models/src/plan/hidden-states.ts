@@ -44,7 +44,8 @@ export function lensEntry(operations: readonly Operation[], hiddenSize: number):
   for (const operation of operations) {
     const { read, written, addedTo } = buffersOf(operation);
     const needsMore = [...read, ...addedTo].some((buffer) => !known.has(buffer));
-    if (needsMore || definitionOf(operation.op).keeps || ['embed', 'ngram', 'phrase', 'rope'].includes(operation.op)) return {};
+    if (needsMore || definitionOf(operation.op).keeps || ['embed', 'ngram', 'phrase', 'rope'].includes(operation.op))
+      return {};
     for (const buffer of written) known.add(buffer);
   }
   return known.has('logits') ? { lens: { inputs: { [HIDDEN]: hiddenSize }, operations, output: 'logits' } } : {};

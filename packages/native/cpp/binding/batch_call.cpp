@@ -184,8 +184,9 @@ Napi::Value BatchCall::result(Napi::Env env) const {
   }
   const Work& done = batch_.work;
   const WeightReads& reads = done.weightReads;
-  const double counts[] = {double(done.hostSyncs), done.toDevice.bytes, done.toDevice.ms, done.fromDevice.bytes,
-                           done.fromDevice.ms, reads.hits, reads.misses, reads.bytes, reads.waitMs};
+  const double counts[] = {double(done.hostSyncs), done.toDevice.bytes, done.toDevice.ms,
+                           done.fromDevice.bytes,  done.fromDevice.ms,  reads.hits,
+                           reads.misses,           reads.bytes,         reads.waitMs};
   auto work = Napi::Float64Array::New(env, std::size(counts) + done.operationMs.size());
   std::ranges::copy(done.operationMs, std::ranges::copy(counts, work.Data()).out);
   auto result = Napi::Object::New(env);

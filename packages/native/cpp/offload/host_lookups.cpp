@@ -31,7 +31,8 @@ uint8_t* HostLookups::table(WeightId id) const {
 void HostLookups::fill(const Embed& op, const LookupRows& rows) const {
   std::vector<Lookup> lookups;
   for (const BatchRow& row : rows.rows)
-    lookups.push_back({op.table, op.by == Embed::By::Position ? row.position : row.token, rows.outputs[lookups.size()]});
+    lookups.push_back(
+        {op.table, op.by == Embed::By::Position ? row.position : row.token, rows.outputs[lookups.size()]});
   lookUp(lookups, rows.batch.work.weightReads);
 }
 
@@ -73,7 +74,8 @@ void HostLookups::lookUp(std::span<const Lookup> lookups, WeightReads& counts) c
   for (const Lookup& lookup : lookups) {
     const Weight& weight = plan_.weights[lookup.table];
     if (const uint8_t* bytes = table(lookup.table)) {
-      weight.loaded->decode(bytes + lookup.row * weight.loaded->rowBytes(weight.columns), weight.columns, lookup.values);
+      weight.loaded->decode(bytes + lookup.row * weight.loaded->rowBytes(weight.columns), weight.columns,
+                            lookup.values);
     } else {
       onDisk.push_back(lookup);
       counts.bytes += double(weight.stored->rowBytes(weight.columns));

@@ -101,9 +101,10 @@ std::span<const uint8_t> OpenFile::read(uint64_t offset, size_t count) const {
     got = readSome(offset - skipped + done, bytes + done, std::min(length - done, LongestRead));
   // A write changes the stamp before it changes the bytes, so the stamp is checked last.
   if (done >= wanted && stamp() == opened_) return {bytes + skipped, count};
-  throw Error("INVALID_MODEL", path_ +
-                                   " has changed or cannot be read, and some of the model's weights are read from it as "
-                                   "they are needed: load the model again, and leave its files alone while it runs.");
+  throw Error("INVALID_MODEL",
+              path_ +
+                  " has changed or cannot be read, and some of the model's weights are read from it as "
+                  "they are needed: load the model again, and leave its files alone while it runs.");
 }
 
 }  // namespace tokenstep

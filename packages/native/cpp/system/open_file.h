@@ -7,8 +7,8 @@
 
 namespace tokenstep {
 
-// A file that is read for as long as its model is loaded. Reads go around the system's page cache where that is allowed,
-// since what is worth keeping is kept by the caller. Safe on any thread.
+// A file that is read for as long as its model is loaded. Reads go around the system's page cache where that is
+// allowed, since what is worth keeping is kept by the caller. Safe on any thread.
 class OpenFile {
  public:
   explicit OpenFile(std::string path);

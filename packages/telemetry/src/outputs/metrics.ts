@@ -144,7 +144,9 @@ export const MODEL_METRICS: readonly Metric<ModelReading>[] = [
     by('result', { hit: weightReads.hits, miss: weightReads.misses }),
   ),
   counter('weights.read', 'By', 'Weights that steps read from disk.', ({ weightReads }) => [[weightReads.bytes]]),
-  counter('weights.wait', 's', 'The time spent waiting for them.', ({ weightReads }) => [[seconds(weightReads.waitMs)]]),
+  counter('weights.wait', 's', 'The time spent waiting for them.', ({ weightReads }) => [
+    [seconds(weightReads.waitMs)],
+  ]),
   counter('chunk.flushes', '{flush}', 'Batches that were greedy chunks.', ({ chunkFlushes }) => [[chunkFlushes.count]]),
   counter('chunk.tokens', '{token}', 'Tokens that greedy chunks chose.', ({ chunkFlushes }) => [[chunkFlushes.tokens]]),
   counter('chunk.time', 's', 'The time of greedy chunks.', ({ chunkFlushes }) => [[seconds(chunkFlushes.totalMs)]]),

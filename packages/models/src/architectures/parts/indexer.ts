@@ -22,8 +22,14 @@ export function indexer(layer: Layer, ropeScale = 1): Operations {
 
   const both = checkpoint.kind === 'folder' && layer.weight('indexQueryKey', queryWidth + headSize, hidden);
   const products = [
-    { weight: both ? someRows(both, 0, queryWidth) : layer.weight('indexQuery', queryWidth, hidden), output: 'indexQuery' },
-    { weight: both ? someRows(both, queryWidth, headSize) : layer.weight('indexKey', headSize, hidden), output: 'indexKey' },
+    {
+      weight: both ? someRows(both, 0, queryWidth) : layer.weight('indexQuery', queryWidth, hidden),
+      output: 'indexQuery',
+    },
+    {
+      weight: both ? someRows(both, queryWidth, headSize) : layer.weight('indexKey', headSize, hidden),
+      output: 'indexKey',
+    },
   ];
   const weight = layer.norm('indexKeyNorm', { size: headSize }).weight as WeightSource;
   const rope = { table: 0, scale: ropeScale };
@@ -31,7 +37,17 @@ export function indexer(layer: Layer, ropeScale = 1): Operations {
     { op: 'matmul', input: 'normed', products },
     layer.norm('indexQueryNorm', { input: 'indexQuery', output: 'indexQuery', size: headSize }),
     { op: 'rope', buffer: 'indexQuery', ...rope, headSize, pairs: 'halves' },
-    { op: 'indexer', query: 'indexQuery', key: 'indexKey', weight, epsilon, ...rope, blockSize, count, output: 'blocks' },
+    {
+      op: 'indexer',
+      query: 'indexQuery',
+      key: 'indexKey',
+      weight,
+      epsilon,
+      ...rope,
+      blockSize,
+      count,
+      output: 'blocks',
+    },
   ];
 }
 
@@ -44,6 +60,9 @@ function readBlockSize({ checkpoint, settings }: Layer): number {
   const key = settings.key('indexBlockSize');
   const sizes = new Set(checkpoint.settings.list(key, isIndex).filter((size) => size > 0));
   if (sizes.size !== 1)
-    checkpoint.settings.refuse(`${key} without one size for an indexer's blocks`, 'load the folder that it was made from');
+    checkpoint.settings.refuse(
+      `${key} without one size for an indexer's blocks`,
+      'load the folder that it was made from',
+    );
   return [...sizes].at(0) ?? 1;
 }

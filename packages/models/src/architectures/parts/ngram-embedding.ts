@@ -79,8 +79,11 @@ function hashingOfGguf({ settings, architecture }: Checkpoint): Hashing {
 
 async function hashingOfFolder(layer: Layer): Promise<Hashing> {
   const { checkpoint } = layer;
-  const read = (name: string): Promise<bigint[]> => readIntegers(checkpoint, layer.name('', `ple.ple_embedding.${name}`));
-  const [boundary] = [checkpoint.settings.section('text_config').get('eos_token_id') ?? checkpoint.settings.get('eos_token_id')].flat();
+  const read = (name: string): Promise<bigint[]> =>
+    readIntegers(checkpoint, layer.name('', `ple.ple_embedding.${name}`));
+  const [boundary] = [
+    checkpoint.settings.section('text_config').get('eos_token_id') ?? checkpoint.settings.get('eos_token_id'),
+  ].flat();
   if (!isIndex(boundary)) throw invalidModel(checkpoint.path, 'has no eos_token_id, at which its n-grams start afresh');
   return {
     multipliers: (await read('layer_multipliers')).map(String),

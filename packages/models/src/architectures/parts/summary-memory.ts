@@ -16,7 +16,8 @@ export async function summaryMemory(
 ): Promise<{ layers: number; operations: Operations }> {
   const settings = sectionOf(checkpoint);
   if (!settings.flag('enabled', false)) return { layers: 0, operations: [] };
-  const orZero = (key: string, usual: number): number => ((settings.get(key) ?? usual) === 0 ? 0 : settings.positive(key, usual));
+  const orZero = (key: string, usual: number): number =>
+    (settings.get(key) ?? usual) === 0 ? 0 : settings.positive(key, usual);
   const tokens = await readTrigger(checkpoint, settings, vocabSize);
   const trigger = tokens.length > 0 ? 'triggered' : undefined;
   const rule = {

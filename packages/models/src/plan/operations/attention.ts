@@ -219,4 +219,3 @@ export const bidirectional: Definition<Bidirectional> = {
     return { width };
   },
 };
-

@@ -30,4 +30,3 @@ export const factor = field.optional(field.float(1e6), 1);
  * `'quickGelu'` is `x * sigmoid(1.702 x)`.
  */
 export type Activation = 'silu' | 'gelu' | 'relu' | 'sigmoid' | 'geluErf' | 'tanh' | 'quickGelu' | 'reluSquared';
-

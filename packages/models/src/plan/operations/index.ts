@@ -17,7 +17,31 @@ export type { Attention, Bidirectional, Indexer, Rope } from './attention';
 export type { Convolve, Delay, Delta, Hebbian, Mamba, Summary } from './recurrences';
 
 /** One operation of a plan. `W` stands for a weight: its index in a plan, and its tensor in an architecture. */
-export type Operation<W = number> = lookups.Embed<W> | lookups.Ngram<W> | lookups.Phrase | rowwise.Norm<W> | rowwise.Gate | rowwise.Scale<W> | rowwise.Concat | rowwise.Narrow | rowwise.Hadamard<W> | rowwise.Mix | rowwise.Spread | rowwise.Affinity | products.Matmul<W> | products.Route<W> | attention.Rope | attention.Attention<W> | attention.Indexer<W> | attention.Bidirectional | recurrences.Convolve<W> | recurrences.Delta<W> | recurrences.Mamba<W> | recurrences.Hebbian<W> | recurrences.Summary | recurrences.Delay;
+export type Operation<W = number> =
+  | lookups.Embed<W>
+  | lookups.Ngram<W>
+  | lookups.Phrase
+  | rowwise.Norm<W>
+  | rowwise.Gate
+  | rowwise.Scale<W>
+  | rowwise.Concat
+  | rowwise.Narrow
+  | rowwise.Hadamard<W>
+  | rowwise.Mix
+  | rowwise.Spread
+  | rowwise.Affinity
+  | products.Matmul<W>
+  | products.Route<W>
+  | attention.Rope
+  | attention.Attention<W>
+  | attention.Indexer<W>
+  | attention.Bidirectional
+  | recurrences.Convolve<W>
+  | recurrences.Delta<W>
+  | recurrences.Mamba<W>
+  | recurrences.Hebbian<W>
+  | recurrences.Summary
+  | recurrences.Delay;
 
 /** The definition of each operation, by its name. */
 export const OPERATIONS: { readonly [Op in Operation as Op['op']]: Definition<Op> } = {

@@ -20,7 +20,13 @@ export interface Embed<W = number> {
 }
 
 export const embed: Definition<Embed> = {
-  fields: { table: field.matrix, by: field.choice('token', 'position'), scale: factor, output: field.writes, add: field.flag },
+  fields: {
+    table: field.matrix,
+    by: field.choice('token', 'position'),
+    scale: factor,
+    output: field.writes,
+    add: field.flag,
+  },
   shape(op, plan) {
     const { rows, columns } = plan.matrix(op.table);
     return { width: columns, limits: op.by === 'token' ? { tokens: rows } : { positions: rows } };
@@ -92,4 +98,3 @@ export const phrase: Definition<Phrase> = {
   fields: { tokens: field.list(field.integer(0, MAX_SIZE)), output: field.writes },
   shape: ({ tokens }) => ({ width: 1, limits: { lookBack: tokens.length - 1 } }),
 };
-

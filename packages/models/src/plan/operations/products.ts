@@ -63,7 +63,8 @@ export const matmul: Definition<Matmul> = {
   shape({ input, products, slabs = 1, choices }, plan) {
     if (choices !== undefined) {
       const writer = plan.lastWriter(choices) as Partial<Route> | undefined;
-      const isAmongSlabs = writer?.op === 'route' && writer.choices === choices && plan.width(writer.input ?? '') === slabs;
+      const isAmongSlabs =
+        writer?.op === 'route' && writer.choices === choices && plan.width(writer.input ?? '') === slabs;
       plan.require(isAmongSlabs, "has choices that are not a route's among its slabs");
     }
     const segments = choices === undefined ? slabs : plan.width(choices);
@@ -140,4 +141,3 @@ export const route: Definition<Route> = {
     return { width: count };
   },
 };
-

@@ -280,4 +280,3 @@ export const delay: Definition<Delay> = {
     return { width, kept, limits: isWhole ? {} : { chunkRows: 1 } };
   },
 };
-

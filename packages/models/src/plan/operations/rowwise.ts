@@ -237,7 +237,13 @@ export interface Mix {
 }
 
 export const mix: Definition<Mix> = {
-  fields: { input: field.reads, weights: field.optional(field.reads), segments: field.optional(field.integer(1, KERNEL_LIMITS.choices), 0), output: field.writes, add: field.flag },
+  fields: {
+    input: field.reads,
+    weights: field.optional(field.reads),
+    segments: field.optional(field.integer(1, KERNEL_LIMITS.choices), 0),
+    output: field.writes,
+    add: field.flag,
+  },
   shape(op, plan) {
     const width = plan.width(op.input) / (op.weights === undefined ? (op.segments ?? 0) : plan.width(op.weights));
     plan.require(Number.isInteger(width), 'does not have one weight for each segment');
@@ -295,4 +301,3 @@ export const affinity: Definition<Affinity> = {
     return { width: width / headSize };
   },
 };
-
