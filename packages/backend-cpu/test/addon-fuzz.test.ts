@@ -27,7 +27,7 @@ async function fuzz(kind: string, cases: number) {
 test('a mutated plan is refused, or runs as it does on the scalar build', { timeout: 0 }, async () => {
   const { ran, refused, operations } = await fuzz('plans', 300);
   expect(Math.min(ran, refused) / (ran + refused)).toBeGreaterThan(0.2);
-  expect(operations).toBe(18);
+  expect(operations).toBe(24);
 });
 
 test('a spoilt call is refused, or runs', { timeout: 0 }, async () => {

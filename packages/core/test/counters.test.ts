@@ -21,6 +21,7 @@ const NOTHING = {
   toDevice: { bytes: 0, ms: 0 },
   fromDevice: { bytes: 0, ms: 0 },
   pages: 0,
+  weightReads: { hits: 0, misses: 0, bytes: 0, waitMs: 0 },
   prefixHits: 0,
   prefixRows: 0,
   preemptions: 0,

@@ -104,6 +104,7 @@ export class BatchMaker {
       {
         variant,
         tokens,
+        earlierTokens: new Int32Array(Math.min(position, plan.entries[entry].lookBack ?? 0)).map(() => dice.below(8)),
         position,
         pages: lists,
         state,

@@ -154,6 +154,11 @@ const OPERATION_PROBES: Partial<Record<Operation['op'], Probe>> = {
       },
     ];
   },
+  phrase: (parts, output) => [
+    parts.lookUp(output, WIDTH),
+    { op: 'phrase', tokens: [TOKENS - 1], output: 'matched' },
+    { op: 'gate', input: 'x', gate: 'matched', output, add: true },
+  ],
   summary: (_, output) => [
     { op: 'summary', input: 'x', period: 3, decay: 0.75, updateScale: 0.5, threshold: 0.1, sharpness: 8, output },
   ],
