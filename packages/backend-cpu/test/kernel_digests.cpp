@@ -361,6 +361,14 @@ void attendText(const Kernels& kernels, Trial& trial) {
   });
 }
 
+void scoreBlock(const Kernels& kernels, Trial& trial) {
+  for (int size : Widths) {
+    std::vector<Half> key(roundUp(size, Lanes));
+    std::ranges::transform(trial.row(size), key.begin(), toHalf);
+    for (int heads : {1, 4, 9}) trial.add(Row{kernels.scoreBlock(trial.row(heads * size), key.data(), size)});
+  }
+}
+
 struct Check {
   const char* name;
   void (*run)(const Kernels& kernels, Trial& trial);
@@ -384,7 +392,8 @@ constexpr Check OtherChecks[] = {{"finishTile", finishTile},
                                  {"findAbove", findAbove},
                                  {"sumMass", sumMass},
                                  {"packText", packText},
-                                 {"attendText", attendText}};
+                                 {"attendText", attendText},
+                                 {"scoreBlock", scoreBlock}};
 static_assert(sizeof(Kernels) == sizeof(Kernels::formats) + std::size(OtherChecks) * sizeof(Kernels::norm),
               "Every kernel needs a check");
 
