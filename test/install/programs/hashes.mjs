@@ -9,7 +9,8 @@ const folder = process.argv[2];
 const tokens = Array.from({ length: 20 }, (_, row) => (row * 37) % 100);
 
 for (const file of readdirSync(folder).sort()) {
-  if (!file.endsWith('.gguf')) continue;
+  // A prediction head is no model by itself.
+  if (!file.endsWith('.gguf') || file.startsWith('mtp-')) continue;
   const hashes = new Set();
   for (const isa of supportedIsas()) {
     const model = await cpu({ isa, threads: 2 }).load(join(folder, file));
