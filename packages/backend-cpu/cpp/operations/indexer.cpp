@@ -60,8 +60,8 @@ void chooseBlocks(const Context& context, const Indexer& op, int row) {
 void execute(const Context& context, const Indexer& op) {
   context.forEachRow([&](int row) {
     const IndexKeys keys(context, op, row);
-    std::transform(context.workspace.buffer(op.key)[row], context.workspace.buffer(op.key)[row] + op.headSize,
-                   keys.ofRow(keys.position), toHalf);
+    for (int dimension = 0; dimension < op.headSize; dimension++)
+      keys.ofRow(keys.position)[dimension] = toHalf(context.workspace.buffer(op.key)[row][dimension]);
     // A page may be saved, so no part of it may keep what another sequence left there.
     std::fill_n(keys.ofBlock(keys.position), keys.head.paddedSize, Half{});
   });
