@@ -6,6 +6,9 @@ export const MODEL_ARGUMENT = [
   'a .gguf file, a Hugging Face model folder, hf:owner/repo[/file.gguf|:Q4_K_M], or an address on huggingface.co',
 ] as const;
 
+/** The unit of the flags that end in `-mib`. */
+export const MIB = 1 << 20;
+
 /** Parses a flag whose value is a whole number of at least `min`. */
 export function integer(min: number): (text: string) => number {
   return (text) => {

@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import type { Backend, LoadOptions, Lora, Model } from '@tokenstep/core';
 import { Command } from 'commander';
 import { backendOptions, chooseBackend, type BackendFlags } from './backend';
-import { formatOption, integer, loraList, MODEL_ARGUMENT } from './flags';
+import { formatOption, integer, loraList, MIB, MODEL_ARGUMENT } from './flags';
 import { ProgressBar } from './progress';
 
 export interface ModelFlags extends BackendFlags {
@@ -58,7 +58,7 @@ export class Loader implements AsyncDisposable {
         ...this.shared,
         ...options,
         contextLength,
-        weightBudget: weightMib && weightMib * (1 << 20),
+        weightBudget: weightMib && weightMib * MIB,
         chatTemplate: isFirst ? this.shared.chatTemplate : undefined,
         quantize: this.flags.quantize,
         onProgress: (progress) => bar.show(progress),

@@ -2,7 +2,7 @@ import { TokenstepError, type Drafter, type Lora } from '@tokenstep/core';
 import { invalidArgument } from '@tokenstep/core/authoring';
 import { createHandler, listen } from '@tokenstep/server';
 import { Option, type Command } from 'commander';
-import { escapedList, integer, variantList } from './flags';
+import { escapedList, integer, MIB, variantList } from './flags';
 import { prepare, type GenerationFlags } from './generation';
 import { readTextFile } from './input';
 import { Loader, modelCommand, modelName, type ModelFlags } from './model';
@@ -21,8 +21,6 @@ interface ServeFlags extends ModelFlags, SamplingFlags, Pick<GenerationFlags, 'd
   cacheMib?: number;
   chatTemplate?: string;
 }
-
-const MIB = 1 << 20;
 
 export function serveCommand(): Command {
   return withSamplingFlags(modelCommand('serve'), "for requests that give none (default: the model's own, or else 1)")

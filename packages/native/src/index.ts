@@ -5,7 +5,6 @@ export {
   type NativeChunk,
   type NativeDevice,
   type NativeProgram,
-  type Offload,
 } from './addon';
 export { hostMemory } from './host-memory';
 export { loadModel } from './load-model';

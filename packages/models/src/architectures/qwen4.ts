@@ -112,7 +112,7 @@ function joinTokenAndStreams(head: Layer<keyof typeof TENSORS>): Operations {
   const joinStream = (output: string, index: number): Operations => [
     { op: 'narrow', input: 'normedStreams', first: index * hidden, count: hidden, output: 'result' },
     ...(ofToken
-      ? [...project('normed', ofToken, output), ...project('result', join, output, true)]
+      ? [{ op: 'concat', inputs: ['headToken'], output } as const, ...project('result', join, output, true)]
       : [
           { op: 'concat', inputs: ['normed', 'result'], output: 'joined' } as const,
           ...project('joined', join, output),
@@ -120,6 +120,7 @@ function joinTokenAndStreams(head: Layer<keyof typeof TENSORS>): Operations {
   ];
   return [
     head.norm('headTokenNorm', { input: 'result' }),
+    ...(ofToken ? project('normed', ofToken, 'headToken') : []),
     ...streams.norm(HEAD_STREAMS_NORM, 'previous', 'normedStreams'),
     ...outputs.flatMap(joinStream),
     { op: 'concat', inputs: outputs, output: 'hidden' },
