@@ -1,87 +1,62 @@
-// Times the CUDA backend on random weights in a real model's shape, after checking some rows against the CPU's.
-// Arguments: a shape of random-weights.ts (default: 8B), then weight formats (default: q8_0).
-import { mkdtempSync, rmSync } from 'node:fs';
+// Measures all that there is to measure on a machine with a GPU, and writes it as a page of the docs.
+//
+//   [model.gguf | its parts, in order]   real weights, to compare with the CPU's results
+//   --llama-bench 'name=path flags'      a CUDA build of llama.cpp. Default: a llama-bench on the PATH
+//   --python path                        one with PyTorch and transformers. Default: python3
+//   --only real,gpu,cpu                  which parts to measure
+//   --tiny                               tries it all on a tiny model, as under the emulator
+//   --page path                          where to write. Default: gpu-benchmarks.md
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { cpu } from '@tokenstep/backend-cpu';
+import { parseArgs } from 'node:util';
 import { cuda } from '@tokenstep/backend-cuda';
-import { crossCheck, generate, type GenerateOptions, type Model } from '@tokenstep/core';
-import type { WeightFormat } from '@tokenstep/models';
-import { createSampler, type SamplerState } from '@tokenstep/sampler';
-import { LLAMA_SHAPES, writeRandomLlama } from './random-weights';
-import { median, printTable, seconds, spread } from './statistics';
+import { timeProcessors } from './gpu/cpu';
+import { PyTorch } from './gpu/pytorch';
+import { checkRealWeights } from './gpu/real-weights';
+import { FULL, TINY } from './gpu/scale';
+import { timeGpu } from './gpu/speed';
 
-const [shape = '8B', ...formats] = process.argv.slice(2);
-const [ROUNDS, TOKENS] = shape === 'tiny' ? [1, 4] : [5, 128];
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    'llama-bench': { type: 'string' },
+    python: { type: 'string', default: 'python3' },
+    only: { type: 'string', default: 'real,gpu,cpu' },
+    tiny: { type: 'boolean' },
+    page: { type: 'string', default: 'gpu-benchmarks.md' },
+  },
+});
+
 const gpu = cuda();
-let prompts = 0;
+const scale = values.tiny ? TINY : FULL;
+const wants = (part: string): boolean => values.only.split(',').includes(part);
+const isOnPath = !spawnSync('llama-bench', ['--help']).error;
+const llamaBench = values['llama-bench'] ?? (isOnPath ? 'llama.cpp=llama-bench' : undefined);
+const sections: string[] = [];
 
-/** Never the same twice, so that the prefix cache does not help. */
-function promptOf(length: number): number[] {
-  prompts++;
-  return Array.from({ length }, (_, index) => (index * index + prompts * (index + 1)) % 349);
+/** The page is written after each section, so a run that is cut off leaves what it has measured. */
+function report(section: string): void {
+  console.log(`${section}\n`);
+  sections.push(section);
+  writeFileSync(values.page, `${sections.join('\n\n')}\n`);
 }
 
-async function prefillRate(model: Model, length: number): Promise<number> {
-  using sequence = model.createSequence({ sharePrefix: false });
-  return length / (await seconds(() => sequence.step(promptOf(length))));
-}
+report(`# The tables of a machine with a GPU
 
-/** Tokens a second of the ready-made loop, from its first token on. */
-async function decodeRate(
-  model: Model,
-  depth: number,
-  streams: number,
-  options: GenerateOptions<SamplerState> = {},
-): Promise<number> {
-  const requests = Array.from({ length: streams }, () => ({ ...options, prompt: promptOf(depth) }));
-  const run = (maxTokens: number): Promise<{ tokens: readonly number[] }[]> =>
-    Promise.all(requests.map((request) => generate(model, { ...request, maxTokens, ignoreEos: true })));
-  await run(1); // fills the prefix cache
-  const start = await seconds(() => run(1));
-  let tokens = -streams;
-  const whole = await seconds(async () => {
-    for (const result of await run(TOKENS + 1)) tokens += result.tokens.length;
-  });
-  return tokens / (whole - start);
-}
+One run of \`bench/gpu.ts\` wrote this page, on an ${gpu.device.name}, whose memory has a peak of
+${(gpu.device.bytesPerSecond / 1e9).toFixed(0)} GB/s. [Running on a GPU](cuda.md#speed) has the method.`);
 
-async function measure(model: Model): Promise<string[][]> {
-  const topK = createSampler({ temperature: 0.8, topK: 40, seed: 1 });
-  const works: [string, boolean, () => Promise<number>][] = [
-    ['Decode, greedy', true, () => decodeRate(model, 33, 1)],
-    ['Decode, greedy chunks of 16', true, () => decodeRate(model, 33, 1, { greedyChunk: 16 })],
-    ['Decode, top-k 40', true, () => decodeRate(model, 33, 1, { sampler: topK })],
-    [`Decode at a depth of ${32 * TOKENS}`, true, () => decodeRate(model, 32 * TOKENS + 1, 1)],
-    ['8 streams, in all', false, () => decodeRate(model, 33, 8)],
-    ['32 streams, in all', false, () => decodeRate(model, 33, 32)],
-    [`Prefill of ${4 * TOKENS}`, false, () => prefillRate(model, 4 * TOKENS)],
-    [`Prefill of ${32 * TOKENS}`, false, () => prefillRate(model, 32 * TOKENS)],
-  ];
-  const rows: string[][] = [];
-  for (const [name, isOneStream, rate] of works) {
-    const rates: number[] = [];
-    while (rates.length < ROUNDS) rates.push(await rate());
-    const share = (median(rates) * model.info.stepBytes) / gpu.device.bytesPerSecond;
-    rows.push([name, spread(rates, 0), isOneStream ? `${(100 * share).toFixed(1)}%` : '']);
-  }
-  return rows;
-}
-
-console.log(`${gpu.device.name}, ${(gpu.device.bytesPerSecond / 1e9).toFixed(0)} GB/s at its peak`);
 const folder = mkdtempSync(join(tmpdir(), 'tokenstep-'));
+// It compiles its kernels while the real weights are checked.
+const pyTorch = wants('gpu') ? new PyTorch(values.python, scale) : undefined;
 try {
-  for (const format of formats.length > 0 ? formats : ['q8_0']) {
-    const path = join(folder, 'random.gguf');
-    await writeRandomLlama(path, LLAMA_SHAPES[shape], format as WeightFormat);
-    {
-      await using checked = await crossCheck(gpu, cpu()).load(path);
-      await generate(checked, { prompt: promptOf(TOKENS + 7), maxTokens: 4 });
-    }
-    await using model = await gpu.load(path, { scheduler: { idleCacheBytes: 2 ** 30 } });
-    console.log(`\n${shape} ${format}: ${(model.info.stepBytes / 1e9).toFixed(2)} GB a token, and the CPU's bits`);
-    printTable(['Work', 'Tokens a second', 'Weights read, of the peak'], await measure(model));
-  }
+  if (wants('real') && positionals.length > 0) report(await checkRealWeights(gpu, positionals, folder));
+  if (pyTorch) for await (const section of timeGpu(gpu, scale, folder, { llamaBench, pyTorch })) report(section);
+  pyTorch?.close();
+  if (wants('cpu')) report(await timeProcessors(scale, folder, llamaBench));
 } finally {
+  pyTorch?.close();
   rmSync(folder, { recursive: true });
 }

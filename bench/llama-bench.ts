@@ -25,14 +25,13 @@ export class LlamaBench {
     const { stdout, error } = spawnSync(program, ['--help'], { encoding: 'utf8' });
     if (error) throw new Error(`${program} cannot be run: --llama-bench takes 'name=path flags'.`, { cause: error });
     this.help = stdout;
-    const noWarmUp = this.has('--no-warmup') ? ['--no-warmup'] : ['--warmup', '0'];
-    this.flags = ['-m', file, '-t', String(threads), '-fa', '1', '-o', 'json', ...noWarmUp];
+    this.flags = ['-m', file, '-t', String(threads), '-fa', '1', '-o', 'json'];
     this.flags.push(...ownFlags.split(' ').filter(Boolean));
   }
 
   /** A fork may lack the file's architecture. */
   loadsFile(): boolean {
-    return spawnSync(this.program, [...this.flags, '-p', '1', '-n', '0', '-r', '1']).status === 0;
+    return spawnSync(this.program, [...this.flags, ...this.noWarmUp, '-p', '1', '-n', '0', '-r', '1']).status === 0;
   }
 
   /** Tokens a second in each repetition. A short prompt comes first, in place of a warm-up as long as the work. */
@@ -43,11 +42,16 @@ export class LlamaBench {
     return this.run('-p', 0, '-n', 0, '-gp', `${depth},${decoded * repetitions}`, '-r', 1);
   }
 
+  /** Tokens a second in each test that the flags ask for, after its own warm-up. Prompts come first. */
+  warmSpeeds(...work: (string | number)[]): number[] {
+    return this.runTests([...work, '-r', 1]).flat();
+  }
+
   /** Its peak resident MiB on a short prompt, from Linux's /proc. It needs least when it does not map the file. */
   async peakMemory(): Promise<number> {
     const unmapped = this.has('--load-mode') ? ['--load-mode', 'none'] : ['--mmap', '0'];
     const work = ['-p', '16', '-n', '0', '-r', '1'];
-    const child = spawn(this.program, [...this.flags, ...unmapped, ...work], { stdio: 'ignore' });
+    const child = spawn(this.program, [...this.flags, ...this.noWarmUp, ...unmapped, ...work], { stdio: 'ignore' });
     let peak = 0;
     while (child.exitCode === null && child.signalCode === null) {
       peak = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1] ?? peak);
@@ -61,14 +65,23 @@ export class LlamaBench {
     return this.help.includes(flag);
   }
 
-  /** The speeds of the last test. The fork prints other lines among its JSON. */
+  private get noWarmUp(): string[] {
+    return this.has('--no-warmup') ? ['--no-warmup'] : ['--warmup', '0'];
+  }
+
+  /** The speeds of the last test. */
   private run(...work: (string | number)[]): number[] {
+    return this.runTests([...this.noWarmUp, ...work]).at(-1) ?? [];
+  }
+
+  /** The fork prints other lines among its JSON. */
+  private runTests(work: readonly (string | number)[]): number[][] {
     const output = execFileSync(this.program, [...this.flags, ...work.map(String)], {
       encoding: 'utf8',
       stdio: 'pipe',
     });
     const lists = output.match(/(?<="samples_ts": )\[.*?\]/g);
     if (!lists) throw new Error(`${this.program} printed no speed.`);
-    return JSON.parse(lists[lists.length - 1]) as number[];
+    return lists.map((list) => JSON.parse(list) as number[]);
   }
 }

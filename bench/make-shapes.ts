@@ -1,6 +1,6 @@
 // npx tsx bench/make-shapes.ts [format...]
-// Writes GGUF files of random weights into bench/models, for timing only. Unlike those of random-weights.ts, llama.cpp
-// loads them. Arguments are formats for a dense model. With none it writes all that the benchmark has, about 15 GB.
+// Writes GGUF files of random weights into bench/models, for timing only. llama.cpp loads them too.
+// Arguments are formats for a dense model. With none it writes all that the benchmark has, about 15 GB.
 import type { WeightFormat } from '@tokenstep/models';
 import { DENSE, EXPERTS, FAMILIES, HYBRID } from './shapes';
 import { writeShape } from './write-shape';

@@ -158,6 +158,33 @@ export const DENSE: Design = {
   layer: () => ({ ...attention(2048, 2048, 512), ...norms(2048, 'attn_norm', 'ffn_norm'), ...feedForward(2048, 8192) }),
 };
 
+/** A whole model of the Llama family, with an output matrix of its own. */
+export interface LlamaSizes {
+  readonly vocabulary: number;
+  readonly layers: number;
+  readonly hidden: number;
+  readonly width: number;
+  readonly heads: number;
+  readonly keyHeads: number;
+}
+
+export function wholeLlama({ vocabulary, layers, hidden, width, heads, keyHeads }: LlamaSizes): Design {
+  const size = hidden / heads;
+  return {
+    tiny: 'llama',
+    vocabulary,
+    hidden,
+    layers,
+    settings: { ...headSettings(heads, keyHeads, size), feed_forward_length: width, 'rope.dimension_count': size },
+    outside: { output_norm: [hidden], output: [vocabulary, hidden] },
+    layer: () => ({
+      ...attention(hidden, hidden, keyHeads * size),
+      ...norms(hidden, 'attn_norm', 'ffn_norm'),
+      ...feedForward(hidden, width),
+    }),
+  };
+}
+
 const GEMMA_NORMS = ['attn_norm', 'post_attention_norm', 'ffn_norm', 'post_ffw_norm'];
 const GEMMA_SETTINGS = {
   'attention.key_length_swa': 256,

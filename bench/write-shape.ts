@@ -1,4 +1,4 @@
-// Fills a design with random weights, as a GGUF file in bench/models.
+// Fills a design with random weights, as a GGUF file, by default in bench/models.
 import { mkdir, writeFile } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import type { WeightFormat } from '@tokenstep/models';
@@ -51,6 +51,12 @@ function randomTensor(
 }
 
 export async function writeShape(name: string, design: Design, format: WeightFormat = 'q4_k'): Promise<void> {
+  const file = new URL(`models/${name}.gguf`, import.meta.url);
+  await mkdir(new URL('.', file), { recursive: true });
+  await writeDesign(file, design, format);
+}
+
+export async function writeDesign(file: string | URL, design: Design, format: WeightFormat): Promise<void> {
   const { vocabulary, hidden, layers, outside = { output_norm: [hidden] } } = design;
   const tensorsOf = (prefix: string, shapes: Record<string, number[]>): OutputTensor[] =>
     Object.entries(shapes).map(([stem, shape]) =>
@@ -76,7 +82,5 @@ export async function writeShape(name: string, design: Design, format: WeightFor
   metadata.delete('tokenizer.ggml.scores');
   metadata.set(TOKENS, typed.texts(tokens)).set(TYPES, typed.integers(types));
 
-  const file = new URL(`models/${name}.gguf`, import.meta.url);
-  await mkdir(new URL('.', file), { recursive: true });
   await writeFile(file, ggufChunks(metadata, tensors));
 }

@@ -43,7 +43,7 @@ function compilerProblem() {
 function nvccProblem() {
   const { stdout } = spawnSync(process.env.CUDACXX ?? 'nvcc', ['--version'], { encoding: 'utf8' });
   const release = /release (\d+)\.(\d+)/.exec(stdout ?? '');
-  if (release && Number(release[1]) >= 13) return undefined;
+  if (release && 100 * Number(release[1]) + Number(release[2]) >= 1208) return undefined;
   const found = release ? `this is ${release[1]}.${release[2]}` : 'it was not found';
-  return `The CUDA backend needs nvcc 13.0 or later, and ${found}. Install the CUDA toolkit, or name it in CUDACXX.`;
+  return `The CUDA backend needs nvcc 12.8 or later, and ${found}. Install the CUDA toolkit, or name it in CUDACXX.`;
 }

@@ -40,11 +40,7 @@ jobs:
         run: scripts/release/portable.sh npm run build:native --workspace packages/backend-cpu
       - name: Build for CUDA
         if: matrix.platform == 'linux-x64'
-        run: |
-          curl -fLO https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/x86_64/cuda-keyring_1.1-1_all.deb
-          sudo dpkg -i cuda-keyring_1.1-1_all.deb
-          sudo apt-get update && sudo apt-get install -y cuda-nvcc-13-0 cuda-cudart-dev-13-0
-          CUDACXX=/usr/local/cuda-13.0/bin/nvcc scripts/release/portable.sh npm run build:cuda
+        run: scripts/release/portable.sh npm run build:cuda
       - name: Build for macOS
         if: startsWith(matrix.platform, 'darwin')
         run: npm run build:native --workspace packages/backend-cpu

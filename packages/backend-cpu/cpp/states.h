@@ -25,10 +25,11 @@ class States {
   void beginBatch() { made_ = 0; }
 
   float* make(int32_t state) {
-    if (spare_.empty()) spare_.emplace_back(bytes_);
-    const auto made = states_.try_emplace(state, std::move(spare_.back())).first;
-    spare_.pop_back();
     made_++;
+    if (const auto found = states_.find(state); found != states_.end()) return found->second.as<float>();
+    if (spare_.empty()) spare_.emplace_back(bytes_);
+    const auto made = states_.emplace(state, std::move(spare_.back())).first;
+    spare_.pop_back();
     return made->second.as<float>();
   }
 

@@ -116,7 +116,7 @@ test('by default, the tables leave memory first and then the experts', async () 
   expect(onDisk({ hostBytes: 1 })).toHaveLength(tables.length + 3 * 3);
 
   // A device keeps the first layers that fit.
-  const device = { bytes: 1, sizeOf: () => 0 };
+  const device = { bytes: 1 };
   const { onDisk: offDevice } = placeWeights(plan, { hostBytes: 1e9, device }, Number(info.leastWeightBytes) + 40_000);
   const layers = [...offDevice].map((index) => plan.weights[index].name.split('.', 2).join('.'));
   expect(new Set(layers)).toEqual(new Set(['token_embd.weight', 'blk.2', 'blk.1']));

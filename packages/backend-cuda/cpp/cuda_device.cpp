@@ -8,6 +8,7 @@
 #include "expert_copies.h"
 #include "operations/operations.h"
 #include "row_copies.h"
+#include "tuner.h"
 
 namespace tokenstep::cuda {
 namespace {
@@ -15,9 +16,10 @@ namespace {
 // What the programs of one GPU share.
 struct Gpu {
   explicit Gpu(int index)
-      : index(index), stream(select(index)), loaders(int(std::clamp(std::thread::hardware_concurrency(), 1u, 8u))) {
-    check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, index));
-  }
+      : index(index),
+        limits(Limits::ofDevice(index)),
+        stream(select(index), limits),
+        loaders(int(std::clamp(std::thread::hardware_concurrency(), 1u, 8u))) {}
 
   ~Gpu() { selectToFree(); }
 
@@ -31,9 +33,9 @@ struct Gpu {
   }
 
   int index;
+  Limits limits;
   Stream stream;
   ThreadPool loaders;
-  int multiprocessors;
 };
 
 class CudaProgram : public Program {
@@ -56,7 +58,11 @@ class CudaProgram : public Program {
 
   ~CudaProgram() override { gpu_.selectToFree(); }
 
-  uint64_t loadWeight(WeightId weight) override { return weights_.load(weight, gpu_.loaders, gpu_.stream); }
+  uint64_t loadWeight(WeightId weight) override {
+    const uint64_t checksum = weights_.load(weight, gpu_.loaders, gpu_.stream);
+    if (weights_.isComplete()) tuning_ = tune(contextFor({}, {nullptr}));
+    return checksum;
+  }
 
   void run(Batch& batch) override {
     if (batch.chunks.empty()) return;
@@ -107,8 +113,6 @@ class CudaProgram : public Program {
   size_t pageBytes(int group) const override { return layouts_[group].bytes; }
 
  private:
-  // Larger batches take long enough that their launches cost nothing.
-  static constexpr int MostGraphRows = 32;
   static constexpr size_t MostGraphs = 128;
 
   SlotPool& poolOf(CacheBlock block) { return block.group ? pages_[*block.group] : states_; }
@@ -120,7 +124,7 @@ class CudaProgram : public Program {
     for (size_t offset = 0; offset < size; offset += piece) copy(offset, std::min(piece, size - offset));
   }
 
-  // Every step is queued at once, since each finds its tokens on the device.
+  // The device never waits between steps, since each finds its tokens there.
   void evaluate(Batch& batch) try {
     const BatchShape shape = transfers_.send(batch, pages_, states_);
     rowCopies_.begin(batch);
@@ -130,6 +134,10 @@ class CudaProgram : public Program {
     const bool suitsGraph =
         shape.rows <= MostGraphRows && batch.snapshotPoints().empty() && weights_.offloaded.experts.matmuls().empty();
     for (int step = 0; step < batch.steps; step++) {
+      if (step > 0 && !mayQueue(batch, step)) {
+        batch.steps = step;
+        break;
+      }
       if (!batch.work.operationMs.empty()) {
         launchTimed(batch, shape);
       } else if (suitsGraph) {
@@ -145,6 +153,14 @@ class CudaProgram : public Program {
     throw;
   }
 
+  // A batch that repeats has only a few steps queued at a time, so that it can end soon when it is interrupted.
+  bool mayQueue(Batch& batch, int step) {
+    const Event& oldest = stepEnds_[step % std::size(stepEnds_)];
+    gpu_.stream.record(stepEnds_[(step - 1) % std::size(stepEnds_)]);
+    if (step >= int(std::size(stepEnds_))) sleepUntil(oldest), batch.work.hostSyncs++;
+    return !batch.isInterrupted();
+  }
+
   void copyPages(const Chunk& chunk) {
     for (size_t group = 0; group < chunk.pages.size(); group++) {
       const PageList& list = chunk.pages[group];
@@ -154,6 +170,21 @@ class CudaProgram : public Program {
     }
   }
 
+  Context contextFor(const BatchShape& shape, const std::vector<const Variant*>& variants) const {
+    return {plan_,
+            gpu_.stream,
+            gpu_.limits,
+            &tuning_,
+            weights_,
+            layouts_,
+            workspace_,
+            hostRows_,
+            transfers_.rows(),
+            shape,
+            unsigned(shape.rows),
+            variants};
+  }
+
   // Queues one step, and calls `queued(index)` after the launches of each operation.
   void launch(Batch& batch, const BatchShape& shape, const std::function<void(size_t)>& queued) {
     const Entry& entry = *batch.entry;
@@ -161,8 +192,7 @@ class CudaProgram : public Program {
     const std::vector<size_t> cuts = cutsOf(batch, variants);
     const std::vector<Fused> schedule = cuts.empty() ? schedules_.at(&entry) : fuse(plan_, entry, cuts);
     const size_t outputRowsStart = batch.outputRowsStart();
-    Context context{plan_,     gpu_.stream, gpu_.multiprocessors, weights_, layouts_, workspace_,
-                    hostRows_, shape,       unsigned(shape.rows), variants};
+    Context context = contextFor(shape, variants);
     gpu_.stream.separate();  // the step before may be rewriting the rows
     rowCopies_.queueSnapshots(batch, 0);
     prepareRotations(context);
@@ -226,6 +256,7 @@ class CudaProgram : public Program {
   const Plan& plan_;
   Gpu& gpu_;
   Weights weights_;
+  Tuning tuning_;
   std::vector<PageLayout> layouts_;  // for each page group
   std::vector<SlotPool> pages_;
   SlotPool states_;
@@ -238,6 +269,7 @@ class CudaProgram : public Program {
   std::map<int, Variant> variants_;
   std::map<BatchShape, Graph> graphs_;
   std::vector<Event> marks_;
+  Event stepEnds_[3] = {makeEvent(), makeEvent(), makeEvent()};
   PinnedMemory staging_;  // for pages and states that are saved or loaded
 };
 

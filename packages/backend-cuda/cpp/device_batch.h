@@ -1,7 +1,7 @@
 // A batch as the kernels see it. It goes to the device in one copy:
 //
-//   | BatchHeader | a Row for each row | with states, a DeviceChunk for each chunk | each chunk's page addresses | the
-//   stop tokens |
+//   | BatchHeader | a Row for each row | with states, a DeviceChunk for each chunk | each chunk's page addresses |
+//   | in a batch that repeats, a Draw for each row and the stop tokens |
 #pragma once
 
 #include "batch.h"
@@ -9,9 +9,11 @@
 
 namespace tokenstep::cuda {
 
+// For a batch that repeats, whose every step rewrites the rows for the next. Zeros otherwise.
 struct BatchHeader {
-  // For greedy chunks, whose every step rewrites the rows for the next. Zero otherwise.
   size_t stepResultBytes;
+  Draw* draws;
+  int32_t* choices;  // where the next step leaves one for each row
   const int32_t* stopTokens;
   int stopTokenCount;
   int hasStopped;  // the steps that are still queued then skip their matrix products
@@ -37,7 +39,7 @@ struct Row {
 // ChunkState of batch.h, with where the chunk's rows lie: those with no output in one run, and the rest in another.
 struct DeviceChunk {
   const float* from;  // or null
-  float* to;
+  float *to, *spare;
   int replay, journal, rows;
   int plainRows, firstPlain, firstOutput;
 

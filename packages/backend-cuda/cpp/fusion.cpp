@@ -36,8 +36,10 @@ bool absorb(const Plan&, const auto&, const Operation&, Fused&) { return false; 
 
 std::vector<Fused> fuse(const Plan& plan, const Entry& entry, std::span<const size_t> cuts) {
   std::vector<Fused> result;
+  const Matmul* nextMatmul = nullptr;
   for (size_t end = entry.operations.size(); end > 0;) {
-    Fused& fused = result.emplace_back(Fused{--end, nullptr, {}, {}});
+    Fused& fused = result.emplace_back(Fused{--end, nullptr, {}, {}, nextMatmul});
+    if (const auto* matmul = std::get_if<Matmul>(&entry.operations[fused.index])) nextMatmul = matmul;
     const auto absorbs = [&](const auto& op) { return absorb(plan, op, entry.operations[end - 1], fused); };
     while (end > 0 && !std::ranges::binary_search(cuts, end) && std::visit(absorbs, entry.operations[fused.index]))
       end--;

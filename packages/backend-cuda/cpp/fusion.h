@@ -17,8 +17,9 @@ struct HeadSteps {
 // An operation, with those just before it that its kernels do on the way.
 struct Fused {
   size_t index;
-  const Norm* inputNorm = nullptr;  // for a matmul
-  HeadSteps query, key;             // for attention
+  const Norm* inputNorm = nullptr;     // for a matmul
+  HeadSteps query, key;                // for attention
+  const Matmul* nextMatmul = nullptr;  // whose weights may be asked for early
 };
 
 // No launch reaches across one of `cuts`, which are counts of operations, in order.

@@ -48,7 +48,6 @@ Transfers::Transfers(const Plan& plan, Stream& stream)
 
 BatchShape Transfers::send(Batch& batch, std::span<SlotPool> pages, SlotPool& states) {
   const int steps = batch.steps;
-  const std::span<const int32_t> stopTokens = batch.stopTokens;
   order_.assign(batch);
   int topK = 0, lastPosition = 0;
   bool sums = false;
@@ -57,13 +56,14 @@ BatchShape Transfers::send(Batch& batch, std::span<SlotPool> pages, SlotPool& st
     if (row.output) topK = std::max(topK, row.output->topK), sums |= row.output->sums;
   }
   rowResultBytes_ = topK ? sizeof(ScanSums) + topK * sizeof(Candidate) : 0;
-  resultBytes_ = rowResultBytes_ * order_.outputRows * steps;
+  scanBytes_ = rowResultBytes_ * order_.outputRows * steps;
+  resultBytes_ = scanBytes_ + (steps > 1 ? sizeof(int32_t) * order_.outputRows * steps : 0);
   results_.reserve(resultBytes_);
 
   const int chunks = batch.hasStates() ? int(batch.chunks.size()) : 0;
   size_t next = sizeof(BatchHeader) + order_.rows.size() * sizeof(Row), bytes = next + chunks * sizeof(DeviceChunk);
   for (const Chunk& chunk : batch.chunks) bytes += pageTableBytes(chunk);
-  bytes += stopTokens.size_bytes();
+  if (steps > 1) bytes += batch.chunks.size() * sizeof(Draw) + std::span(batch.stopTokens).size_bytes();
   batch_.reserve(bytes);
   for (int index = 0; index < chunks; index++, next += sizeof(DeviceChunk))
     *batch_.host.at<DeviceChunk>(next) = placeChunk(batch, index, states);
@@ -72,15 +72,13 @@ BatchShape Transfers::send(Batch& batch, std::span<SlotPool> pages, SlotPool& st
     chunkPages.push_back(batch_.device.at<Half*>(next));
     next = writePageTable(chunk, pages, next);
   }
-  std::ranges::copy(stopTokens, batch_.host.at<int32_t>(next));
-  *batch_.host.at<BatchHeader>() = {steps > 1 ? resultBytes_ / steps : 0, batch_.device.at<int32_t>(next),
-                                    int(stopTokens.size()), 0};
+  *batch_.host.at<BatchHeader>() = steps > 1 ? writeRepeat(batch, next) : BatchHeader{};
   const std::vector<int> variants = variantsOf(batch);
   writeRows(batch, chunkPages, variants);
 
-  // Rows that are not scanned, and those that list fewer tokens than others, leave gaps in what is copied back.
+  // Steps that are not taken, and rows that list fewer tokens than others or none, leave gaps in what is copied back.
   const auto isShort = [&](const BatchRow& row) { return row.output && row.output->topK < topK; };
-  if (std::ranges::any_of(order_.rows, isShort)) stream_.fill(results_.device.at(), 0, resultBytes_);
+  if (steps > 1 || std::ranges::any_of(order_.rows, isShort)) stream_.fill(results_.device.at(), 0, resultBytes_);
   stream_.record(sending_);
   stream_.copy(batch_.device.at(), batch_.host.at(), bytes, cudaMemcpyHostToDevice);
   stream_.record(sent_);
@@ -94,7 +92,26 @@ BatchShape Transfers::send(Batch& batch, std::span<SlotPool> pages, SlotPool& st
           spans,
           topK > 0,
           sums,
+          steps > 1,
           variants};
+}
+
+// Writes the draws and the stop tokens.
+BatchHeader Transfers::writeRepeat(const Batch& batch, size_t offset) {
+  Draw* next = batch_.host.at<Draw>(offset);
+  for (const Chunk& chunk : batch.chunks) {
+    *next = chunk.draw.value_or(Draw{});
+    next->topK = std::min(next->topK, chunk.outputs[0].topK);
+    next++;
+  }
+  const size_t stopTokens = offset + batch.chunks.size() * sizeof(Draw);
+  std::ranges::copy(batch.stopTokens, batch_.host.at<int32_t>(stopTokens));
+  return {scanBytes_ / batch.steps,
+          batch_.device.at<Draw>(offset),
+          results_.device.at<int32_t>(scanBytes_),
+          batch_.device.at<int32_t>(stopTokens),
+          int(batch.stopTokens.size()),
+          0};
 }
 
 // Writes [page][group], with null for the pages that have left a window. Returns the offset after it.
@@ -117,8 +134,10 @@ DeviceChunk Transfers::placeChunk(const Batch& batch, int index, SlotPool& state
   const std::span<const int> places = order_.placesOf(index);
   const int rows = int(places.size()), plainRows = rows - int(batch.chunks[index].outputs.size());
   const auto* from = state.from ? reinterpret_cast<const float*>(states.find(*state.from)) : nullptr;
-  return {from,      reinterpret_cast<float*>(states.get(state.to)), state.replay, state.journal, rows, plainRows,
-          places[0], places[std::min(plainRows, rows - 1)]};
+  const auto written = [&](int32_t number) { return reinterpret_cast<float*>(states.get(number)); };
+  return {from,         written(state.to), state.spare ? written(*state.spare) : nullptr,
+          state.replay, state.journal,     rows,
+          plainRows,    places[0],         places[std::min(plainRows, rows - 1)]};
 }
 
 void Transfers::writeRows(const Batch& batch, const std::vector<Half* const*>& chunkPages,
@@ -166,7 +185,7 @@ void Transfers::receive(Batch& batch, Buffer logits) {
       targets.push_back(order_.rows[row].output->logits);
     }
     stream_.record(received_);
-    stream_.wait();
+    sleepUntil(received_);
     work.hostSyncs++;
     work.fromDevice.ms += millisecondsBetween(receiving_, received_);
     for (size_t index = 0; index < targets.size(); index++)
@@ -181,7 +200,9 @@ void Transfers::readScans(int step) {
     if (!output.topK) continue;
     const auto* sums = results_.host.at<ScanSums>((size_t(step) * order_.outputRows + row) * rowResultBytes_);
     const auto* best = reinterpret_cast<const Candidate*>(sums + 1);
-    output.scan = {{best, best + output.topK}, output.sums ? sums->mass : 0, output.sums ? sums->moment : 0};
+    output.scan = {{best, best + output.topK}, output.sums ? sums->mass : 0, output.sums ? sums->moment : 0, {}};
+    if (resultBytes_ > scanBytes_)
+      output.scan.drawn = results_.host.at<int32_t>(scanBytes_)[step * order_.outputRows + row];
   }
 }
 

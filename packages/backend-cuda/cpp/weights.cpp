@@ -14,8 +14,9 @@ namespace {
 template <class F>
 void pack(const uint8_t* bytes, int rows, int blocks, std::byte* panel) {
   using Layout = PieceLayout<F>;
-  for (int first = 0; first < blocks; first += Layout::Blocks, panel += Layout::Bytes) {
-    const int count = std::min(Layout::Blocks, blocks - first);
+  const PanelShape shape = PanelShape::of<F>(blocks * F::Inputs);
+  for (int piece = 0; piece < shape.pieces; piece++, panel += Layout::Bytes) {
+    const int first = piece * Layout::Blocks, count = std::min(Layout::Blocks, blocks - first);
     for (int row = 0; row < PanelRows; row++) {
       const uint8_t* stored = bytes + (size_t(std::min(row, rows - 1)) * blocks + first) * F::Bytes;
       uint32_t words[Layout::Words] = {};
@@ -24,10 +25,11 @@ void pack(const uint8_t* bytes, int rows, int blocks, std::byte* panel) {
       } else {
         Half halves[Layout::Blocks * F::Halves + 1];
         for (int block = 0; block < count; block++)
-          F::split(stored + block * F::Bytes, words + block * F::Words, halves + block * F::Halves);
-        std::memcpy(words + Layout::Blocks * F::Words, halves, count * F::Halves * sizeof(Half));
+          F::split(stored + block * F::Bytes, words + Layout::FirstBlockWord + block * F::Words,
+                   halves + block * F::Halves);
+        std::memcpy(words, halves, count * F::Halves * sizeof(Half));
       }
-      for (int word = 0; word < Layout::Words; word++)
+      for (int word = 0; word < shape.bytesOf(piece) / PanelWordBytes; word++)
         std::memcpy(panel + 4 * Layout::place(word, row), words + word, 4);
     }
   }
@@ -35,9 +37,7 @@ void pack(const uint8_t* bytes, int rows, int blocks, std::byte* panel) {
 
 constexpr auto Packers = AllFormats::table([]<class F>(F) { return pack<F>; });
 
-size_t panelBytes(const Weight& weight) {
-  return size_t(ceilDiv(weight.columns, PieceInputs)) * PieceBytes[weight.loaded->id];
-}
+size_t panelBytes(const Weight& weight) { return panelShape(weight.loaded->id, weight.columns).bytes(); }
 
 void packRows(const Weight& weight, const uint8_t* bytes, int rows, std::byte* panel) {
   Packers[weight.loaded->id](bytes, rows, weight.columns / weight.loaded->blockInputs, panel);
@@ -82,6 +82,7 @@ uint64_t stage(const Weight& weight, int firstRow, int rows, std::byte* to) {
 Weights::Weights(const Plan& plan) : offloaded(plan, {panelBytes, packRows}), plan_(plan) {
   size_t total = 0, free, capacity;
   for (const Weight& weight : plan.weights) {
+    missing_.insert(WeightId(offsets_.size()));
     offsets_.push_back(total);
     if (!weight.isOffloaded()) total += deviceBytes(weight);
   }
@@ -111,6 +112,7 @@ std::span<std::byte> Weights::slab(WeightId id, int slab) const {
 
 uint64_t Weights::load(WeightId id, ThreadPool& pool, Stream& stream) {
   const Weight& weight = plan_.weights[id];
+  missing_.erase(id);
   if (weight.isOffloaded()) return offloaded.load(id);
   const Reads reads{weight};
   const int perCopy = int(std::max<size_t>(1, (32 << 20) / reads.offset(1)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "offload/offloaded_weights.h"
@@ -18,6 +19,9 @@ class Weights {
   // Returns the weight's checksum.
   uint64_t load(WeightId id, ThreadPool& pool, Stream& stream);
 
+  // Whether every weight has been loaded.
+  bool isComplete() const { return missing_.empty(); }
+
   const std::byte* matrix(WeightId id) const { return memory_.at(offsets_[id]); }
   const float* vector(std::optional<WeightId> id) const { return id ? memory_.at<float>(offsets_[*id]) : nullptr; }
 
@@ -32,6 +36,7 @@ class Weights {
  private:
   const Plan& plan_;
   std::vector<size_t> offsets_;
+  std::set<WeightId> missing_;
   size_t spareOffset_;  // of the room that is borrowed
   DeviceMemory memory_;
   PinnedMemory staging_;  // until the last weight is loaded

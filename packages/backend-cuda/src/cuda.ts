@@ -1,12 +1,15 @@
-import type { Backend } from '@tokenstep/core';
+import type { Backend, ModelInfo } from '@tokenstep/core';
 import { createCacheBudget } from '@tokenstep/core/authoring';
-import { weightBytes, type Weight } from '@tokenstep/models';
 import { callAddon, loadModel, type Room } from '@tokenstep/native';
 import { name, version } from '../package.json';
 import { loadAddon } from './addon';
 import type { CudaDevice } from './device';
 import { probeCuda, type CudaOptions } from './probe';
 import { selfChecking } from './self-check';
+
+/** A chunk takes about this long at the memory's peak, which is too short for a reader to notice. */
+const CHUNK_SECONDS = 0.04;
+const MOST_STEPS_AHEAD = 32;
 
 /** The CUDA backend. Its models share one stream and one host thread, which exist while any of them is loaded. */
 export interface CudaBackend extends Backend {
@@ -26,12 +29,9 @@ export function cuda(options: CudaOptions = {}): CudaBackend {
   const totalBytes = device.memoryBytes;
   const freeBytes = async (): Promise<number> => (await callAddon(() => native.freeBytes())) ?? totalBytes;
   const budget = createCacheBudget(async () => ({ freeBytes: await freeBytes(), totalBytes }));
-  const deviceRoom = async (): Promise<Room['device']> => ({ bytes: await freeBytes(), sizeOf });
-  const backend = { device: native, budget, deviceRoom, release: `${name}@${version}` };
+  const deviceRoom = async (): Promise<Room['device']> => ({ bytes: await freeBytes() });
+  const stepsAhead = ({ stepBytes }: ModelInfo): number =>
+    Math.min(MOST_STEPS_AHEAD, Math.floor((CHUNK_SECONDS * device.bytesPerSecond) / stepBytes));
+  const backend = { device: native, budget, deviceRoom, stepsAhead, release: `${name}@${version}` };
   return { name: 'cuda', device, load: (source, how) => loadModel(backend, source, how) };
-}
-
-/** On a GPU, the rows of a matrix are padded to whole pieces of 256 inputs. */
-function sizeOf(weight: Weight): number {
-  return weightBytes(weight.kind === 'matrix' ? { ...weight, columns: Math.ceil(weight.columns / 256) * 256 } : weight);
 }

@@ -24,7 +24,7 @@ test('without a GPU, the package imports and the probe says why, whether or not 
 describeEmulated('under the emulator', () => {
   test.each([
     ['DRIVER', 0, /No NVIDIA driver was found: install one/],
-    ['DRIVER', 12040, /supports CUDA 12.4 and this backend needs 13.0: update the driver/],
+    ['DRIVER', 12040, /supports CUDA 12.4 and this backend needs 12.8: update the driver/],
     ['DEVICES', 0, /sees no GPU/],
     ['CAPABILITY', 61, /compute capability 6.1: use a GPU of 7.5 or later/],
   ])('%s = %i is named', async (name, value, message) => {
@@ -37,7 +37,7 @@ describeEmulated('under the emulator', () => {
     emulate('DEVICES', 2);
     expect(probeCuda()).toMatchObject({
       available: true,
-      driverVersion: '13.0',
+      driverVersion: '12.8',
       devices: [{ index: 0 }, { index: 1 }],
     });
     expect(cuda({ device: 1 }).device).toMatchObject({ index: 1, computeCapability: '9.0' });

@@ -50,6 +50,7 @@ export function closingThinking<State>(
     top: top && {
       // With 1, a backend could take the best tokens without asking.
       k: Math.max(top.k, 2),
+      draw: top.draw?.bind(top),
       sample(best, history, context) {
         const sample = (): Token => top.sample(best.slice(0, top.k), history, context);
         return choose(history, context, sample, () => true);

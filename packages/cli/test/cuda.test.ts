@@ -55,7 +55,7 @@ describe.runIf(process.platform === 'linux')('under the emulator', () => {
 
   test('doctor lists each GPU, or what is wrong', () => {
     expect(emulated(['doctor'], { EMULATOR_DEVICES: '2' }).stdout).toMatch(
-      /CUDA 13.0\n +device 0: Emulated GPU.*\n +device 1/,
+      /CUDA 12.8\n +device 0: Emulated GPU.*\n +device 1/,
     );
     expect(emulated(['doctor'], { EMULATOR_DRIVER: '12020' }).stdout).toMatch(
       /unavailable: .* CUDA 12.2 .*update the driver/,

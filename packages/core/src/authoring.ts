@@ -47,6 +47,7 @@ export { createModel } from './runtime/create-model';
 export { FINAL_STATE, hiddenStateName, TOKEN_TYPES } from './runtime/engine';
 export type {
   Chunk,
+  ChunkDraw,
   ChunkState,
   DeviceWork,
   Engine,
@@ -67,3 +68,4 @@ export { scoreTokens } from './scoring/score-tokens';
 export { isSliceOver, nextTurn, runAtOnce, runInSlices, type Work } from './slices';
 export { cleanText, createFileDecoder } from './text/decode-text';
 export { decodeTokens } from './text/text-stream';
+export { NOISE_TOKENS } from './runtime/engine';

@@ -28,9 +28,9 @@ export type { DraftHeadInfo, Model, ModelInfo, RecommendedSampling } from './con
 export type { Phase, PhaseRecorder } from './contract/phases';
 export type { Candidate, ReductionOptions, Reductions } from './contract/reductions';
 export type { FramedText, Pooling, PoolOptions, RetrievalInfo } from './contract/retrieval';
-export type { SampleContext, Sampler, TopSampler } from './contract/sampler';
+export type { Draw, SampleContext, Sampler, TopSampler } from './contract/sampler';
 export type { CacheUsage, Capacity, SchedulerOptions, SequenceOptions } from './contract/scheduling';
-export type { GreedyOptions, Sequence, StepOptions } from './contract/sequence';
+export type { AheadOptions, GreedyOptions, Sequence, StepOptions } from './contract/sequence';
 export type { Token } from './contract/token';
 export type { DecodeOptions, EncodeOptions, SpecialTokens, Tokenizer } from './contract/tokenizer';
 export type { AdaptOptions, ControlVectorFile, Lora, SteeringVector } from './contract/variant';

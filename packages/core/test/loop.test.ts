@@ -209,29 +209,6 @@ test('a seed is drawn for each generation, and repeats it', async () => {
   );
 });
 
-describe('greedy chunks', () => {
-  test("give the plain loop's result, alone or beside others, with or without the capability", async () => {
-    const property = fc.asyncProperty(
-      fc.array(anyRequest, { minLength: 1, maxLength: 3 }),
-      fc.integer({ min: 2, max: 9 }),
-      fc.boolean(),
-      async (requests, greedyChunk, greedyChunks) => {
-        const [plain, model] = [await load(), await load({ greedyChunks })];
-        const results = await Promise.all(requests.map((request) => generate(model, { ...request, greedyChunk })));
-        for (const [index, request] of requests.entries())
-          expect(outcome(results[index])).toEqual(outcome(await generate(plain, request)));
-      },
-    );
-    await fc.assert(property);
-  });
-
-  test.each([1, 2, 3, 4, 5])('end at a stop token after %i tokens, in one call for four', async (length) => {
-    const { model, chunks } = await watched({ script: reply('abcde'.slice(0, length)) });
-    expect((await generate(model, { messages, greedyChunk: 4 })).text).toHaveLength(length);
-    expect(chunks).toHaveLength(1 + Math.ceil(length / 4));
-  });
-});
-
 test('greedy and top-k generation ask for no vocabulary row', async () => {
   const { model, chunks } = await watched();
   for (const sampler of [undefined, createSampler({ topK: 5, topP: 0.9 })])

@@ -35,9 +35,10 @@ bool Batch::finishStep() {
 
   const RowScan* scan = scans.data() + scans.size() - chunks.size();
   for (Chunk& chunk : chunks) {
-    chunk.tokens[0] = scan++->topK[0].token;
+    chunk.tokens[0] = scan++->choice();
     chunk.position++;
     for (PageList& list : chunk.pages) list.copyFrom.reset();
+    if (const auto state = chunk.state) chunk.state = {state->to, 0, *state->spare, false, state->to};
     if (std::ranges::count(stopTokens, chunk.tokens[0])) return false;
   }
   return true;

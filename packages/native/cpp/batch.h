@@ -21,6 +21,19 @@ struct Candidate {
 struct RowScan {
   std::vector<Candidate> topK;
   double mass = 0, moment = 0;
+  std::optional<int32_t> drawn;  // by a device that heeds a Draw
+
+  int32_t choice() const { return drawn.value_or(topK[0].token); }
+};
+
+// It mirrors ChunkDraw in @tokenstep/core.
+struct Draw {
+  static constexpr int HistoryTokens = 64;
+
+  float temperature, topP, minP;
+  int topK;
+  uint64_t seed, completion;
+  int32_t history[HistoryTokens];  // the token at position p is in place p % HistoryTokens
 };
 
 struct RowOutput {
@@ -43,6 +56,7 @@ struct ChunkState {
   int replay = 0;
   int32_t to = 0;
   bool journal = false;
+  std::optional<int32_t> spare;  // the steps of a batch that repeats write `to` and this in turn
 };
 
 // A chunk's pages in one group.
@@ -78,6 +92,7 @@ struct Chunk {
   std::optional<ChunkState> state;         // if the plan has states and the entry uses the cache
   std::vector<RowOutput> outputs;          // for the last rows
   std::vector<Snapshot> snapshots;
+  std::optional<Draw> draw;
 };
 
 // It mirrors WeightReads in @tokenstep/core.
@@ -100,12 +115,12 @@ struct Work {
 struct Batch {
   const Entry* entry;
   std::vector<Chunk> chunks;
-  // Above 1, each chunk is one scanned row, which runs again on its own arg-max until any chooses a stop token.
+  // Above 1, each chunk is one scanned row, which runs again on its own choice until any chooses a stop token.
   int steps = 1;
   std::vector<int32_t> stopTokens;
   std::vector<RowScan> scans;  // those of the first step, then those of the second, and so on
   Work work;
-  // Another thread sets this to ask that the run fail early. A program may ignore it.
+  // Another thread sets this to ask that the run fail early, or take fewer steps. A program may ignore it.
   const std::atomic<bool>* interruption = nullptr;
 
   bool isInterrupted() const { return interruption && interruption->load(std::memory_order_relaxed); }

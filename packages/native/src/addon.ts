@@ -1,5 +1,5 @@
 import { TokenstepError, type ErrorCode } from '@tokenstep/core';
-import type { ChunkState, ScanRequest } from '@tokenstep/core/authoring';
+import type { ChunkDraw, ChunkState, ScanRequest } from '@tokenstep/core/authoring';
 import type { Plan, Snapshot, VariantChanges } from '@tokenstep/models';
 
 /** What `bindDevice` in cpp/binding/bind_device.cpp makes. */
@@ -30,7 +30,7 @@ export interface NativeProgram {
   /** Resolves to a checksum of the weight as it was loaded. */
   loadWeight(weight: number): Promise<bigint>;
   run(batch: NativeBatch): Promise<NativeResult>;
-  /** As `Engine.interrupt`. Only the CPU heeds it. */
+  /** As `Engine.interrupt`. A GPU heeds it only in a batch that repeats. */
   interrupt(): void;
   freePages(group: number, pages: Int32Array): void;
   freeStates(states: Int32Array): void;
@@ -60,6 +60,7 @@ export interface NativeChunk {
   /** For each of the plan's cache groups that lives in pages. */
   readonly pages?: readonly NativePages[];
   readonly state?: ChunkState;
+  readonly draw?: Omit<ChunkDraw, 'history'> & { readonly history: Int32Array };
   /** For the last rows. The addon fills `logits` from its own threads, so nothing else may hold them until it ends. */
   readonly outputs: readonly { readonly logits?: Float32Array; readonly scan?: ScanRequest }[];
   /** Each is of the chunk's last `rows` rows. */
@@ -73,7 +74,7 @@ export interface NativePages {
 }
 
 export interface NativeResult {
-  /** The scans that were asked for, step by step: mass, moment, then each candidate's token and logit. */
+  /** The scans that were asked for, step by step: mass, moment, the choice, then each candidate's token and logit. */
   readonly scans: Float64Array[];
   /** The snapshots that were asked for, each with its rows end to end. */
   readonly snapshots: Float32Array[];

@@ -33,6 +33,7 @@ export class ChunkTranslator {
       inputs: Object.keys(inputs).map((name) => chunk.inputs?.[name]),
       pages: lists.map((list) => ({ ...list, pages: new Int32Array(list.pages) })),
       state: chunk.state,
+      draw: chunk.draw && { ...chunk.draw, history: new Int32Array(chunk.draw.history) },
       outputs: (firstOutput < 0 ? [] : outputs.slice(firstOutput)).map(({ logits, scan }) => ({
         logits: logits ? newLogits() : undefined,
         scan: scan && vocabulary ? { ...scan, topK: Math.min(scan.topK, width) } : scan,
@@ -71,7 +72,7 @@ export class ChunkTranslator {
   /** Each step of a batch that repeats has one scan for each chunk. */
   repeatedResults(batch: readonly Chunk[], { scans }: NativeResult): RowResult[][] {
     const results = batch.map((): RowResult[] => []);
-    scans.forEach((scan, index) => results[index % batch.length].push({ scan: readScan(scan) }));
+    scans.forEach((scan, index) => results[index % batch.length].push({ scan: readScan(scan), choice: scan[2] }));
     return results;
   }
 
@@ -114,9 +115,9 @@ function allocateLogits(width: number): Float32Array {
 }
 
 function readScan(values: Float64Array, vocabulary?: readonly number[]): RowScan {
-  const topK = Array.from({ length: values.length / 2 - 1 }, (_, rank) => ({
-    token: vocabulary?.[values[2 + 2 * rank]] ?? values[2 + 2 * rank],
-    logit: values[3 + 2 * rank],
+  const topK = Array.from({ length: (values.length - 3) / 2 }, (_, rank) => ({
+    token: vocabulary?.[values[3 + 2 * rank]] ?? values[3 + 2 * rank],
+    logit: values[4 + 2 * rank],
   }));
   return { mass: values[0], moment: values[1], topK };
 }

@@ -35,7 +35,6 @@ export function nativeEngine(program: NativeProgram, plan: Plan): Engine {
     ),
     states: states.bytes > 0 ? states : undefined,
     entries: plan.entries,
-    canRepeat: plan.entries.main.lookBack === undefined,
     async run(batch, meter, repeat): Promise<RowResult[][]> {
       const { entry } = batch[0];
       const chunks = batch.map((chunk) => translator.toNative(chunk));

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { TokenstepError, type LoadOptions, type Model } from '@tokenstep/core';
+import { TokenstepError, type LoadOptions, type Model, type ModelInfo } from '@tokenstep/core';
 import { createModel, type CacheBudget } from '@tokenstep/core/authoring';
 import { openModel, weightBytes, type OpenedModel, type Plan } from '@tokenstep/models';
 import { callAddon, type NativeDevice, type NativeProgram, type Offload } from './addon';
@@ -17,11 +17,13 @@ export interface NativeBackend {
   readonly release: string;
   /** Set for a device with memory of its own. */
   readonly deviceRoom?: () => Promise<Room['device']>;
+  /** As `Engine.stepsAhead`. */
+  readonly stepsAhead?: (info: ModelInfo) => number;
 }
 
 /** `Backend.load` for a native device. A load that fails frees what it took. */
 export async function loadModel(
-  { device, budget, release, deviceRoom }: NativeBackend,
+  { device, budget, release, deviceRoom, stepsAhead }: NativeBackend,
   source: string,
   options: LoadOptions = {},
 ): Promise<Model> {
@@ -46,8 +48,9 @@ export async function loadModel(
     await budget.refresh();
     const engine = {
       ...nativeEngine(program, opened.plan),
-      // The host must see each token and each choice of experts.
-      ...(onDisk.size > 0 && { canRepeat: false }),
+      // The host must see each token whose n-grams it looks up, and each choice of experts that it reads.
+      canRepeat: opened.plan.entries.main.lookBack === undefined && onDisk.size === 0,
+      stepsAhead: stepsAhead?.(info),
       residentBytes: placement.residentBytes,
       cacheLayout: cacheLayout(release, opened.plan, checksums),
       adapt: variantLoader(program, opened, info.fingerprint),

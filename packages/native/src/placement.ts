@@ -1,6 +1,6 @@
 // Decides which of a model's weights stay in their files.
 import { TokenstepError } from '@tokenstep/core';
-import { offloadable, weightBytes, type Plan, type Weight } from '@tokenstep/models';
+import { offloadable, weightBytes, type Plan } from '@tokenstep/models';
 import type { Offload } from './addon';
 
 /** A model that takes no more than this share of the free memory is held whole. */
@@ -12,7 +12,7 @@ const CACHING_SHARE = 0.7;
 export interface Room {
   readonly hostBytes: number;
   /** Set for a device with memory of its own. */
-  readonly device?: { readonly bytes: number; sizeOf(weight: Weight): number };
+  readonly device?: { readonly bytes: number };
 }
 
 export interface Placement extends Offload {
@@ -24,8 +24,7 @@ export interface Placement extends Offload {
 export function placeWeights(plan: Plan, { hostBytes, device }: Room, budget?: number): Placement {
   const { tables, experts, denseBytes, layerBytes } = offloadable(plan);
   if (budget !== undefined && budget < denseBytes + layerBytes) throw tooSmall(budget, denseBytes + layerBytes);
-  const sizeOf = (index: number): number =>
-    device && budget === undefined ? device.sizeOf(plan.weights[index]) : weightBytes(plan.weights[index]);
+  const sizeOf = (index: number): number => weightBytes(plan.weights[index]);
   const total = (indices: readonly number[]): number => indices.reduce((bytes, index) => bytes + sizeOf(index), 0);
 
   // The host looks up n-grams for every backend, so those tables take none of a device's memory.

@@ -1,4 +1,4 @@
-import type { SampleContext, Sampler, Token, TopSampler } from '@tokenstep/core';
+import type { Draw, SampleContext, Sampler, Token, TopSampler } from '@tokenstep/core';
 import { checkedBest, checkInteger, checkOptionNames, drawSeed, invalidArgument } from '@tokenstep/core/authoring';
 import { Candidates } from './candidates';
 import { Mirostat, type MirostatOptions } from './mirostat';
@@ -76,7 +76,10 @@ export function composeSampler(processors: readonly Processor[], options: DrawOp
     candidates.viewBest(best);
     return choose(history, context);
   };
-  return k <= MAX_TOP ? { ...sampler, top: { k, sample } } : sampler;
+  const settings = k === 1 ? {} : drawSettings(stages);
+  const describe = (context?: SampleContext<SamplerState>): Draw | undefined =>
+    settings && { ...settings, topK: k, seed: seeded(context).seed, completion: context?.completion };
+  return k <= MAX_TOP ? { ...sampler, top: { k, sample, draw: describe } } : sampler;
 }
 
 function checkState(state: SamplerState): number {
@@ -92,4 +95,12 @@ function checkState(state: SamplerState): number {
 function sufficientBest(stages: readonly Stage[]): number {
   if (stages.some((stage) => stage.needsRow)) return Infinity;
   return stages.find((stage) => stage.keepsBest !== Infinity)?.keepsBest ?? Infinity;
+}
+
+/** The stages as the settings of a draw, if each is one and they come in its order. */
+function drawSettings(stages: readonly Stage[]): Partial<Draw> | undefined {
+  const names = stages.map(({ setting = {} }) => Object.keys(setting).join());
+  const inOrder = ['temperature', 'topK', 'topP', 'minP'].filter((name) => names.includes(name));
+  if (names.join() !== inOrder.join()) return undefined;
+  return stages.reduce<Partial<Draw>>((all, { setting }) => ({ ...all, ...setting }), {});
 }

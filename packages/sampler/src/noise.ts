@@ -1,9 +1,9 @@
-// The mapping from a seed to tokens is a public promise: test/noise.test.ts pins it.
+// The mapping from a seed to tokens is a public promise: test/noise.test.ts pins it. The CUDA backend's draw.h has
+// the same noise, for its guesses.
 import { log, type SampleContext, type Token } from '@tokenstep/core';
+import { NOISE_TOKENS } from '@tokenstep/core/authoring';
 import type { Candidates } from './candidates';
 
-/** How many of the last tokens go into the noise, so that a trimmed history does not repeat what came before. */
-const HISTORY_TOKENS = 64;
 const TWO_TO_32 = 4294967296;
 
 /** The 64 bits from which all the noise at one position follows. */
@@ -27,7 +27,7 @@ export function noiseKey(history: readonly Token[], { seed = 0, completion = 0 }
     Math.floor(seed / TWO_TO_32),
     completion,
     history.length,
-    ...history.slice(-HISTORY_TOKENS),
+    ...history.slice(-NOISE_TOKENS),
   ]) {
     low ^= word;
     high ^= scramble(low + 0x1e3779b9);

@@ -1,4 +1,4 @@
-import { TokenstepError, type SampleContext, type Token } from '@tokenstep/core';
+import { TokenstepError, type Draw, type SampleContext, type Token } from '@tokenstep/core';
 import { invalidArgument } from '@tokenstep/core/authoring';
 import { Candidates } from './candidates';
 import type { NoiseKey } from './noise';
@@ -18,6 +18,8 @@ export interface Stage {
   readonly keepsBest?: number;
   /** Whether it may need a token that an earlier stage dropped, or its place in the row. */
   readonly needsRow?: boolean;
+  /** All that it does, as one setting of a draw, if it has such a form. */
+  readonly setting?: Partial<Draw>;
 }
 
 /** Symbol.for, so that a processor from another copy of this package gives the same bits. */

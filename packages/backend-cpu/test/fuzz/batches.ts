@@ -3,6 +3,8 @@ import type { Plan, VariantChanges } from '@tokenstep/models';
 import type { NativeChunk, NativeProgram } from '@tokenstep/native';
 import type { Dice } from '../../../../test/support/dice';
 
+const DRAW = { temperature: 0.8, topK: 3, topP: 0.9, minP: 0.1, seed: 1, completion: 0 };
+
 interface Line {
   position: number;
   pages: number[];
@@ -82,7 +84,8 @@ export class BatchMaker {
       from,
       replay,
       to: this.numbers++,
-      journal: entry === 'main' && rows <= journalRows && !dice.oneIn(3),
+      journal: entry === 'main' && !steps && rows <= journalRows && !dice.oneIn(3),
+      spare: steps ? this.numbers++ : undefined,
     };
     const width = plan.buffers[plan.entries[entry].output];
     // Every group uses the same numbers, and a window lists no more than it must.
@@ -107,6 +110,7 @@ export class BatchMaker {
         earlierTokens: new Int32Array(Math.min(position, plan.entries[entry].lookBack ?? 0)).map(() => dice.below(8)),
         position,
         pages: lists,
+        draw: steps ? { ...DRAW, history: new Int32Array(Math.min(position + 1, 64)) } : undefined,
         state,
         outputs,
         snapshots: steps ? [] : this.snapshots(entry, rows, outputs.length),

@@ -39,19 +39,53 @@ TS_DEVICE void prefetch(const void* first, int bytes) {
 }
 
 // For weights, which no kernel writes. They skip L1 and are the first to leave L2, where they would otherwise push out
-// the activations and the code that every layer needs.
-TS_DEVICE uint4 loadOnce(const uint4* from) {
+// the activations and the code that every layer needs. What does not exist is zeros.
+TS_DEVICE uint4 loadOnce(const uint4* from, bool exists) {
+  uint4 words = {};
 #if __CUDA_ARCH__ >= 800
   uint64_t policy;
-  uint4 words;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-  asm("ld.global.nc.L1::no_allocate.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
-      : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-      : "l"(from), "l"(policy));
-  return words;
+  asm("{ .reg .pred exists; setp.ne.u32 exists, %6, 0;"
+      "@exists ld.global.nc.L1::no_allocate.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5; }"
+      : "+r"(words.x), "+r"(words.y), "+r"(words.z), "+r"(words.w)
+      : "l"(from), "l"(policy), "r"(uint32_t(exists)));
 #else
-  return __ldg(from);
+  if (exists) words = __ldg(from);
 #endif
+  return words;
+}
+
+// Starts a copy of 16 bytes into shared memory. A thread's copies form groups, each closed by `endCopyGroup`, and
+// `awaitCopies` waits for all but the last few groups, which are at most 3. Before sm_80, a copy is made at once.
+TS_DEVICE void startCopy(void* to, const void* from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(uint32_t(__cvta_generic_to_shared(to))), "l"(from));
+#else
+  *static_cast<uint4*>(to) = *static_cast<const uint4*>(from);
+#endif
+}
+
+TS_DEVICE void endCopyGroup() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;");
+#endif
+}
+
+TS_DEVICE void awaitCopies(int groupsLeft) {
+#if __CUDA_ARCH__ >= 800
+  if (groupsLeft == 0) asm volatile("cp.async.wait_group 0;" ::: "memory");
+  if (groupsLeft == 1) asm volatile("cp.async.wait_group 1;" ::: "memory");
+  if (groupsLeft == 2) asm volatile("cp.async.wait_group 2;" ::: "memory");
+  if (groupsLeft == 3) asm volatile("cp.async.wait_group 3;" ::: "memory");
+#endif
+}
+
+// The thread's number in its warp, read anew. The compiler then cannot move what depends on it out of a loop, where it
+// would take up registers.
+TS_DEVICE unsigned freshLane() {
+  unsigned lane;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane % 32;
 }
 
 // Half `index` of a word, as `widen` gives it.

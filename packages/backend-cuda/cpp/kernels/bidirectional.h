@@ -28,7 +28,7 @@ struct alignas(16) BidirectionalScratch {
 };
 
 // Block (x, y) takes head y of the rows from x, if a tile starts there. A text is one run of rows.
-__global__ __launch_bounds__(SpanTokens) void attendText(const __grid_constant__ BidirectionalArguments arguments) {
+__global__ __launch_bounds__(SpanTokens, 2) void attendText(const __grid_constant__ BidirectionalArguments arguments) {
   allowNextKernel();
   const Row row = arguments.rows[blockIdx.x];
   if (row.placeInRun % TextQueries != 0) return;

@@ -12,10 +12,12 @@ struct BlockOf {
   const Words& words;
   int block;
 
-  TS_DEVICE uint32_t word(int index) const { return words[block * Format::Words + index]; }
+  TS_DEVICE uint32_t word(int index) const {
+    return words[PieceLayout<Format>::FirstBlockWord + block * Format::Words + index];
+  }
   TS_DEVICE float half(int index) const {
-    const int place = block * Format::Halves + index;
-    return widenHalf(words[PieceLayout<Format>::Blocks * Format::Words + place / 2], place % 2);
+    const unsigned place = block * Format::Halves + index;
+    return widenHalf(words[place / 2], place % 2);
   }
 };
 
@@ -25,10 +27,12 @@ struct QuantizedWeights {
   static constexpr int Quads = Format::Inputs / 4, Groups = Format::Inputs / Format::Group;
   Words words;
 
-  TS_DEVICE uint32_t codes(int quad) const { return codesOf<Format>(block(quad / Quads), quad % Quads); }
-  TS_DEVICE float scale(int group) const { return Format::scale(block(group / Groups), group % Groups); }
-  TS_DEVICE float offset(int group) const { return Format::offset(block(group / Groups), group % Groups); }
-  TS_DEVICE BlockOf<Format, Words> block(int index) const { return {words, index}; }
+  TS_DEVICE uint32_t codes(unsigned quad) const { return codesOf<Format>(block(quad / Quads), quad % Quads); }
+  TS_DEVICE float scale(unsigned group) const { return Format::scale(block(group / Groups), group % Groups); }
+  TS_DEVICE float offset(unsigned group) const { return Format::offset(block(group / Groups), group % Groups); }
+  TS_DEVICE BlockOf<Format, Words> block(int index) const {
+    return {words, PieceLayout<Format>::Blocks == 1 ? 0 : index};
+  }
 };
 
 // Read one at a time, for indices that are known only at run time.
@@ -42,19 +46,31 @@ struct WordsInMemory {
   }
 };
 
+// One piece of a panel. The last of a panel may have fewer bytes than its format's.
+struct PieceSpan {
+  const std::byte* first;
+  int bytes;
+};
+
 // Words `first` to `first + Count`, in wide loads. They stay in registers as long as every index is a constant, and
 // the compiler drops the loads of those that are never used.
 template <class Format, int Count = PieceLayout<Format>::Words>
 struct WordsInRegisters {
   uint32_t words[Count];
 
-  TS_DEVICE WordsInRegisters(const std::byte* piece, int row, int first = 0) {
+  TS_DEVICE WordsInRegisters(PieceSpan piece, int row, int first = 0) {
     constexpr int Wide = Count / 4 * 4;
+    const auto has = [&](int word) {
+      return PieceLayout<Format>::Blocks == 1 || (first + word) * PanelWordBytes < piece.bytes;
+    };
+    const uint4* vectors = reinterpret_cast<const uint4*>(piece.first) + first / 4 * PanelRows + row;
     TS_UNROLL for (int word = 0; word < Wide; word += 4) {
-      const uint4 four = loadOnce(reinterpret_cast<const uint4*>(piece) + (first + word) / 4 * PanelRows + row);
+      const uint4 four = loadOnce(vectors + word / 4 * PanelRows, has(word));
       words[word] = four.x, words[word + 1] = four.y, words[word + 2] = four.z, words[word + 3] = four.w;
     }
-    TS_UNROLL for (int word = Wide; word < Count; word++) words[word] = WordsInMemory<Format>{piece, row}[word];
+    TS_UNROLL for (int word = Wide; word < Count; word++) {
+      words[word] = has(word) ? WordsInMemory<Format>{piece.first, row}[word] : 0;
+    }
   }
 
   TS_DEVICE uint32_t operator[](int word) const { return words[word]; }

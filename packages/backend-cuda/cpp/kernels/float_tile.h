@@ -14,14 +14,14 @@ struct alignas(16) FloatTile {
 
   // Two threads load each output, and two each row.
   template <class Format>
-  TS_DEVICE void load(const Tile& tile, const FloatPiece* input, int piece, int first) {
+  TS_DEVICE void load(PieceSpan ownWeights, const FloatPiece& input, int first) {
     constexpr int Share = Inputs / 2;
     const int output = threadIdx.x % TileSize, start = threadIdx.x / TileSize * Share;
-    const WordsInRegisters<Format, Share * Format::Bytes / 4> words(
-        tile.weights<Format>(output, piece), output % PanelRows, (first + start) * Format::Bytes / 4);
+    const WordsInRegisters<Format, Share * Format::Bytes / 4> words(ownWeights, output % PanelRows,
+                                                                    (first + start) * Format::Bytes / 4);
     const int row = threadIdx.x / 2, offset = threadIdx.x % 2 * Share;
     float values[Share];
-    loadWide(values, input[piece].values + first + offset);
+    loadWide(values, input.values + first + offset);
     TS_UNROLL for (int index = 0; index < Share; index++) weights[start + index][output] =
         floatWeight<Format>(words, index);
     storeWide(inputs[row] + offset, values);
@@ -34,17 +34,19 @@ __global__ __launch_bounds__(FloatTileThreads,
                              2) void multiplyFloatTile(const __grid_constant__ MatmulArguments arguments) {
   awaitEarlierKernels();
   FloatTile& shared = *sharedMemory<FloatTile>();
-  const Tile tile = Tile::ofBlock(arguments);
+  const Tile tile = Tile::ofBlock(arguments, TileSize, TilePanels);
   if (tile.rows <= 0) return;
   const auto* own = tile.input<FloatPiece>(threadIdx.x / 2);
+  const std::byte* panel = tile.panel(threadIdx.x % TileSize / PanelRows);
+  const PanelShape& shape = arguments.panel;
   const int firstOutput = threadIdx.x % 16 * 4, firstRow = threadIdx.x / 16 * 8;
   float totals[8][4] = {};
-  for (int index = 0; index < tile.pieces; index++) {
+  for (int index = 0; index < shape.pieces; index++) {
     float piece[8][4] = {};
-    tile.prefetchAfter<Format>(index);
+    if (threadIdx.x < TileSize && threadIdx.x % PanelRows == 0) tile.prefetchPieces(panel, index + 2, 1);
     const int inputs = lesser(PieceInputs, arguments.input.buffer.width - index * PieceInputs);
     for (int first = 0; first < inputs; first += FloatTile::Inputs) {
-      shared.load<Format>(tile, own, index, first);
+      shared.load<Format>({panel + index * shape.pieceBytes, shape.bytesOf(index)}, own[index], first);
       __syncthreads();
       _Pragma("unroll 2") for (int input = 0; input < FloatTile::Inputs && firstRow < tile.rows; input += 4) {
         float weights[4][4], values[4];
@@ -61,9 +63,10 @@ __global__ __launch_bounds__(FloatTileThreads,
     TS_UNROLL for (int sum = 0; sum < 32; sum++) totals[sum / 4][sum % 4] += piece[sum / 4][sum % 4];
   }
   allowNextKernel();
-  TileSums& sums = *sharedMemory<TileSums>();
-  TS_UNROLL for (int r = 0; r < 8; r++) storeWide(sums[firstRow + r] + firstOutput, totals[r]);
-  tile.finish<FloatTileThreads>(sums);
+  float* sums = sharedMemory<float>();
+  const int stride = Tile::sumsStride(TilePanels);
+  TS_UNROLL for (int r = 0; r < 8; r++) storeWide(sums + (firstRow + r) * stride + firstOutput, totals[r]);
+  tile.finish(sums, stride);
 }
 
 }  // namespace tokenstep::cuda

@@ -3,18 +3,24 @@
 
 #include "kernels/blocks.h"
 #include "kernels/inputs.h"
+#include "methods.h"
 
 namespace tokenstep::cuda {
 
-// Where one sum goes, with all that must be read to finish it.
+// All that must be read to finish the sums of one output, in any row.
+struct Column {
+  float bias, scale, gateScale;
+};
+
+// Where one sum goes, with the rest of what must be read to finish it.
 struct Destination {
   float* output;  // null past the matrix's edge
-  float bias, gate, addend, scale, gateScale;
+  float gate, addend;
 };
 
 struct DeviceProduct {
   const std::byte* weights;
-  const std::byte* gateWeights;  // or null; tiles do not take them
+  const std::byte* gateWeights;  // or null
   const float* bias;             // or null
   Segments gates;                // made by an earlier launch, or with null values
   Segments output;
@@ -23,28 +29,29 @@ struct DeviceProduct {
   const float *scales, *gateScales;  // for each slab of `weights` and of `gateWeights`, or null
   int firstUnit;                     // units are panels or tiles, numbered through all the products of a launch
 
-  // The first piece of one of a slab's panels, counted in pieces.
-  TS_DEVICE size_t panelStart(int slab, int panel, int pieces) const {
-    return (size_t(slab) * ((output.width + PanelRows - 1) / PanelRows) + panel) * pieces;
+  TS_DEVICE const std::byte* panel(int slab, int index, bool ofGate, const PanelShape& shape) const {
+    const int panels = (output.width + PanelRows - 1) / PanelRows;
+    return (ofGate ? gateWeights : weights) + (size_t(slab) * panels + index) * shape.bytes();
   }
 
-  TS_DEVICE Destination destination(int slab, int row, int column) const {
-    if (column >= output.width) return {};
-    float* at = output[row] + column;
-    return {at,
-            bias ? bias[size_t(slab) * output.width + column] : 0,
-            gates.values ? gates[row][column] : 0,
-            add ? *at : 0,
-            scales ? scales[slab] : 1,
+  TS_DEVICE Column column(int slab, int index) const {
+    if (index >= output.width) return {};
+    return {bias ? bias[size_t(slab) * output.width + index] : 0, scales ? scales[slab] : 1,
             gateScales ? gateScales[slab] : 1};
   }
 
-  TS_DEVICE void finish(const Destination& to, float value) const {
+  TS_DEVICE Destination destination(int row, int index) const {
+    if (index >= output.width) return {};
+    float* at = output[row] + index;
+    return {at, gates.values ? gates[row][index] : 0, add ? *at : 0};
+  }
+
+  TS_DEVICE void finish(const Column& column, const Destination& to, float value) const {
     if (!to.output) return;
-    value *= to.scale;
-    if (bias) value += to.bias;
+    value *= column.scale;
+    if (bias) value += column.bias;
     const bool isGated = gateWeights || gates.values;
-    const float activated = activate(activation, isGated ? to.gate * to.gateScale : value);
+    const float activated = activate(activation, isGated ? to.gate * column.gateScale : value);
     value = isGated ? activated * value : activated;
     *to.output = add ? to.addend + value : value;
   }
@@ -63,12 +70,24 @@ struct Slabbing {
   }
 };
 
+// The matrix that will be read after those of a launch.
+struct UpcomingMatrix {
+  const std::byte* weights;
+  int panels;  // 0 if it is not known
+  PanelShape panel;
+};
+
 // To these kernels a row is a segment. One launch does several products of one format, so that small matrices still
 // fill the GPU.
 struct MatmulArguments {
   static constexpr int MaxProducts = 4;
   DeviceProduct products[MaxProducts];
-  int productCount, units, format, pieceBytes, rows, rowsPerBlock;
+  int productCount, units, format, rows, rowsPerBlock;
+  PanelShape panel;
+  Tiling tiling;
+  UpcomingMatrix upcoming;
+  Prefetching prefetching;  // for one row
+  int piecesAhead;          // for staged tiles
   Slabbing slabbing;
   int sharers;  // how many neighbouring rows have the same input
   Input input;

@@ -1,5 +1,5 @@
-// A piece of the tile's weights is unpacked to signed bytes in shared memory, whatever its format. The tensor cores
-// give each group's integer dot product, and the recipe's float steps follow in registers.
+// Tiles of 64 by 64. A piece of the tile's weights is unpacked to signed bytes in shared memory, whatever its format.
+// The tensor cores give each group's integer dot product, and the recipe's float steps follow in registers.
 #pragma once
 
 #include "kernels/tile.h"
@@ -17,7 +17,7 @@ struct alignas(16) QuantizedTile {
 
   // Each of an output's threads unpacks one part of the piece. A whole warp has the same.
   template <class Format, int Part = 0>
-  TS_DEVICE void unpack(const std::byte* piece, int output) {
+  TS_DEVICE void unpack(PieceSpan piece, int output) {
     if constexpr (Part + 1 < TileParts) {
       if (threadIdx.x / TileSize > Part) return unpack<Format, Part + 1>(piece, output);
     }
@@ -33,12 +33,13 @@ struct alignas(16) QuantizedTile {
     }
   }
 
-  TS_DEVICE void loadWeights(const Tile& tile, int piece) {
+  TS_DEVICE void loadWeights(const Tile& tile, const std::byte* panel, int piece) {
+    const PanelShape& shape = tile.arguments.panel;
+    if (threadIdx.x < TileSize && threadIdx.x % PanelRows == 0) tile.prefetchPieces(panel, piece + 2, 1);
     withFormat(AllFormats{}, tile.arguments.format, [&]<class Format>(Format) {
       if constexpr (!FloatFormat<Format>) {
         if constexpr (Format::Group == Group && HasOffset<Format> == Offsets) {
-          tile.prefetchAfter<Format>(piece);
-          unpack<Format>(tile.weights<Format>(threadIdx.x % TileSize, piece), threadIdx.x % TileSize);
+          unpack<Format>({panel + piece * PieceLayout<Format>::Bytes, shape.bytesOf(piece)}, threadIdx.x % TileSize);
         }
       }
     });
@@ -115,17 +116,19 @@ __global__ __launch_bounds__(QuantizedTileThreads,
                              2) void multiplyQuantizedTile(const __grid_constant__ MatmulArguments arguments) {
   awaitEarlierKernels();
   auto& shared = *sharedMemory<QuantizedTile<Group, Offsets>>();
-  const Tile tile = Tile::ofBlock(arguments);
+  const Tile tile = Tile::ofBlock(arguments, TileSize, TilePanels);
   if (tile.rows <= 0) return;
   const auto* input = tile.input<QuantizedPiece>(threadIdx.x / TileParts);
+  const std::byte* panel = tile.panel(threadIdx.x % TileSize / PanelRows);
+  const int pieces = arguments.panel.pieces;
   InputShare share;
   share.read(input);
   const WarpTile warp{int(threadIdx.x / Warp % 2 * 32), int(threadIdx.x / Warp / 2 * 16), int(threadIdx.x % Warp)};
   float totals[2][2][4] = {};
-  for (int index = 0; index < tile.pieces; index++) {
+  for (int index = 0; index < pieces; index++) {
     share.write(shared.inputs + threadIdx.x / TileParts);
-    shared.loadWeights(tile, index);
-    if (index + 1 < tile.pieces) share.read(input + index + 1);
+    shared.loadWeights(tile, panel, index);
+    if (index + 1 < pieces) share.read(input + index + 1);
     __syncthreads();
     if (warp.firstRow < tile.rows) {
       float piece[2][2][4] = {};
@@ -136,9 +139,10 @@ __global__ __launch_bounds__(QuantizedTileThreads,
     __syncthreads();
   }
   allowNextKernel();
-  TileSums& sums = *sharedMemory<TileSums>();
-  forEachSum([&](int m, int n, int sum) { sums[warp.row(n, sum)][warp.output(m, sum)] = totals[m][n][sum]; });
-  tile.finish<QuantizedTileThreads>(sums);
+  float* sums = sharedMemory<float>();
+  const int stride = Tile::sumsStride(TilePanels);
+  forEachSum([&](int m, int n, int sum) { sums[warp.row(n, sum) * stride + warp.output(m, sum)] = totals[m][n][sum]; });
+  tile.finish(sums, stride);
 }
 
 }  // namespace tokenstep::cuda

@@ -9,13 +9,9 @@ namespace tokenstep::cuda {
 
 constexpr int OneRowThreads = 512, FewRowsThreads = 256;
 
-// Of each block's weights. Those of all blocks fit in L2 together.
-constexpr int HeadStartBytes = 128 << 10;
-
 // Sets sums[r * PanelRows] for each row r, whose input is `stride` pieces after that of the row before.
 template <class Format>
-TS_DEVICE void sumPiece(const std::byte* piece, int lane, const QuantizedPiece* input, int stride, int rows,
-                        float* sums) {
+TS_DEVICE void sumPiece(PieceSpan piece, int lane, const QuantizedPiece* input, int stride, int rows, float* sums) {
   constexpr int Quads = Format::Group / 4;
   const QuantizedWeights<Format, WordsInRegisters<Format>> weights{{piece, lane}};
   _Pragma("unroll 1") for (int r = 0; r < rows; r++, input += stride) {
@@ -38,7 +34,7 @@ TS_DEVICE void sumPiece(const std::byte* piece, int lane, const QuantizedPiece* 
 }
 
 template <class Format>
-TS_DEVICE void sumPiece(const std::byte* piece, int lane, const FloatPiece* input, int stride, int rows, float* sums) {
+TS_DEVICE void sumPiece(PieceSpan piece, int lane, const FloatPiece* input, int stride, int rows, float* sums) {
   constexpr int Words = 64, Inputs = Words * 4 / Format::Bytes;
   _Pragma("unroll 1") for (int first = 0; first < PieceInputs; first += Inputs) {
     const WordsInRegisters<Format, Words> words(piece, lane, first / Inputs * Words);
@@ -54,26 +50,43 @@ TS_DEVICE void sumPiece(const std::byte* piece, int lane, const FloatPiece* inpu
   }
 }
 
-// A block's share of the panels. An item is one piece of a panel, or of its gate, and a slot is half a warp.
+// A block's share of the panels: every gridDim.x-th, from its own number on. An item is one piece of a panel, or of its
+// gate, and a slot is half a warp.
 struct PanelShare {
   const MatmulArguments& arguments;
-  int slab, firstPanel, panels, pieces, itemsPerPanel, items;
+  int slab, panels, pieces, itemsPerPanel, items;
 
   TS_DEVICE PanelShare(const MatmulArguments& arguments, int slab) : arguments(arguments), slab(slab) {
-    const unsigned each = arguments.units / gridDim.x, extra = arguments.units % gridDim.x;
-    firstPanel = blockIdx.x * each + lesser(blockIdx.x, extra);
-    panels = each + (blockIdx.x < extra);
-    pieces = arguments.input.pieces;
+    panels = (arguments.units - 1 - blockIdx.x) / gridDim.x + 1;
+    pieces = arguments.panel.pieces;
     itemsPerPanel = arguments.products[0].gateWeights ? 2 * pieces : pieces;
     items = panels * itemsPerPanel;
   }
 
-  TS_DEVICE const std::byte* weights(unsigned item) const {
-    const int panel = firstPanel + item / itemsPerPanel, index = item % itemsPerPanel;
-    const DeviceProduct& product = arguments.productOf(panel);
-    const size_t piece =
-        product.panelStart(slab, panel - product.firstUnit, pieces) + (index < pieces ? index : index - pieces);
-    return (index < pieces ? product.weights : product.gateWeights) + piece * arguments.pieceBytes;
+  static TS_DEVICE int unit(int panel) { return blockIdx.x + panel * gridDim.x; }
+  TS_DEVICE const DeviceProduct& product(int panel) const { return arguments.productOf(unit(panel)); }
+
+  TS_DEVICE PieceSpan weights(unsigned item) const {
+    const int panel = item / itemsPerPanel, index = item % itemsPerPanel,
+              piece = index < pieces ? index : index - pieces;
+    const DeviceProduct& own = product(panel);
+    const PanelShape& shape = arguments.panel;
+    return {own.panel(slab, unit(panel) - own.firstUnit, index >= pieces, shape) + piece * shape.pieceBytes,
+            shape.bytesOf(piece)};
+  }
+
+  // Past the last item come the first of those that a block of this number will have of the upcoming matrix.
+  TS_DEVICE void prefetchItem(unsigned item) const {
+    if (int(item) < items) {
+      const PieceSpan piece = weights(item);
+      return prefetch(piece.first, piece.bytes);
+    }
+    const auto& [first, nextPanels, shape] = arguments.upcoming;
+    item -= items;
+    if (nextPanels == 0 || int(item) * shape.pieceBytes >= arguments.prefetching.upcomingBytes) return;
+    const int panel = unit(item / shape.pieces), piece = item % shape.pieces;
+    if (panel < nextPanels)
+      prefetch(first + size_t(panel) * shape.bytes() + piece * shape.pieceBytes, shape.bytesOf(piece));
   }
 
   // Calls `body(item, its weights)` for the items of this thread's slot. The next address is worked out meanwhile.
@@ -81,29 +94,30 @@ struct PanelShare {
   TS_DEVICE void forEachItem(Body body) const {
     const int slots = blockDim.x / PanelRows;
     int item = threadIdx.x / PanelRows;
-    for (const std::byte* next = weights(lesser(item, items - 1)); item < items; item += slots) {
-      const std::byte* current = next;
+    for (PieceSpan next = weights(lesser(item, items - 1)); item < items; item += slots) {
+      const PieceSpan current = next;
       next = weights(lesser(item + slots, items - 1));
       body(item, current);
     }
   }
 
-  TS_DEVICE Destination destination(int panel, int row) const {
-    const DeviceProduct& product = arguments.productOf(firstPanel + panel);
-    return product.destination(slab, row,
-                               (firstPanel + panel - product.firstUnit) * PanelRows + threadIdx.x % PanelRows);
+  // Which of its product's outputs this thread has in a panel.
+  TS_DEVICE int output(int panel) const {
+    return (unit(panel) - product(panel).firstUnit) * PanelRows + threadIdx.x % PanelRows;
   }
+
+  TS_DEVICE Destination destination(int panel, int row) const { return product(panel).destination(row, output(panel)); }
 
   // `sums` is this thread's for item 0, and those of later items are `stride` apart.
   TS_DEVICE void finish(int panel, Destination destination, const float* sums, int stride) const {
+    const Column column = product(panel).column(slab, output(panel));
     const auto addPieces = [&](int first) {
       float total = 0;
       _Pragma("unroll 8") for (int item = first; item < first + pieces; item++) { total += sums[item * stride]; }
       return total;
     };
-    const DeviceProduct& product = arguments.productOf(firstPanel + panel);
-    if (product.gateWeights) destination.gate = addPieces(panel * itemsPerPanel + pieces);
-    product.finish(destination, addPieces(panel * itemsPerPanel));
+    if (product(panel).gateWeights) destination.gate = addPieces(panel * itemsPerPanel + pieces);
+    product(panel).finish(column, destination, addPieces(panel * itemsPerPanel));
   }
 };
 
@@ -120,8 +134,8 @@ __global__ __launch_bounds__(OneRowThreads, 1) void multiplyOneRow(const __grid_
   if (arguments.slabbing.choices.values) awaitEarlierKernels();
   const int lane = threadIdx.x % PanelRows, slot = threadIdx.x / PanelRows, row = blockIdx.y;
   const PanelShare share(arguments, arguments.slabbing.slabOf(row));
-  if (int(threadIdx.x) < lesser(share.items, HeadStartBytes / PieceBytes))
-    prefetch(share.weights(threadIdx.x), PieceBytes);
+  const int itemsAhead = arguments.prefetching.aheadBytes / PieceBytes;
+  if (int(threadIdx.x) < lesser(share.items, itemsAhead)) share.prefetchItem(threadIdx.x);
   awaitEarlierKernels();
   if (hasStopped) return;
 
@@ -130,11 +144,12 @@ __global__ __launch_bounds__(OneRowThreads, 1) void multiplyOneRow(const __grid_
   preparer.prepare(row / arguments.sharers, input, *reinterpret_cast<NormScratch*>(sums), blockIdx.x == 0);
   const Destination first = slot < share.panels ? share.destination(slot, row) : Destination{};
   __syncthreads();
-  share.forEachItem([&](unsigned item, const std::byte* weights) {
+  share.forEachItem([&](unsigned item, PieceSpan weights) {
+    if (lane == 0 && arguments.prefetching.keepsAhead) share.prefetchItem(item + lesser(itemsAhead, share.items));
     sumPiece<Format>(weights, lane, input + item % share.pieces, 0, 1, sums + item * PanelRows + lane);
   });
   __syncthreads();
-  for (int panel = slot; panel < share.panels; panel += blockDim.x / PanelRows)
+  for (int panel = slot; panel < share.panels; panel += OneRowThreads / PanelRows)
     share.finish(panel, panel == slot ? first : share.destination(panel, row), sums + lane, PanelRows);
 }
 
@@ -152,7 +167,7 @@ __global__ __launch_bounds__(FewRowsThreads,
 
   const Piece* input = static_cast<const Piece*>(arguments.prepared) + size_t(firstRow) * share.pieces;
   float* sums = sharedMemory<float>() + lane;
-  share.forEachItem([&](unsigned item, const std::byte* weights) {
+  share.forEachItem([&](unsigned item, PieceSpan weights) {
     withFormat(AllFormats{}, arguments.format, [&]<class Format>(Format) {
       if constexpr (std::is_same_v<PieceFor<Format>, Piece>)
         sumPiece<Format>(weights, lane, input + item % share.pieces, share.pieces, rows, sums + item * stride);

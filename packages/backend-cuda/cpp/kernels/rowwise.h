@@ -20,8 +20,8 @@ struct EmbedArguments {
 
 template <class Format>
 TS_DEVICE float readWeight(const std::byte* matrix, int columns, int row, int column) {
-  const size_t piece = size_t(row / PanelRows) * ((columns + PieceInputs - 1) / PieceInputs) + column / PieceInputs;
-  const WordsInMemory<Format> words{matrix + piece * PieceLayout<Format>::Bytes, row % PanelRows};
+  const std::byte* panel = matrix + size_t(row / PanelRows) * PanelShape::of<Format>(columns).bytes();
+  const WordsInMemory<Format> words{panel + column / PieceInputs * PieceLayout<Format>::Bytes, row % PanelRows};
   const int input = column % PieceInputs;
   if constexpr (FloatFormat<Format>) {
     return floatWeight<Format>(words, input);

@@ -12,8 +12,7 @@ struct PieceSums {
 };
 
 struct ScanArguments {
-  BatchHeader* header;
-  Row* rows;
+  const Row* rows;
   Buffer logits;
   int pieces;
   Rank* ranks;      // [row][piece]
@@ -66,14 +65,12 @@ __global__ __launch_bounds__(ScanThreads) void sumPieces(const __grid_constant__
     arguments.sums[size_t(row) * arguments.pieces + piece] = sums;
 }
 
-// Returns the best token.
-TS_DEVICE int listBest(const ScanArguments& arguments, int row, int count, Candidate* list) {
+TS_DEVICE void listBest(const ScanArguments& arguments, int row, int count, Candidate* list) {
   Rank own = arguments.bestOfOwnPieces(row), best = bestOfWarp(own);
-  const int first = numberOf(best);
   for (int place = 0;; best = bestOfWarp(own)) {
     const int token = numberOf(best), piece = token / PieceInputs;
     if (threadIdx.x == 0) list[place] = {token, arguments.logits[row][token]};
-    if (++place == count) return first;
+    if (++place == count) return;
     const Rank next = arguments.bestOfPiece(row, piece, best);
     if (piece % Warp != int(threadIdx.x)) continue;
     arguments.ranks[size_t(row) * arguments.pieces + piece] = next;
@@ -96,28 +93,20 @@ TS_DEVICE ScanSums addPieces(const ScanArguments& arguments, int row) {
   return total;
 }
 
-// Two warps for each row. In a greedy chunk, this also turns the row into that of the next step.
+// Two warps for each row.
 __global__ __launch_bounds__(2 * Warp, 1) void finishScans(const __grid_constant__ ScanArguments arguments) {
-  Row& row = arguments.rows[blockIdx.x];
+  allowNextKernel();
+  const Row& row = arguments.rows[blockIdx.x];
   ScanSums* result = row.result;
   const int topK = row.topK;
   awaitEarlierKernels();
   if (topK == 0) return;
-  __syncthreads();
   if (threadIdx.x >= Warp) {
     const ScanSums sums = addPieces(arguments, blockIdx.x);
     if (threadIdx.x == Warp) *result = sums;
     return;
   }
-  const int token = listBest(arguments, blockIdx.x, topK, reinterpret_cast<Candidate*>(result + 1));
-  BatchHeader& header = *arguments.header;
-  if (threadIdx.x != 0 || header.stepResultBytes == 0) return;
-  row.token = token;
-  row.position++;
-  row.result = reinterpret_cast<ScanSums*>(reinterpret_cast<std::byte*>(result) + header.stepResultBytes);
-  for (int index = 0; index < header.stopTokenCount; index++) {
-    if (header.stopTokens[index] == token) header.hasStopped = 1;
-  }
+  listBest(arguments, blockIdx.x, topK, reinterpret_cast<Candidate*>(result + 1));
 }
 
 }  // namespace tokenstep::cuda

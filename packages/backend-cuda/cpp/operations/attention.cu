@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "kernels/attention.h"
+#include "kernels/attention_tile.h"
 #include "kernels/bidirectional.h"
 #include "kernels/heads.h"
 #include "kernels/indexer.h"
@@ -34,7 +35,8 @@ size_t spanResultBytes(const Plan& plan, const Attention& op) {
 constexpr size_t MostSpanResults = 2048;
 
 // `arguments.spans` is the most that a row has.
-void attendRows(const Context& context, const Attention& op, AttentionArguments arguments, unsigned rows) {
+void attendRows(const Context& context, const Attention& op, AttentionArguments arguments, unsigned rows,
+                bool hasLongRuns = false) {
   const DeviceMemory& scratch = context.workspace.scratch;
   const size_t room = op.blocks ? MostSpanResults : scratch.size() / spanResultBytes(context.plan, op);
   const bool isSplit = arguments.spans > 1 && rows <= MostSplitRows && size_t(arguments.spans) * rows <= room;
@@ -42,14 +44,64 @@ void attendRows(const Context& context, const Attention& op, AttentionArguments 
   if (!isSplit) arguments.spans = 1;
   // Wide tiles read keys and values fewer times, and narrow ones give the GPU more to do at once.
   const int perHead = arguments.queriesPerHead, queryHeads = perHead * arguments.place.heads;
-  const bool isFull = int64_t(queryHeads) * rows * arguments.spans >= 8 * context.multiprocessors;
-  if (rows > MostSplitRows || (isFull && perHead > 4))
+  const bool isFull = int64_t(queryHeads) * rows * arguments.spans >= 8 * context.limits.multiprocessors;
+  if (hasLongRuns || (isFull && perHead > 4))
     launchAttention<8>(context, arguments, rows);
   else if (isFull && perHead > 2)
     launchAttention<4>(context, arguments, rows);
   else
     launchAttention<2>(context, arguments, rows);
   if (isSplit) context.stream.launch(mergeSpans, {dim3(queryHeads, rows), SpanTokens}, arguments);
+}
+
+void attendTiles(const Context& context, const AttentionArguments& arguments, unsigned firstRow) {
+  const CachePlace& place = arguments.place;
+  const size_t sharedBytes = WarpScratch::bytes(place) * (AttentionTileThreads / Warp);
+  while (firstRow < context.rows) {
+    AttentionTileArguments tiles{arguments, {}, 0};
+    int count = 0;
+    while (firstRow < context.rows && tiles.runCount < AttentionTileArguments::MaxRuns) {
+      const int rows = context.hostCopyOfRows[firstRow].restOfRun;
+      tiles.runs[tiles.runCount++] = {int(firstRow), rows, count};
+      count += ceilDiv(rows * arguments.queriesPerHead, TileQueries), firstRow += rows;
+    }
+    context.stream.launch(place.valueSize > 2 * Warp ? attendTile<4> : attendTile<2>,
+                          {dim3(count, place.heads), AttentionTileThreads, sharedBytes}, tiles);
+  }
+}
+
+bool fitsTiles(const Context& context, const CachePlace& place) {
+  return size_t(WarpScratch::bytes(place)) * (AttentionTileThreads / Warp) <= context.limits.sharedBytes;
+}
+
+// Tiles may take the rows from the first long run on. Decodes come before those.
+void attendAll(const Context& context, const Attention& op, const AttentionArguments& arguments) {
+  constexpr int LongRun = 16;
+  // The launches of a batch that may become a graph must not depend on its runs.
+  if (context.shape.rows <= MostGraphRows) return attendRows(context, op, arguments, context.rows);
+  unsigned first = 0;
+  while (first < context.rows && context.hostCopyOfRows[first].restOfRun < LongRun) first++;
+  const unsigned longRows = context.rows - first;
+  if (!context.tuning->tilesAttention(op, int(longRows)) || !fitsTiles(context, arguments.place))
+    return attendRows(context, op, arguments, context.rows, longRows > MostSplitRows);
+  if (first > 0) attendRows(context, op, arguments, first);
+  attendTiles(context, arguments, first);
+}
+
+AttentionArguments argumentsOf(const Context& context, const Attention& op, const CachePlace& place) {
+  const Buffer queries = context.buffer(op.query);
+  return {context.deviceRows(),
+          queries,
+          context.buffer(*op.output),
+          place,
+          queries.width / op.headSize / place.heads,
+          op.scale,
+          op.window,
+          op.skipsFirst,
+          op.seesBlock,
+          context.weights.vector(op.sinks),
+          nullptr,
+          context.shape.spans};
 }
 
 // Where the copies of what an indexer chose lie in the scratch, after the spans' results.
@@ -74,7 +126,7 @@ struct Gathered {
 
 void attendToChosen(const Context& context, const Attention& op, const AttentionArguments& whole) {
   const Gathered gathered(context.plan, op);
-  if (int64_t(whole.spans) * SpanTokens <= gathered.positions) return attendRows(context, op, whole, context.rows);
+  if (int64_t(whole.spans) * SpanTokens <= gathered.positions) return attendAll(context, op, whole);
   const DeviceMemory& scratch = context.workspace.scratch;
   for (unsigned first = 0; first < context.rows; first += Gathered::Rows) {
     const unsigned rows = std::min(Gathered::Rows, context.rows - first);
@@ -134,20 +186,15 @@ size_t scratchBytes(const Plan& plan, const Attention& op) {
 
 void execute(const Context& context, const Attention& op, const Fused&) {
   if (!op.output) return;
-  const Buffer queries = context.buffer(op.query);
-  const AttentionArguments arguments{context.deviceRows(),
-                                     queries,
-                                     context.buffer(*op.output),
-                                     context.cache(op.cache),
-                                     queries.width / op.headSize / context.cache(op.cache).heads,
-                                     op.scale,
-                                     op.window,
-                                     op.skipsFirst,
-                                     op.seesBlock,
-                                     context.weights.vector(op.sinks),
-                                     nullptr,
-                                     context.shape.spans};
-  op.blocks ? attendToChosen(context, op, arguments) : attendRows(context, op, arguments, context.rows);
+  const AttentionArguments arguments = argumentsOf(context, op, context.cache(op.cache));
+  op.blocks ? attendToChosen(context, op, arguments) : attendAll(context, op, arguments);
+}
+
+bool attendBy(bool isTiled, const Context& context, const Attention& op, const CachePlace& place) {
+  if (isTiled && !fitsTiles(context, place)) return false;
+  const AttentionArguments arguments = argumentsOf(context, op, place);
+  isTiled ? attendTiles(context, arguments, 0) : attendRows(context, op, arguments, context.rows, true);
+  return true;
 }
 
 void execute(const Context& context, const Indexer& op, const Fused&) {

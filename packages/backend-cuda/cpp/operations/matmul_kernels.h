@@ -12,10 +12,11 @@ MatmulKernel fewRowsKernel(bool isFloat);
 
 struct TileKernel {
   MatmulKernel kernel;
-  int threads;
+  int threads, rows, panels;
   size_t sharedBytes;
 };
 
 TileKernel tileKernel(int format);
+TileKernel stagedTileKernel(int format, const Tiling& tiling);
 
 }  // namespace tokenstep::cuda

@@ -9,10 +9,10 @@ namespace tokenstep::cuda {
 TileKernel tileKernel(int format) {
   return AllFormats::table([]<class Format>(Format) -> TileKernel {
     if constexpr (FloatFormat<Format>) {
-      return {multiplyFloatTile<Format>, FloatTileThreads, std::max(sizeof(FloatTile), sizeof(TileSums))};
+      return {multiplyFloatTile<Format>, FloatTileThreads, TileSize, TilePanels, sizeof(FloatTile)};
     } else {
       constexpr bool Offsets = HasOffset<Format>;
-      return {multiplyQuantizedTile<Format::Group, Offsets>, QuantizedTileThreads,
+      return {multiplyQuantizedTile<Format::Group, Offsets>, QuantizedTileThreads, TileSize, TilePanels,
               sizeof(QuantizedTile<Format::Group, Offsets>)};
     }
   })[format];

@@ -5,6 +5,7 @@
 #include "host_rows.h"
 #include "pages.h"
 #include "transfers.h"
+#include "tuning.h"
 #include "variants.h"
 #include "weights.h"
 #include "workspace.h"
@@ -14,17 +15,19 @@ namespace tokenstep::cuda {
 struct Context {
   const Plan& plan;
   Stream& stream;
-  int multiprocessors;
+  Limits limits;
+  const Tuning* tuning;
   const Weights& weights;
   const std::vector<PageLayout>& layouts;  // for each page group
   const Workspace& workspace;
   const HostRows& hostRows;
+  const Row* hostCopyOfRows;
   BatchShape shape;
   unsigned rows;                         // fewer than the shape's, once those with no output have been dropped
   std::vector<const Variant*> variants;  // by their slots
 
   Row* deviceRows() const { return reinterpret_cast<Row*>(shape.header + 1); }
-  const DeviceChunk* deviceChunks() const { return reinterpret_cast<DeviceChunk*>(deviceRows() + shape.rows); }
+  DeviceChunk* deviceChunks() const { return reinterpret_cast<DeviceChunk*>(deviceRows() + shape.rows); }
   Buffer buffer(BufferId id) const { return workspace.buffer(id); }
   const CachePlace& cache(CachePart cache) const { return layouts[cache.group].places[cache.part]; }
 };
@@ -36,6 +39,18 @@ TS_OPERATIONS(TS_DECLARE)
 
 // The first half of an attention: every row's keys and values are stored before any row reads them.
 void storeKeysAndValues(const Context& context, const Attention& op, const Fused& fused);
+
+// With a method of the caller's choice. It does nothing, and returns false, if that does not suit the matmul or the
+// rows.
+bool multiplyBy(const MatmulMethod& method, const Context& context, const Matmul& op);
+
+// With the kernel for long runs of rows or without it, at `place`. It does nothing, and returns false, if that kernel
+// does not suit the heads or the rows.
+bool attendBy(bool isTiled, const Context& context, const Attention& op, const CachePlace& place);
+
+// For trials. The noise is finite, as floats or as halves. A row's digest is a hash of its bits.
+void fillWithNoise(Stream& stream, Buffer buffer, unsigned rows);
+void digestRows(Stream& stream, Buffer buffer, unsigned rows, uint32_t* digests);
 
 // A product that some row's variant changes is two halves: its plain sums, and then all that follows them.
 bool isAdapted(const Context& context, const Product& product);

@@ -1,3 +1,4 @@
+#include "kernels/repeat.h"
 #include "kernels/scan.h"
 #include "operations/operations.h"
 
@@ -13,13 +14,17 @@ void scanRows(const Context& context, BufferId id) {
   const int pieces = ceilDiv(logits.width, PieceInputs);
   const DeviceMemory& scratch = context.workspace.scratch;
   PieceSums* sums = context.shape.sums ? scratch.at<PieceSums>(sizeof(Rank) * pieces * context.rows) : nullptr;
-  const ScanArguments arguments{context.shape.header, context.deviceRows(), logits, pieces, scratch.at<Rank>(), sums};
+  const ScanArguments arguments{context.deviceRows(), logits, pieces, scratch.at<Rank>(), sums};
   const auto shape = [&](int threadsPerPiece) {
     return LaunchShape{dim3(ceilDiv(pieces * threadsPerPiece, ScanThreads), context.rows), ScanThreads};
   };
   context.stream.launch(rankPieces, shape(Warp), arguments);
   if (sums) context.stream.launch(sumPieces, shape(Lanes), arguments);
   context.stream.launch(finishScans, {context.rows, 2 * Warp}, arguments);
+  if (!context.shape.repeats) return;
+  context.stream.launch(advanceRows, {1, std::min(RepeatThreads, int(context.rows) * Warp)},
+                        {context.shape.header, context.deviceRows(),
+                         context.shape.chunks ? context.deviceChunks() : nullptr, int(context.rows)});
 }
 
 }  // namespace tokenstep::cuda

@@ -4,9 +4,11 @@ namespace tokenstep::cuda {
 
 Event makeEvent() {
   cudaEvent_t event;
-  check(cudaEventCreate(&event));
+  check(cudaEventCreateWithFlags(&event, cudaEventBlockingSync));
   return Event(event);
 }
+
+void sleepUntil(const Event& event) { check(cudaEventSynchronize(event.get())); }
 
 double millisecondsBetween(const Event& first, const Event& second) {
   float milliseconds;
@@ -14,7 +16,15 @@ double millisecondsBetween(const Event& first, const Event& second) {
   return milliseconds;
 }
 
-Stream::Stream(bool kernelsOverlap) : kernelsOverlap_(kernelsOverlap) {
+Limits Limits::ofDevice(int index) {
+  int multiprocessors, sharedBytes;
+  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, index));
+  check(cudaDeviceGetAttribute(&sharedBytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, index));
+  return {multiprocessors, size_t(sharedBytes)};
+}
+
+Stream::Stream(bool kernelsOverlap, const Limits& limits)
+    : kernelsOverlap_(kernelsOverlap), mostSharedBytes_(limits.sharedBytes) {
   cudaStream_t stream;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   stream_.reset(stream);
@@ -53,6 +63,8 @@ Graph Stream::capture(const std::function<void()>& enqueue) {
 }
 
 void Stream::launch(const Graph& graph) { check(cudaGraphLaunch(graph.get(), unchained())); }
+
+void Stream::upload(const Graph& graph) { check(cudaGraphUpload(graph.get(), unchained())); }
 
 void Stream::wait() { check(cudaStreamSynchronize(unchained())); }
 

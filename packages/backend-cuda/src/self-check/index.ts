@@ -36,7 +36,7 @@ function disagreements({ hashes, rows }: ProbeResults): string[] {
   ];
 }
 
-function isScanRight({ logits, scan: [mass, moment, ...best] }: ProbeResults['rows'][number]): boolean {
+function isScanRight({ logits, scan: [mass, moment, , ...best] }: ProbeResults['rows'][number]): boolean {
   const { topK, entropy } = reduce(logits, { topK: SCAN.topK, entropy: true });
   const listsAgree = topK.every(({ token, logit }, rank) => best[2 * rank] === token && best[2 * rank + 1] === logit);
   return listsAgree && log(mass) - moment / mass === entropy;

@@ -9,7 +9,7 @@
 #define __global__
 #define __grid_constant__
 #define __launch_bounds__(...)
-#define CUDART_VERSION 13000
+#define CUDART_VERSION 12080
 
 struct alignas(16) uint4 {
   uint32_t x, y, z, w;
@@ -44,7 +44,12 @@ enum cudaError_t {
   cudaErrorStreamCaptureInvalidated,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
-enum cudaDeviceAttr { cudaDevAttrMemoryClockRate, cudaDevAttrMultiProcessorCount };
+enum cudaDeviceAttr {
+  cudaDevAttrMemoryClockRate,
+  cudaDevAttrMultiProcessorCount,
+  cudaDevAttrMaxSharedMemoryPerBlockOptin
+};
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal };
 enum cudaLaunchAttributeID { cudaLaunchAttributeIgnore, cudaLaunchAttributeProgrammaticStreamSerialization };
 constexpr unsigned cudaStreamNonBlocking = 1;
@@ -98,7 +103,9 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream);
 cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t stream);
-cudaError_t cudaEventCreate(cudaEvent_t* event);
+constexpr unsigned cudaEventBlockingSync = 1;
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
+cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t first, cudaEvent_t second);
@@ -106,6 +113,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags);
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
+cudaError_t cudaGraphUpload(cudaGraphExec_t executable, cudaStream_t stream);
 cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
 
@@ -115,9 +123,11 @@ namespace emulator {
 struct Kernel {
   void (*run)(const void* launch);
   std::shared_ptr<const void> launch;
+  const void* function;
 };
 
 cudaError_t launch(const cudaLaunchConfig_t& config, Kernel kernel);
+cudaError_t allowSharedMemory(const void* function, int bytes);
 cudaError_t describeKernels(cudaFuncAttributes* attributes);
 
 // They are constant within a thread, which the compiler may rely on.
@@ -148,12 +158,18 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
                                const Arguments& arguments) {
   static_assert(sizeof(Arguments) <= 4096, "More than a launch may pass");
   using Launch = emulator::Launch<Arguments>;
-  return emulator::launch(*config, {Launch::run, std::make_shared<Launch>(Launch{kernel, arguments})});
+  return emulator::launch(*config, {Launch::run, std::make_shared<Launch>(Launch{kernel, arguments}),
+                                    reinterpret_cast<const void*>(kernel)});
 }
 
 template <class Kernel>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel*) {
   return emulator::describeKernels(attributes);
+}
+
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute, int bytes) {
+  return emulator::allowSharedMemory(reinterpret_cast<const void*>(kernel), bytes);
 }
 
 #ifndef EMULATOR_ITSELF
@@ -163,6 +179,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel*) {
 #define gridDim emulator::gridSize()
 
 inline void __syncthreads() { emulator::waitForBlock(); }
+inline void __syncwarp() { emulator::shuffle(0xffffffff, 0, 0); }
 inline int atomicAdd(int* address, int value) { return emulator::addAtomically(address, value); }
 
 template <class T>

@@ -50,6 +50,9 @@ inline bool isOnFiber(const void* address) {
   return stacks && uintptr_t(address) - uintptr_t(stacks) < StackBytes * MostThreads;
 }
 
+// runtime.cpp
+int mostSharedBytes();
+
 // memory.cpp
 void resetSharedMemory(size_t bytes);
 bool isDeviceRange(const void* first, size_t bytes);

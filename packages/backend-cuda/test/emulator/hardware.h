@@ -16,6 +16,9 @@ namespace emulator {
 __attribute__((const)) void* sharedMemory();
 void awaitEarlierKernels();
 void checkPrefetch(const void* first, int bytes);
+void startCopy(void* to, const void* from);
+void endCopyGroup();
+void awaitCopies(int groupsLeft);
 void loadFragments(uint32_t (&fragments)[4], const void* row);
 // Rows of `words` times 16 bytes.
 void multiplyFragments(int (&sums)[4], int words, const uint32_t* rows, const uint32_t* other);
@@ -26,6 +29,7 @@ int dotQuad(uint32_t codes, uint32_t inputs);
 namespace tokenstep::cuda {
 
 using emulator::awaitEarlierKernels, emulator::loadFragments;
+using emulator::startCopy, emulator::endCopyGroup, emulator::awaitCopies;
 
 template <class T>
 T* sharedMemory() {
@@ -34,7 +38,8 @@ T* sharedMemory() {
 
 inline void allowNextKernel() {}
 inline void prefetch(const void* first, int bytes) { emulator::checkPrefetch(first, bytes); }
-inline uint4 loadOnce(const uint4* from) { return *from; }
+inline uint4 loadOnce(const uint4* from, bool exists) { return exists ? *from : uint4{}; }
+inline unsigned freshLane() { return emulator::threadIndex().x % 32; }
 inline float widenHalf(uint32_t word, int index) { return widen(Half(word >> 16 * index)); }
 inline int dotQuad(uint32_t codes, uint32_t inputs, int sum) { return sum + emulator::dotQuad(codes, inputs); }
 

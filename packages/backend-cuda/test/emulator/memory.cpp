@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <span>
+#include <vector>
 
 #include "emulator.h"
 #include "hardware.h"
@@ -24,7 +26,7 @@ namespace {
 enum Stamp : uint32_t { Unallocated, Unwritten, Copied };
 static_assert(Copied < FirstBlock);
 
-constexpr size_t ArenaBytes = size_t(64) << 30, Gap = 4096, SharedBytes = 64 << 10;
+constexpr size_t ArenaBytes = size_t(64) << 30, Gap = 4096, SharedBytes = 256 << 10;
 
 template <class T>
 T* reserve(size_t count) {
@@ -42,6 +44,17 @@ Ranges deviceRanges, pinnedRanges;
 alignas(16) std::byte shared[SharedBytes];
 bool isSharedWritten[SharedBytes];
 size_t sharedSize = 0;
+
+// A copy into shared memory spoils its place when it starts, and fills it only when it is awaited.
+struct Copies {
+  struct Copy {
+    void* to;
+    const void* from;
+    int group;
+  };
+  std::vector<Copy> pending;
+  int groups = 0;
+} copiesOfThreads[MostThreads];
 
 size_t offsetIn(const void* base, const void* address) { return uintptr_t(address) - uintptr_t(base); }
 bool isInArena(const void* address) { return offsetIn(arena, address) < ArenaBytes; }
@@ -122,7 +135,31 @@ cudaError_t release(Ranges& ranges, void* memory, const std::function<void(size_
 
 void* sharedMemory() { return shared; }
 
-void resetSharedMemory(size_t bytes) { std::fill_n(isSharedWritten, sharedSize = bytes, false); }
+void resetSharedMemory(size_t bytes) {
+  std::fill_n(isSharedWritten, sharedSize = bytes, false);
+  for (Copies& copies : std::span(copiesOfThreads, blockSize().x)) copies.pending.clear();
+}
+
+void startCopy(void* to, const void* from) {
+  if ((uintptr_t(to) | uintptr_t(from)) % 16 != 0 || offsetIn(shared, to) + 16 > sharedSize || !isInArena(from))
+    fault("a copy into shared memory is misaligned or out of bounds");
+  checkAccess(from, 16, false);
+  std::fill_n(isSharedWritten + offsetIn(shared, to), 16, false);
+  Copies& copies = copiesOfThreads[threadIndex().x];
+  copies.pending.push_back({to, from, copies.groups});
+}
+
+void endCopyGroup() { copiesOfThreads[threadIndex().x].groups++; }
+
+void awaitCopies(int groupsLeft) {
+  Copies& copies = copiesOfThreads[threadIndex().x];
+  std::erase_if(copies.pending, [&](const Copies::Copy& copy) {
+    if (copy.group >= copies.groups - groupsLeft) return false;
+    __real_memcpy(copy.to, copy.from, 16);
+    std::fill_n(isSharedWritten + offsetIn(shared, copy.to), 16, true);
+    return true;
+  });
+}
 
 bool isDeviceRange(const void* first, size_t bytes) { return contains(deviceRanges, first, bytes); }
 bool isPinnedRange(const void* first, size_t bytes) { return contains(pinnedRanges, first, bytes); }

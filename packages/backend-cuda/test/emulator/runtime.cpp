@@ -19,7 +19,7 @@ std::recursive_mutex lock;
 std::string firstFault;
 thread_local cudaError_t lastError = cudaSuccess;
 
-constexpr int Multiprocessors = 3;
+constexpr int Multiprocessors = 3, MemoryKilohertz = 1'000'000;
 
 cudaError_t checkDevice(int device) { return device < setting("DEVICES", 1) ? cudaSuccess : cudaErrorInvalidDevice; }
 
@@ -29,6 +29,8 @@ long setting(const char* name, long fallback) {
   const char* value = std::getenv((std::string("EMULATOR_") + name).c_str());
   return value && *value ? std::atol(value) : fallback;
 }
+
+int mostSharedBytes() { return (setting("CAPABILITY", 90) >= 90 ? 227 : 64) << 10; }
 
 bool hasFaulted() { return !firstFault.empty(); }
 
@@ -95,6 +97,8 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
-  *value = attribute == cudaDevAttrMultiProcessorCount ? Multiprocessors : 1000;
+  *value = attribute == cudaDevAttrMultiProcessorCount            ? Multiprocessors
+           : attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin ? mostSharedBytes()
+                                                                  : MemoryKilohertz;
   return call([&] { return checkDevice(device); });
 }

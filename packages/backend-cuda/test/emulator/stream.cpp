@@ -1,6 +1,7 @@
 // Streams, events and graphs. Nothing runs until the host waits, so a host that reads a result early, or reuses its
 // staging memory early, gets the wrong bytes every time.
 #include <chrono>
+#include <map>
 #include <optional>
 #include <set>
 #include <utility>
@@ -18,6 +19,7 @@ struct EmulatedStream {
 };
 struct EmulatedEvent {
   std::shared_ptr<Time> reached = std::make_shared<Time>();
+  EmulatedStream* stream = nullptr;
 };
 struct EmulatedGraph {
   Tasks tasks;
@@ -30,6 +32,7 @@ namespace emulator {
 namespace {
 
 std::set<EmulatedStream*> streams;
+std::map<const void*, size_t> allowedSharedBytes;
 thread_local EmulatedStream* capturing = nullptr;
 
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> task) {
@@ -38,10 +41,12 @@ cudaError_t enqueue(cudaStream_t stream, std::function<void()> task) {
   return stream->isSpoiled ? cudaErrorStreamCaptureInvalidated : cudaSuccess;
 }
 
-void drain(EmulatedStream& stream) {
-  for (const auto& task : std::exchange(stream.queued, {})) {
-    if (!hasFaulted()) task();
-  }
+// With `reached`, only as far as that event.
+void drain(EmulatedStream& stream, const Time* reached = nullptr) {
+  Tasks tasks = std::exchange(stream.queued, {});
+  auto next = tasks.begin();
+  while (next != tasks.end() && !hasFaulted() && !(reached && *reached)) (*next++)();
+  if (!hasFaulted()) stream.queued.assign(next, tasks.end());
 }
 
 template <class T>
@@ -62,11 +67,17 @@ void runQueuedWork() {
   for (EmulatedStream* stream : streams) drain(*stream);
 }
 
+cudaError_t allowSharedMemory(const void* function, int bytes) {
+  return call([&] {
+    return bytes > mostSharedBytes() ? cudaErrorInvalidValue : (allowedSharedBytes[function] = bytes, cudaSuccess);
+  });
+}
+
 cudaError_t launch(const cudaLaunchConfig_t& config, Kernel kernel) {
   return call([&] {
     const dim3 grid = config.gridDim, block = config.blockDim;
     const bool fits = grid.x - 1 < INT32_MAX && grid.y - 1 < 65535 && grid.z - 1 < 65535 && block.x - 1 < MostThreads &&
-                      config.dynamicSmemBytes <= 48 << 10;
+                      config.dynamicSmemBytes <= std::max<size_t>(48 << 10, allowedSharedBytes[kernel.function]);
     // Beyond the hardware's limits, the emulator has only whole warps in one dimension.
     if (!fits || block.x % 32 != 0 || block.y * block.z != 1) return cudaErrorInvalidConfiguration;
     const bool overlaps = config.numAttrs == 1 && config.attrs->val.programmaticStreamSerializationAllowed;
@@ -112,13 +123,21 @@ cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t strea
   });
 }
 
-cudaError_t cudaEventCreate(cudaEvent_t* event) { return create(event); }
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return create(event); }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy(event); }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return call([&] {
-    event->reached = std::make_shared<Time>();
+    *event = {std::make_shared<Time>(), stream};
     return enqueue(stream, [reached = event->reached] { *reached = std::chrono::steady_clock::now(); });
+  });
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  return call([&] {
+    if (spoilsCapture()) return cudaErrorStreamCaptureUnsupported;
+    if (event->stream) drain(*event->stream, event->reached.get());
+    return cudaSuccess;
   });
 }
 
@@ -160,6 +179,10 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
     for (const auto& task : executable->tasks) enqueue(stream, task);
     return cudaSuccess;
   });
+}
+
+cudaError_t cudaGraphUpload(cudaGraphExec_t, cudaStream_t) {
+  return call([] { return spoilsCapture() ? cudaErrorStreamCaptureUnsupported : cudaSuccess; });
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return destroy(graph); }

@@ -1,8 +1,6 @@
 // The checks that need a GPU, for any runner: vitest gives them the emulator, and `npm run test:gpu` the real thing.
 import assert from 'node:assert/strict';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import { cpu, supportedIsas } from '@tokenstep/backend-cpu';
 import { cuda } from '@tokenstep/backend-cuda';
 import { crossCheck, type LoadOptions, type Model } from '@tokenstep/core';
@@ -14,12 +12,15 @@ import { loadAddon } from '../../src/addon';
 import { OPERATION_NAMES } from '../../src/self-check/probes';
 import { runProbes } from '../../src/self-check/run-probes';
 import scalarHashes from '../../src/self-check/scalar-hashes.json';
+import * as candidates from './candidates';
+import * as chunks from './chunks';
 import { assertAdaptedVectors, assertSameScores, assertSameVectors } from './encoders';
 import { assertHalvesMakeWhole } from './entries';
 import * as loops from './loops';
 import { assertScans, loadPlan, PLANS } from './plans';
 import { assertSameRows } from './same-rows';
 import * as variants from './variants';
+import { withFile } from './with-file';
 
 const mixed = { hidden: 256, feedForward: 256, heads: 4, keyHeads: 2, headSize: 64 };
 const SHAPES: Record<string, RandomShape> = {
@@ -33,16 +34,6 @@ const SHAPES: Record<string, RandomShape> = {
 
 type Comparison = (model: Model, reference: Model) => Promise<void>;
 
-async function withFile(bytes: Uint8Array, use: (path: string) => Promise<void>) {
-  const folder = mkdtempSync(join(tmpdir(), 'tokenstep-'));
-  try {
-    writeFileSync(join(folder, 'a.gguf'), bytes);
-    await use(join(folder, 'a.gguf'));
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
-}
-
 const quantized = (index: number) => ({ quantize: ([undefined, 'q8_0', 'q4_0'] as const)[index % 3] });
 const named = (checks: Record<string, () => Promise<void>>) =>
   Object.entries(checks).map(([name, run]) => ({ name, run }));
@@ -55,6 +46,8 @@ export function kernelChecks(): ConformanceCheck[] {
     ...named({
       'every probe of the self-check passes': async () =>
         assert.deepEqual((await runProbes(gpu, [...OPERATION_NAMES, ...FORMATS])).hashes, scalarHashes),
+      "every candidate kernel has the CPU's bits": () => candidates.assertEveryCandidate(gpu, reference),
+      "a tuned plan has the CPU's bits": () => candidates.assertTunedPlan(gpu, reference),
       "reductions are core's": () => assertScans(gpu),
       "snapshots and inputs have the CPU's bits": async () =>
         assert.deepEqual(await assertHalvesMakeWhole(gpu), await assertHalvesMakeWhole(reference)),
@@ -126,10 +119,26 @@ export function modelChecks(): ConformanceCheck[] {
       name: `a model of ${name} has the CPU's bits`,
       run: async () => withFile(await randomLlama(shape), (path) => onBoth(path, assertSameRows)),
     })),
+    ...['gemma3', 'gptoss', 'deepseek3', 'qwen4moe', 'llama'].map((name) => ({
+      name: `${name} has the CPU's bits with attention by tiles`,
+      run: () => candidates.withTiledAttention(() => onBoth(fixture(`tiny/${name}`), assertSameRows)),
+    })),
+    ...['wide heads', 'many query heads'].map((name) => ({
+      name: `a model of ${name} has the CPU's bits with attention by tiles`,
+      run: async () =>
+        withFile(await randomLlama(SHAPES[name]), (path) =>
+          candidates.withTiledAttention(() => onBoth(path, assertSameRows)),
+        ),
+    })),
     ...named({
       "generations have the CPU's tokens": onLlama(loops.assertSameTokens),
       'greedy and top-k decoding copy no vocabulary row': onLlama(loops.assertNoRowIsCopied),
-      'a greedy chunk waits for the device once': onLlama(loops.assertGreedyChunks),
+      "greedy chunks have the CPU's bits": onLlama(chunks.assertGreedyChunks),
+      'a chunk guesses what the sampler draws': onLlama(chunks.assertDrawsAreGuessed),
+      'a chunk ends early for a step that waits': onLlama(chunks.assertChunksGiveWay),
+      'generations run in chunks by default': onLlama(chunks.assertChunksByDefault),
+      'generations of a recurrent model run in chunks by default': () =>
+        onBoth(fixture('tiny/qwen35'), chunks.assertChunksByDefault),
       'operations can be timed': onLlama(loops.assertOperationsAreTimed),
       "a prediction head's drafts have the CPU's bits": () =>
         checked(fixture('tiny/qwen35'), loops.assertHeadDrafts, { mtp: true }),

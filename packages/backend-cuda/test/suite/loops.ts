@@ -22,7 +22,7 @@ export async function assertSameTokens(model: Model, reference: Model) {
 export async function assertNoRowIsCopied(model: Model) {
   for (const sampler of [undefined, createSampler({ temperature: 0.9, topK: 5, seed: 7 })]) {
     model.resetCounters();
-    await generate(model, { prompt, maxTokens: 6, sampler });
+    await generate(model, { prompt, maxTokens: 6, sampler, greedyChunk: 1 });
     const { steps, hostSyncs, toDevice, fromDevice } = model.counters();
     assert.equal(hostSyncs, steps);
     assert.equal(fromDevice.bytes, steps * (16 + 8 * (sampler ? 5 : 1)));
@@ -32,25 +32,6 @@ export async function assertNoRowIsCopied(model: Model) {
   await model.createSequence().step(Array(40).fill(1), { logits: 'all' });
   assert.equal(model.counters().hostSyncs, 2);
   assert.equal(model.counters().fromDevice.bytes, 40 * 4 * model.info.vocabSize);
-}
-
-/** Two chunks in one batch, over the edge of a span, and then one that stops early and goes on. */
-export async function assertGreedyChunks(model: Model, reference: Model) {
-  const run = async (target: Model) => {
-    const sequences = [target.createSequence(), target.createSequence()];
-    await Promise.all(sequences.map((sequence, index) => sequence.step(Array(124 + index).fill(9 + index))));
-    for (const sequence of sequences) sequence.commit();
-    target.resetCounters();
-    const reductions = { topK: 2, entropy: true };
-    const chosen = await Promise.all(sequences.map((sequence) => sequence.stepGreedy?.(3, 7, { reductions })));
-    const [{ hostSyncs }, last] = [target.counters(), sequences[1].reductions()];
-    sequences[0].commit(0);
-    const cut = await sequences[0].stepGreedy?.(3, 7, { stopTokens: [chosen[0]?.[2] ?? -1] });
-    sequences[0].commit();
-    await sequences[0].step([4]);
-    return { hostSyncs, results: [chosen, last, cut, sequences[0].logits()] };
-  };
-  assert.deepEqual(await run(model), { ...(await run(reference)), hostSyncs: 1 });
 }
 
 export async function assertOperationsAreTimed(model: Model, reference: Model) {

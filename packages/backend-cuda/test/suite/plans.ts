@@ -5,7 +5,7 @@ import { createModel } from '@tokenstep/core/authoring';
 import { scriptedBackend } from '@tokenstep/core/testing';
 import { vectorOf, type Operation, type WeightFormat, type WeightSource } from '@tokenstep/models';
 import type { NativeDevice } from '@tokenstep/native';
-import { randomMatrix } from '../../../../test/support/random-model';
+import { FORMATS, randomMatrix } from '../../../../test/support/random-model';
 import { seededRandom } from '../../../core/src/testing/random';
 import { buildPlan } from '../../../models/src/plan/build-plan';
 import { nativeEngine } from '../../../native/src/engine';
@@ -237,6 +237,67 @@ export const PLANS: Record<string, Step[]> = {
     head('z', 14),
   ],
 };
+
+/** Ten pieces, of which the last is short, with a gate and an addition; then experts; then every format. */
+export const EVERY_MATMUL: Step[] = [
+  given('long', 2336),
+  given('gated', 40),
+  {
+    op: 'matmul',
+    input: 'long',
+    products: [
+      {
+        weight: matrix(40, 2336, 'q8_0'),
+        gate: matrix(40, 2336, 'q8_0'),
+        activation: 'silu',
+        output: 'gated',
+        add: true,
+      },
+    ],
+  },
+  given('x', 512),
+  given('scores', 3),
+  { op: 'route', input: 'scores', count: 2, over: 'all', choices: 'choices', output: 'shares' },
+  {
+    op: 'matmul',
+    slabs: 3,
+    choices: 'choices',
+    input: 'x',
+    products: [{ weight: matrix(3 * 19, 512, 'q4_k'), output: 'routed' }],
+  },
+  given('short', 256),
+  ...FORMATS.map((format): Step => ({
+    op: 'matmul',
+    input: 'short',
+    products: [{ weight: matrix(9, 256, format), output: format }],
+  })),
+  ...['routed', ...FORMATS].map((input, index): Step => ({
+    op: 'concat',
+    inputs: [index > 0 ? `all ${index - 1}` : 'gated', input],
+    output: `all ${index}`,
+  })),
+  { op: 'concat', inputs: [`all ${FORMATS.length}`, 'shares'], output: 'logits' },
+];
+
+/** One of each thing that a load times. */
+export const TUNABLE: Step[] = [
+  given('x', 32),
+  {
+    op: 'matmul',
+    input: 'x',
+    products: ['query', 'key', 'value'].map((output) => ({ weight: matrix(8, 32, 'q4_0'), output })),
+  },
+  { op: 'attention', query: 'query', key: 'key', value: 'value', output: 'y', headSize: 8, scale: 0.3, window: 150 },
+  given('scores', 3),
+  { op: 'route', input: 'scores', count: 2, over: 'all', choices: 'choices', output: 'shares' },
+  {
+    op: 'matmul',
+    slabs: 3,
+    choices: 'choices',
+    input: 'y',
+    products: [{ weight: matrix(3 * 11, 8), output: 'logits' }],
+  },
+];
 
 export async function loadPlan(device: NativeDevice, operations: Step[], vocabSize = TOKENS): Promise<Model> {
   const plan = buildPlan({ operations, ropeTables: [[1, 0.3, 0.001], []] });

@@ -1,4 +1,4 @@
-import { invalidArgument } from '../errors';
+import { checkInteger, checkNumber, invalidArgument } from '../errors';
 import type { Candidate } from './reductions';
 import type { Token } from './token';
 
@@ -31,6 +31,27 @@ export interface TopSampler<State = undefined> {
   readonly k: number;
   /** Chooses among `best`, which is the best `k` tokens, best first. */
   sample(best: readonly Candidate[], history: readonly Token[], context?: SampleContext<State>): Token;
+  /**
+   * Describes the choice, so that a backend can guess it without asking. `sample` still checks every guess, so a wrong
+   * description costs only time. Without one, only a sampler whose `k` is 1 is guessed.
+   */
+  draw?(context?: SampleContext<State>): Draw | undefined;
+}
+
+/** A choice as `@tokenstep/sampler` makes it, with that package's noise. The settings apply in this order. */
+export interface Draw {
+  /** What the logits are divided by. Default: 1. */
+  readonly temperature?: number;
+  /** How many of the best tokens take part. */
+  readonly topK: number;
+  /** Keeps the fewest of those that hold this share of their probability. Default: 1. */
+  readonly topP?: number;
+  /** Keeps those that are at least this many times as likely as the best. Default: 0. */
+  readonly minP?: number;
+  /** The seed of the noise. Default: 0. */
+  readonly seed?: number;
+  /** Which of several completions it is for. Default: 0. */
+  readonly completion?: number;
 }
 
 /** What a sampler may know besides the logits and the history. */
@@ -55,6 +76,24 @@ export interface SampleContext<State = undefined> {
 export function checkSampler(sampler: unknown): void {
   if (typeof (sampler as Partial<Sampler> | null)?.sample === 'function') return;
   throw invalidArgument('sampler', 'one with a sample method, such as createSampler({ ... }) gives', sampler);
+}
+
+/** A draw with its defaults filled in. */
+export function checkDraw({
+  temperature = 1,
+  topK,
+  topP = 1,
+  minP = 0,
+  seed = 0,
+  completion = 0,
+}: Draw): Required<Draw> {
+  checkNumber('draw.temperature', temperature, 0);
+  checkInteger('draw.topK', topK, 1);
+  checkNumber('draw.topP', topP, 0, 1);
+  checkNumber('draw.minP', minP, 0, 1);
+  checkInteger('draw.seed', seed, 0, Number.MAX_SAFE_INTEGER);
+  checkInteger('draw.completion', completion, 0, Number.MAX_SAFE_INTEGER);
+  return { temperature, topK, topP, minP, seed, completion };
 }
 
 /** A random seed. */

@@ -1,5 +1,6 @@
 import type { BatchReport } from './counters';
 import type { ReductionOptions, Reductions } from './reductions';
+import type { Draw } from './sampler';
 import type { CacheLoad, CacheSource } from './saved-cache';
 import type { SequenceOptions } from './scheduling';
 import type { Token } from './token';
@@ -67,6 +68,14 @@ export interface Sequence extends Disposable {
    */
   readonly stepGreedy?: (token: Token, count: number, options?: GreedyOptions) => Promise<Token[]>;
   /**
+   * A chunk of the backend's choosing, where returning to JavaScript after every token would slow it down. It is like
+   * `stepGreedy`, but each further row is the backend's guess at a draw, and it may end after any row: the backend
+   * keeps it short, and ends it for another step that is waiting. Verify the guesses as you would a draft.
+   *
+   * @returns The tokens of the rows after the first.
+   */
+  readonly stepAhead?: (token: Token, count: number, options?: AheadOptions) => Promise<Token[]>;
+  /**
    * A fork whose further rows come from the multi-token prediction head, where the model was loaded with one. Its
    * logits are the head's cheap guess at the model's, and depend only on its tokens and on the length at which it was
    * made. It takes one batch for each row, or one for a whole block of `info.draftHead.block`, and changes nothing in
@@ -119,4 +128,10 @@ export interface GreedyOptions {
   signal?: AbortSignal;
   /** Called after each batch that had some of its rows. What it throws is ignored. */
   onBatch?: (report: BatchReport) => void;
+}
+
+/** What `stepAhead` computes. */
+export interface AheadOptions extends GreedyOptions {
+  /** The choice to guess. Default: the arg-max. */
+  draw?: Draw;
 }

@@ -41,6 +41,23 @@ export class CheckedSequence implements Sequence {
     };
   }
 
+  /** The reference takes the rows that were guessed, as a plain step. */
+  get stepAhead(): Sequence['stepAhead'] {
+    const own = this.own.stepAhead;
+    if (!own) return undefined;
+    return async (token, count, options = {}) => {
+      if (this.verdict.mismatch) throw this.verdict.mismatch;
+      const ahead = await own(token, count, options);
+      const reductions = { ...options.reductions, topK: this.own.reductions().topK.length, rows: 'all' } as const;
+      await this.both(
+        () => Promise.resolve(),
+        () => this.reference.step([token, ...ahead], { logits: 'none', reductions, signal: options.signal }),
+      );
+      for (let row = 0; row <= ahead.length; row++) this.compareReductions(row);
+      return ahead;
+    };
+  }
+
   get forkHead(): Sequence['forkHead'] {
     const [own, reference] = [this.own.forkHead, this.reference.forkHead];
     return own && reference && (() => new CheckedSequence(own(), reference(), this.verdict, 'draft'));

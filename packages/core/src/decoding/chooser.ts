@@ -1,5 +1,5 @@
 import type { ReductionOptions } from '../contract/reductions';
-import type { SampleContext, Sampler } from '../contract/sampler';
+import type { Draw, SampleContext, Sampler } from '../contract/sampler';
 import type { Sequence, StepOptions } from '../contract/sequence';
 import { checkTokens, type Token } from '../contract/token';
 import { checkedBest, greedyToken } from '../numerics/reduce';
@@ -15,7 +15,7 @@ export function isMasked({ allowed, banned = [] }: Mask): boolean {
 
 export const greedy: Sampler<unknown> = {
   sample: greedyToken,
-  top: { k: 1, sample: ([best]) => checkedBest(best) },
+  top: { k: 1, sample: ([best]) => checkedBest(best), draw: () => ({ topK: 1 }) },
 };
 
 /** Turns rows into tokens with one sampler, and asks a step for no more than that takes. */
@@ -33,6 +33,11 @@ export class Chooser {
   /** Whether the arg-max is always the choice. */
   get isGreedy(): boolean {
     return this.top?.k === 1;
+  }
+
+  /** The choice, if it can be described to a backend. */
+  draw(context?: SampleContext<unknown>): Draw | undefined {
+    return this.isGreedy ? { topK: 1 } : this.top?.draw?.(context);
   }
 
   /** @param wholeRows - Whether the caller needs every logit, whatever the sampler does. */

@@ -61,6 +61,8 @@ class SequenceDecoder<State> implements Decoder<State> {
   private readonly seed?: number;
   private promptLength?: number;
   private state?: State;
+  /** How many rows in a row have given a token. */
+  private rowsSinceWaste = 0;
 
   constructor(
     private readonly model: Model,
@@ -121,16 +123,8 @@ class SequenceDecoder<State> implements Decoder<State> {
     const room = isDecode && !isMasked(step) ? rowsAhead : 0;
     const isForced = forced.length > 0;
 
-    const greedyRows = Math.min(room + 1, this.options.greedyChunk ?? 1);
-    if (greedyRows > 1 && !isForced && chooser.isGreedy && !speculator && sequence.stepGreedy) {
-      const { reductions } = chooser.needs('all');
-      const chosen = await sequence.stepGreedy(tokens[0], greedyRows, {
-        stopTokens: this.stopTokens,
-        reductions,
-        signal,
-      });
-      return { first: 0, ahead: chosen.slice(0, -1) };
-    }
+    const chunk = room > 0 && !isForced && !speculator ? this.stepChunk(tokens[0], room + 1, step) : undefined;
+    if (chunk) return { first: 0, ahead: await chunk };
 
     const started = performance.now();
     const request = { maxTokens: isForced ? 0 : room, context, signal };
@@ -148,6 +142,24 @@ class SequenceDecoder<State> implements Decoder<State> {
     const rows = { first: tokens.length - 1, ahead };
     if (!speculator || isForced || !isDecode) return rows;
     return { ...rows, timing: { draftMs: drafted - started, stepMs: performance.now() - drafted, batch } };
+  }
+
+  /** Lets the backend take several steps by itself, if it can. Gives the tokens of the rows after the first. */
+  private stepChunk(
+    token: Token,
+    mostRows: number,
+    { context, signal }: DecodeStep<State>,
+  ): Promise<Token[]> | undefined {
+    const { sequence, chooser, stopTokens } = this;
+    const { greedyChunk } = this.options;
+    const options = { stopTokens, reductions: chooser.needs('all').reductions, signal };
+    // Chunks grow while they are used to their end, so at most a third of all rows go to waste.
+    const rows = Math.min(mostRows, greedyChunk ?? 1 + Math.floor(this.rowsSinceWaste / 2));
+    if (rows === 1) return undefined;
+    if (greedyChunk !== undefined && chooser.isGreedy)
+      return sequence.stepGreedy?.(token, rows, options).then((chosen) => chosen.slice(0, -1));
+    const draw = sequence.stepAhead && chooser.draw(context);
+    return draw && sequence.stepAhead(token, rows, { ...options, draw });
   }
 
   /** Chooses a token after each row, for as long as the choices agree with the rows ahead. */
@@ -175,6 +187,7 @@ class SequenceDecoder<State> implements Decoder<State> {
         if (forced.length === 0 && this.stopTokens.includes(token)) return;
       }
     } finally {
+      this.rowsSinceWaste = depth > ahead.length ? this.rowsSinceWaste + depth : 0;
       if (timing) this.speculator?.observe({ drafted: ahead.length, accepted, ...timing });
     }
   }

@@ -29,6 +29,7 @@ export function withMinTokens(
   function widened(top: TopSampler<unknown>): TopSampler<unknown> {
     return {
       k: top.k + stopTokens.length,
+      draw: top.draw?.bind(top),
       sample(best, history, context) {
         const tokens = forbidden(history, context);
         const left = best.filter(({ token }) => !tokens.includes(token));

@@ -24,7 +24,7 @@ export interface PlannedBatch {
   readonly chunks: Chunk[];
   /** Those of the chunks that are decodes. */
   readonly decodes: Chunk[];
-  /** Set for a batch of greedy chunks. */
+  /** Set for a batch that repeats. */
   repeat?: Repeat;
   /** Steps that no memory could ever hold. */
   readonly tooLarge: StepJob[];
@@ -55,10 +55,12 @@ export class BatchPlanner {
     const { cache, budget } = this;
     budget.beginBatch();
     for (const job of queue) job.reusePrefix();
-    // A batch repeats only as often as every step in the queue can.
-    const steps = queue.reduce((least, job) => Math.min(least, job.repeatsLeft), this.batchRows);
     const batch: PlannedBatch = { jobs: [], chunks: [], decodes: [], tooLarge: [] };
-    const preemption = new Preemption(cache, budget, new Set(queue.map((job) => job.cache)));
+    const caches = queue.map((job) => job.cache);
+    const preemption = new Preemption(cache, budget, new Set(caches));
+    // A batch repeats only as often as every step in the queue can, and never at the cost of anyone's cache.
+    const mostSteps = queue.reduce((least, job) => Math.min(least, job.repeatsLeft), this.batchRows);
+    const steps = mostSteps > 1 && preemption.hasRoomToRepeat(caches, mostSteps) ? mostSteps : 1;
     const prefills = queue.filter((job) => !isDecode(job));
     const pagesInMaking = new Set<string>();
     let freeRows = this.batchRows;
@@ -121,8 +123,9 @@ export class BatchPlanner {
     this.pace.record(decodes, prefills, ms);
   }
 
-  /** Whether a step that has just come should not have to wait for the batch in flight, whose work is then lost. */
-  shouldInterrupt({ jobs, chunks, decodes }: PlannedBatch, newcomer: StepJob): boolean {
+  /** Whether a step that has just come should not have to wait for the batch in flight, whose work may then be lost. */
+  shouldInterrupt({ jobs, chunks, decodes, repeat }: PlannedBatch, newcomer: StepJob): boolean {
+    if (repeat) return jobs.some((job) => job.isGuessing);
     if (decodes.length > 0 || rowsOf(chunks) <= FEWEST_INTERRUPTED_ROWS) return false;
     // A whole text cannot go on in smaller chunks, so it might be interrupted for ever.
     if (jobs.some(({ packing }) => packing === 'whole')) return false;

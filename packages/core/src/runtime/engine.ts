@@ -1,4 +1,5 @@
 import type { Counters } from '../contract/counters';
+import type { Draw } from '../contract/sampler';
 import type { Token } from '../contract/token';
 import type { RowScan, ScanRequest } from '../numerics/reduce';
 import type { Adaptation } from './adaptation';
@@ -32,7 +33,7 @@ export interface Engine extends PagedGroup {
   readonly batchRows: number;
   /** The groups of sliding layers, one for each size of window. Its chunks have as many `windows`. Default: none. */
   readonly windows?: readonly EngineWindow[];
-  /** Set for a model with recurrent state. Its chunks have a `state`, and its batches never repeat. */
+  /** Set for a model with recurrent state. Its chunks have a `state`. */
   readonly states?: EngineStates;
   /** The entries that it can run, by name, if there are more than `main`. `mtp` is a prediction head, and `lens` serves `unembed`. */
   readonly entries?: Readonly<Partial<Record<string, EngineEntry>>>;
@@ -40,6 +41,11 @@ export interface Engine extends PagedGroup {
   readonly residentBytes?: number;
   /** Whether `run` takes a `repeat`, which gives its sequences `stepGreedy`. Default: false. */
   readonly canRepeat?: boolean;
+  /**
+   * For an engine that can repeat, and gains much by it: the most steps that it should take unasked. Above 1, this gives
+   * its sequences `stepAhead`, and it should heed the `draw` of a chunk.
+   */
+  readonly stepsAhead?: number;
   /**
    * Set it if every group has `blocks`, and its sequences can then save and load their caches. It must differ between
    * any two engines that would not read the same meaning in the same bytes, as those of two releases may not.
@@ -52,7 +58,10 @@ export interface Engine extends PagedGroup {
   run(batch: readonly Chunk[], meter?: EngineMeter, repeat?: Repeat): Promise<RowResult[][]>;
   /** Optional: loads a variant, whose chunks may then be in any batch. It may be called while a batch is in flight. */
   adapt?(adaptation: Adaptation, signal?: AbortSignal): Promise<EngineVariant>;
-  /** Optional: asks that the `run` in flight reject as soon as it can, so that a more urgent step need not wait for it. */
+  /**
+   * Optional: asks that the `run` in flight reject as soon as it can, so that a more urgent step need not wait for it. A
+   * batch that repeats should rather resolve with the steps that it has taken.
+   */
   interrupt?(): void;
   /** Optional: takes back a row's array of logits that nothing reads any more, to fill it again in a later batch. */
   recycle?(logits: Float32Array): void;
@@ -111,7 +120,7 @@ export interface EngineVariant {
 }
 
 /**
- * Makes a batch run again, each row's arg-max being its chunk's next token. Every chunk is one scanned row, and has
+ * Makes a batch run again, each row's choice being its chunk's next token. Every chunk is one scanned row, and has
  * pages for all of the steps.
  */
 export interface Repeat {
@@ -165,6 +174,17 @@ export interface Chunk extends PageList {
   readonly state?: ChunkState;
   /** What to compute for each of the last `outputs.length` rows. */
   readonly outputs: readonly RowRequest[];
+  /** In a batch that repeats: how to choose among the tokens of its scan. Default: the first. */
+  readonly draw?: ChunkDraw;
+}
+
+/** How many of the last tokens go into the noise of a draw, so that a trimmed history does not repeat what came before. */
+export const NOISE_TOKENS = 64;
+
+/** A draw, with what its noise depends on besides the position. */
+export interface ChunkDraw extends Required<Draw> {
+  /** The last {@link NOISE_TOKENS} tokens, or all that there are. The chunk's own is the last. */
+  readonly history: readonly Token[];
 }
 
 /** A chunk's pages in one group. */
@@ -197,6 +217,8 @@ export interface ChunkState {
    * that it can stand for any of them. If not, it gets them as they are after the last.
    */
   readonly journal: boolean;
+  /** In a batch that repeats, the steps write `to` and this state in turn, and each reads what the one before wrote. */
+  readonly spare?: number;
 }
 
 /** What is wanted of one row. */
@@ -215,6 +237,8 @@ export interface RowResult {
   readonly logits?: Float32Array;
   /** Its scan. */
   readonly scan?: RowScan;
+  /** In a batch that repeats: the token chosen after it. Default: the first of its scan. */
+  readonly choice?: Token;
   /** Its further outputs, by name. */
   readonly buffers?: Readonly<Record<string, Float32Array>>;
 }

@@ -1,8 +1,9 @@
 import type { ModelInfo } from '../contract/model';
 import type { Reductions } from '../contract/reductions';
+import { checkDraw, type Draw } from '../contract/sampler';
 import type { CacheLoad, CacheSource } from '../contract/saved-cache';
 import type { SequenceOptions } from '../contract/scheduling';
-import type { GreedyOptions, Sequence, StepOptions } from '../contract/sequence';
+import type { AheadOptions, GreedyOptions, Sequence, StepOptions } from '../contract/sequence';
 import { checkTokens, type Token } from '../contract/token';
 import { checkInteger, invalidArgument, TokenstepError } from '../errors';
 import { checkOptionNames, type OptionNames } from '../option-names';
@@ -24,6 +25,7 @@ const STEP_OPTIONS: OptionNames<StepOptions> = {
   onBatch: true,
 };
 const GREEDY_OPTIONS: OptionNames<GreedyOptions> = { stopTokens: true, reductions: true, signal: true, onBatch: true };
+const AHEAD_OPTIONS: OptionNames<AheadOptions> = { ...GREEDY_OPTIONS, draw: true };
 
 interface LastStep {
   readonly tokens: readonly Token[];
@@ -58,8 +60,12 @@ export class PagedSequence implements Sequence {
   }
 
   get stepGreedy(): Sequence['stepGreedy'] {
-    const { canRepeat, states } = this.host.runtime.engine;
-    return canRepeat && !states ? this.greedy.bind(this) : undefined;
+    return this.canRepeat ? this.greedy.bind(this) : undefined;
+  }
+
+  get stepAhead(): Sequence['stepAhead'] {
+    const { stepsAhead = 1 } = this.host.runtime.engine;
+    return this.canRepeat && stepsAhead > 1 ? this.ahead.bind(this, stepsAhead) : undefined;
   }
 
   get forkHead(): Sequence['forkHead'] {
@@ -85,12 +91,25 @@ export class PagedSequence implements Sequence {
   private async greedy(token: Token, count: number, options: GreedyOptions = {}): Promise<Token[]> {
     checkOptionNames('stepGreedy', options, GREEDY_OPTIONS);
     checkInteger('count', count, 1);
-    const { vocabSize } = this.host.info;
-    const tokens = this.checkStep([token], count);
-    const outputs = requestRows(1, { logits: 'none', reductions: { ...options.reductions } }, this.host.info);
-    const repeat = { steps: count, stopTokens: checkTokens(options.stopTokens ?? [], vocabSize) };
-    const rows = await this.run({ tokens, outputs, repeat }, options);
+    const rows = await this.repeat(token, count, options);
     return rows.flatMap(({ reductions }) => reductions?.argMax ?? []);
+  }
+
+  private async ahead(most: number, token: Token, count: number, options: AheadOptions = {}): Promise<Token[]> {
+    checkOptionNames('stepAhead', options, AHEAD_OPTIONS);
+    checkInteger('count', count, 1);
+    const draw = checkDraw(options.draw ?? { topK: 1 });
+    const reductions = { ...options.reductions, topK: Math.max(draw.topK, options.reductions?.topK ?? 1) };
+    await this.repeat(token, Math.min(count, most), { ...options, reductions }, draw);
+    return this.last?.tokens.slice(1) ?? [];
+  }
+
+  private repeat(token: Token, steps: number, options: GreedyOptions, guess?: Required<Draw>): Promise<readonly Row[]> {
+    const { info } = this.host;
+    const tokens = this.checkStep([token], steps);
+    const outputs = requestRows(1, { logits: 'none', reductions: { ...options.reductions } }, info);
+    const stopTokens = checkTokens(options.stopTokens ?? [], info.vocabSize);
+    return this.run({ tokens, outputs, repeat: { steps, stopTokens, guess } }, options);
   }
 
   private async run(
@@ -183,6 +202,10 @@ export class PagedSequence implements Sequence {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  private get canRepeat(): boolean {
+    return (this.host.runtime.engine.canRepeat ?? false) && !this.entrySwitch;
   }
 
   private get hasSavableCache(): boolean {

@@ -64,6 +64,15 @@ export class Preemption {
     return this.bounds.every((bound) => this.fitWithin(bound, demand, headroom)) ? 'now' : 'wait';
   }
 
+  /** Whether all of these could repeat their steps, with a spare state each, while nobody yields. */
+  hasRoomToRepeat(caches: readonly SequenceCache[], steps: number): boolean {
+    const needs = (cache: SequenceCache, { option }: Bound): number =>
+      cache.bytesNeeded(steps, option) + (option === 'cacheBytes' ? 0 : cache.bytesNeeded(steps, 'liveStateBytes'));
+    return this.bounds.every(
+      (bound) => caches.reduce((bytes, cache) => bytes + needs(cache, bound), 0) <= bound.freeBytes(),
+    );
+  }
+
   private fitWithin(bound: Bound, demand: Demand, headroom: Headroom): boolean {
     const { option } = bound;
     const growth = option === 'liveStateBytes' ? 0 : headroom.pages * this.model.pageBytes;

@@ -1,8 +1,17 @@
+import type { Draw } from '../contract/sampler';
 import type { Token } from '../contract/token';
-import type { StepExtent } from './cache/cache-group';
+import type { ChunkKind, StepExtent } from './cache/cache-group';
 import type { TokenRange } from './cache/prefix-chain';
 import type { SequenceCache } from './cache/sequence-cache';
-import { MAIN_ENTRY, type Chunk, type Engine, type Repeat, type RowRequest, type RowResult } from './engine';
+import {
+  MAIN_ENTRY,
+  NOISE_TOKENS,
+  type Chunk,
+  type Engine,
+  type Repeat,
+  type RowRequest,
+  type RowResult,
+} from './engine';
 import type { Rank } from './rank';
 
 /** Says that a sequence's rows run another entry than the main one, from some position on. */
@@ -15,6 +24,12 @@ export interface EntrySwitch {
   readonly isBlock?: boolean;
 }
 
+/** Makes a step of one row grow by its last row's choice. */
+export interface Growth extends Repeat {
+  /** Set for `stepAhead`, which ends with the first batch that reaches its row. */
+  readonly guess?: Required<Draw>;
+}
+
 /** What a step asks for. */
 export interface StepRequest {
   readonly committed: readonly Token[];
@@ -24,8 +39,7 @@ export interface StepRequest {
   /** What is wanted of the last `outputs.length` rows. */
   readonly outputs: readonly RowRequest[];
   readonly entrySwitch?: EntrySwitch;
-  /** Set for a step of one row that grows by its last row's arg-max. */
-  readonly repeat?: Repeat;
+  readonly repeat?: Growth;
   /**
    * Set for one of many texts that are awaited together, so that full batches matter more than when each ends. `'whole'`
    * also says that its rows must all be in one chunk.
@@ -101,7 +115,12 @@ export class StepJob {
   /** How many steps an engine could take by itself from here. */
   get repeatsLeft(): number {
     const { repeat } = this.request;
-    return repeat && this.rowsLeft === 1 ? repeat.steps - this.results.length : 1;
+    return repeat && this.rowsLeft === 1 ? Math.min(repeat.steps - this.results.length, this.cache.mostRepeats) : 1;
+  }
+
+  /** Whether it may end after any row. */
+  get isGuessing(): boolean {
+    return this.request.repeat?.guess !== undefined;
   }
 
   get stopTokens(): readonly Token[] {
@@ -130,6 +149,7 @@ export class StepJob {
       ? Math.min(most, currentSwitch.maxRows)
       : cache.chunkRows(Math.min(most, this.mainEnd - position), this.end - 1);
     const lookBack = entries?.[entry]?.lookBack;
+    const guess = steps > 1 ? this.request.repeat?.guess : undefined;
     this.hasRun = true;
     return {
       entry,
@@ -139,26 +159,27 @@ export class StepJob {
       tokens: this.range(position, position + rows),
       ...(lookBack && { earlierTokens: this.range(Math.max(0, position - lookBack), position) }),
       outputs: this.outputs.slice(this.results.length, Math.max(0, position + rows - this.firstOutput)),
-      ...cache.reserve(rows + steps - 1, entry === MAIN_ENTRY),
+      ...(guess && { draw: { ...guess, history: this.range(Math.max(0, this.end - NOISE_TOKENS), this.end) } }),
+      ...cache.reserve(rows + steps - 1, kindOfChunk(entry, steps)),
     };
   }
 
   chunkDone(chunk: Chunk, results: readonly RowResult[]): void {
     for (const result of results) {
       this.results.push(result);
-      this.growAfter(result);
+      if (!this.isGuessing || result !== results.at(-1)) this.growAfter(result);
     }
     // A batch that repeats gives more results than its chunks have outputs.
     const rows = chunk.tokens.length + results.length - chunk.outputs.length;
     this.cache.settle(rows, this.extent, chunk.entry === MAIN_ENTRY ? this.range : undefined);
   }
 
-  private growAfter({ scan }: RowResult): void {
+  private growAfter({ scan, choice }: RowResult): void {
     const { repeat } = this.request;
     if (!repeat || !scan || this.results.length === repeat.steps) return;
-    const best = scan.topK[0].token;
-    if (repeat.stopTokens.includes(best)) return;
-    this.tokens.push(best);
+    const next = choice ?? scan.topK[0].token;
+    if (repeat.stopTokens.includes(next)) return;
+    this.tokens.push(next);
     this.outputs.push(this.outputs[0]);
   }
 
@@ -185,4 +206,9 @@ export class StepJob {
     const inStep = (position: number): number => Math.max(0, position - committed.length);
     return committed.slice(first, end).concat(this.tokens.slice(inStep(first), inStep(end)));
   };
+}
+
+function kindOfChunk(entry: string, steps: number): ChunkKind {
+  if (entry !== MAIN_ENTRY) return 'other entry';
+  return steps > 1 ? 'repeating' : 'plain';
 }

@@ -92,7 +92,9 @@ export function scriptedEngine(options: ScriptedOptions): Engine {
       if (chosen.some((token) => repeat.stopTokens.includes(token))) break;
       batch.forEach((chunk, index) => {
         const next = { ...withoutCopy(chunk), windows: chunk.windows.map(withoutCopy) };
-        results[index].push(...evaluate({ ...next, tokens: [chosen[index]], position: chunk.position + step }));
+        const state = chunk.state && stateOfStep(chunk.state, step);
+        if (state) states.delete(state.to);
+        results[index].push(...evaluate({ ...next, state, tokens: [chosen[index]], position: chunk.position + step }));
       });
     }
     return results;
@@ -112,11 +114,18 @@ export function scriptedEngine(options: ScriptedOptions): Engine {
     states: hasStates ? { bytes: 1024, journalRows: JOURNAL_ROWS, free: (ids) => freeLater(states, ids) } : undefined,
     entries: head && { mtp: { maxRows: 1 } },
     canRepeat: greedyChunks,
+    stepsAhead: options.stepsAhead,
     run: (batch, _, repeat) => run(batch, repeat),
     // So that reading a recycled row gives wrong logits too.
     recycle: (logits) => void logits.fill(NaN),
     dispose: () => Promise.resolve(),
   };
+}
+
+/** For a step after the first, in a batch that repeats. */
+function stateOfStep({ to, spare = to }: ChunkState, step: number): ChunkState {
+  const [from, next] = step % 2 === 1 ? [to, spare] : [spare, to];
+  return { from, replay: 0, to: next, journal: false };
 }
 
 function withoutCopy<List extends PageList>(list: List): List {

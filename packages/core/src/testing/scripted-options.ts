@@ -19,6 +19,8 @@ export interface ScriptedOptions {
   batchRows?: number;
   /** Whether its sequences have `stepGreedy`. Default: true. */
   greedyChunks?: boolean;
+  /** Above 1, its sequences also have `stepAhead`, for at most this many rows. It always guesses the arg-max. Default: 1. */
+  stepsAhead?: number;
   /** Where the model keeps a history: in pages, in recurrent states of 1024 bytes, or in both. Default: `'attention'`. */
   memory?: 'attention' | 'recurrent' | 'hybrid';
   /** Gives the model a group of sliding layers too, for each of these sizes of window. Default: none. */

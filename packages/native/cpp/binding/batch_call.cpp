@@ -1,6 +1,7 @@
 #include "binding/batch_call.h"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "system/memory.h"
 
@@ -14,7 +15,26 @@ ChunkState readState(const Field& source, int rows) {
   state.to = source["to"].integer(0, INT32_MAX);
   state.journal = source["journal"].flag();
   source.check(!state.journal || rows <= JournalRows);
+  if (source["spare"].isSet()) state.spare = source["spare"].integer(0, INT32_MAX);
   return state;
+}
+
+// `position` is that of the last token of its history.
+Draw readDraw(const Field& source, int position) {
+  const auto fraction = [&](const char* name) { return float(source[name].number(0, 1)); };
+  const auto whole = [&](const char* name) { return uint64_t(source[name].number(0, 0x1p53)); };
+  Draw draw{float(source["temperature"].number(0, DBL_MAX)),
+            fraction("topP"),
+            fraction("minP"),
+            int(std::min<uint64_t>(whole("topK"), INT32_MAX)),
+            whole("seed"),
+            whole("completion"),
+            {}};
+  const std::vector<int32_t> history = source["history"].indices(INT32_MAX);
+  source.check(history.size() == size_t(std::min(Draw::HistoryTokens, position + 1)));
+  for (size_t back = 0; back < history.size(); back++)
+    draw.history[(position - back) % Draw::HistoryTokens] = history[history.size() - 1 - back];
+  return draw;
 }
 
 // The pages must reach from the first position that the chunk's first row sees to the last that it writes.
@@ -66,6 +86,7 @@ bool writesApart(const Plan& plan, const std::vector<Chunk>& chunks) {
     }
     if (!chunk.state) continue;
     states.written.push_back(chunk.state->to);
+    if (chunk.state->spare) states.written.push_back(*chunk.state->spare);
     if (chunk.state->from) states.read.push_back(*chunk.state->from);
   }
   return states.areApart() && std::ranges::all_of(groups, &Uses::areApart);
@@ -105,6 +126,7 @@ Chunk BatchCall::readChunk(const Plan& plan, const Field& source) {
     source.check(chunk.earlierTokens.size() == size_t(std::min(entry.lookBack, chunk.position)));
   }
   if (source["variant"].isSet()) chunk.variant = source["variant"].integer(0, INT32_MAX);
+  if (source["draw"].isSet()) chunk.draw = readDraw(source["draw"], chunk.position);
 
   for (size_t index = 0; index < entry.inputs.size(); index++) {
     const size_t length = size_t(rows) * plan.bufferWidths[entry.inputs[index]];
@@ -129,11 +151,12 @@ Chunk BatchCall::readChunk(const Plan& plan, const Field& source) {
 // A repeated row needs nothing from the caller, and gives only a scan, whose arg-max must be a token.
 void BatchCall::checkRepeatable(const Plan& plan, const Field& chunks) const {
   const Entry& entry = *batch_.entry;
-  chunks.check(plan.bufferWidths[entry.output] <= plan.tokenLimit && !plan.stateFloats && entry.inputs.empty());
+  chunks.check(plan.bufferWidths[entry.output] <= plan.tokenLimit && entry.inputs.empty());
   chunks.check(!entry.lookBack && !plan.hasWeightsOnDisk);
   for (const Chunk& chunk : batch_.chunks) {
     const bool isScanned = chunk.outputs.size() == 1 && chunk.outputs[0].topK > 0;
     chunks.check(chunk.tokens.size() == 1 && isScanned && chunk.snapshots.empty());
+    chunks.check(!chunk.state || (chunk.state->spare && !chunk.state->journal));
   }
 }
 
@@ -164,10 +187,11 @@ void BatchCall::checkArrays(int width) const {
 Napi::Value BatchCall::result(Napi::Env env) const {
   auto scans = Napi::Array::New(env);
   for (const RowScan& scan : batch_.scans) {
-    auto values = Napi::Float64Array::New(env, 2 + 2 * scan.topK.size());
+    auto values = Napi::Float64Array::New(env, 3 + 2 * scan.topK.size());
     double* next = values.Data();
     *next++ = scan.mass;
     *next++ = scan.moment;
+    *next++ = scan.choice();
     for (const Candidate& candidate : scan.topK) {
       *next++ = candidate.token;
       *next++ = candidate.logit;

@@ -9,5 +9,9 @@ export const GREEDY_BELOW = 1e-8;
 export function temperature(value: number): Processor {
   checkNumber('temperature', value, 0);
   if (value < GREEDY_BELOW) return topK(1);
-  return filter({ keepsBest: Infinity, apply: (candidates) => (candidates.scale /= value) });
+  return filter({
+    keepsBest: Infinity,
+    setting: { temperature: value },
+    apply: (candidates) => (candidates.scale /= value),
+  });
 }

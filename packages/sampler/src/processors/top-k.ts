@@ -5,7 +5,11 @@ import { filter, type Processor } from '../processor';
 /** Keeps the best `k` tokens, and the lower of two that tie. 0 keeps all. */
 export function topK(k: number): Processor {
   checkInteger('topK', k, 0);
-  return filter({ keepsBest: k || Infinity, apply: (candidates) => (k > 0 ? keepBest(candidates, k) : undefined) });
+  return filter({
+    keepsBest: k || Infinity,
+    setting: { topK: k },
+    apply: (candidates) => (k > 0 ? keepBest(candidates, k) : undefined),
+  });
 }
 
 /** Leaves them best first, as a backend's top-k does, so that later stages see the same either way. */

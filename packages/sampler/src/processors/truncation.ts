@@ -9,6 +9,7 @@ import { filter, type Processor } from '../processor';
 export function topP(p: number): Processor {
   checkNumber('topP', p, 0, 1);
   return filter({
+    setting: { topP: p },
     apply(candidates) {
       if (p < 1) keepLikeliest(candidates, p);
     },
@@ -20,7 +21,10 @@ export function topP(p: number): Processor {
 export function minP(p: number): Processor {
   checkNumber('minP', p, 0, 1);
   const reach = log(p);
-  return filter({ apply: (candidates) => candidates.keepBetween(candidates.peak() + reach / candidates.scale) });
+  return filter({
+    setting: { minP: p },
+    apply: (candidates) => candidates.keepBetween(candidates.peak() + reach / candidates.scale),
+  });
 }
 
 /** Keeps the fewest tokens, nearest in surprise to the entropy first, that hold `p` of the probability. 1 keeps all. */

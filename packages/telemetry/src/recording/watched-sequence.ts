@@ -4,6 +4,7 @@ import type { StepWatcher } from './step-watcher';
 /** A sequence that tells a watcher of its steps. The `Record` makes a new optional capability an error until it is here. */
 export class WatchedSequence implements Sequence, Record<keyof Sequence, unknown> {
   readonly stepGreedy: Sequence['stepGreedy'];
+  readonly stepAhead: Sequence['stepAhead'];
   /** A head's steps are drafting, so they are not watched. */
   readonly forkHead: Sequence['forkHead'];
   readonly saveCache: Sequence['saveCache'];
@@ -13,16 +14,11 @@ export class WatchedSequence implements Sequence, Record<keyof Sequence, unknown
     private readonly inner: Sequence,
     private readonly watcher: StepWatcher,
   ) {
-    const stepGreedy = inner.stepGreedy?.bind(inner);
+    this.stepGreedy = this.watchChunks(inner.stepGreedy?.bind(inner));
+    this.stepAhead = this.watchChunks(inner.stepAhead?.bind(inner));
     this.forkHead = inner.forkHead?.bind(inner);
     this.saveCache = inner.saveCache?.bind(inner);
     this.loadCache = inner.loadCache?.bind(inner);
-    this.stepGreedy =
-      stepGreedy &&
-      ((token, count, options = {}) =>
-        watcher.record('decode', inner.tokens.length + count, options.onBatch, (onBatch) =>
-          stepGreedy(token, count, { ...options, onBatch }),
-        ));
   }
 
   get tokens(): readonly Token[] {
@@ -72,5 +68,16 @@ export class WatchedSequence implements Sequence, Record<keyof Sequence, unknown
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  private watchChunks(stepChunk: Sequence['stepAhead']): Sequence['stepAhead'] {
+    const { inner, watcher } = this;
+    return (
+      stepChunk &&
+      ((token, count, options = {}) =>
+        watcher.record('decode', inner.tokens.length + count, options.onBatch, (onBatch) =>
+          stepChunk(token, count, { ...options, onBatch }),
+        ))
+    );
   }
 }

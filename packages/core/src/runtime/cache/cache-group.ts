@@ -49,10 +49,10 @@ export interface SequencePart {
 
   /** How much more it will hold at once, at most, if this many rows follow. */
   bytesNeeded(rows: number): number;
-  /** Whether a chunk of this many rows is of use to the prefix cache only if it ends with a page. */
-  needsPageEnd(rows: number): boolean;
+  /** Whether such a chunk is of use to the prefix cache only if it ends with a page. */
+  needsPageEnd(rows: number, kind: ChunkKind): boolean;
   /** Makes room for the next rows, and writes where it is into their chunk. `settle` or `abandon` follows. */
-  reserve(chunk: ChunkCaches, rows: number, isMain: boolean): void;
+  reserve(chunk: ChunkCaches, rows: number, kind: ChunkKind): void;
   /** Takes in the rows that were reserved, as far as they ran, and offers the prefix cache what they completed. */
   settle(outcome: ChunkOutcome): void;
   /** Gives back what was reserved for a chunk that failed. */
@@ -84,6 +84,9 @@ export interface Restoration {
   /** Makes them the contents of the part, which is empty. They have all been written. */
   adopt(): void;
 }
+
+/** The main entry's rows at once, its rows in the steps of a batch that repeats, or the rows of another entry. */
+export type ChunkKind = 'plain' | 'repeating' | 'other entry';
 
 /** The members of a chunk that say where its caches are. */
 export interface ChunkCaches {

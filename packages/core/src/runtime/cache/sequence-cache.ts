@@ -3,6 +3,7 @@ import type {
   BlockPlace,
   CacheGroup,
   ChunkCaches,
+  ChunkKind,
   HeldBlock,
   MemoryOption,
   Restoration,
@@ -99,12 +100,20 @@ export class SequenceCache {
    * tokens diverge from the prefix cache, or else the last one up to `limit`.
    */
   chunkRows(rows: number, limit: number): number {
-    if (!this.parts.some((part) => part.needsPageEnd(rows))) return rows;
+    if (!this.parts.some((part) => part.needsPageEnd(rows, 'plain'))) return rows;
     const { length, owner } = this;
     const furthest = Math.min(length + rows, limit, this.divergence > length ? this.divergence : Infinity);
     const pages = Math.floor(furthest / owner.pageTokens);
     const pageEnd = pages * owner.pageTokens;
     return pageEnd > length && pages <= this.chain.mostPages ? pageEnd - length : rows;
+  }
+
+  /** How many steps a batch that repeats may take from here: to the end of the page, if a group asks for that. */
+  get mostRepeats(): number {
+    const { pageTokens } = this.owner;
+    const rows = pageTokens - (this.length % pageTokens);
+    const isCacheable = this.length + rows <= this.chain.mostPages * pageTokens;
+    return isCacheable && this.parts.some((part) => part.needsPageEnd(rows, 'repeating')) ? rows : Infinity;
   }
 
   /** @param option - Counts only the groups that it bounds. */
@@ -118,9 +127,9 @@ export class SequenceCache {
   }
 
   /** Makes room to write more positions, until `settle` or `abandon`. */
-  reserve(rows: number, isMain: boolean): ChunkCaches {
+  reserve(rows: number, kind: ChunkKind): ChunkCaches {
     const chunk: ChunkCaches = { pages: [], windows: [] };
-    for (const part of this.parts) part.reserve(chunk, rows, isMain);
+    for (const part of this.parts) part.reserve(chunk, rows, kind);
     this.owner.sequences.add(this);
     this.rank.isInBatch = true;
     return chunk;

@@ -4,6 +4,7 @@ import type {
   BlockPlace,
   CacheGroup,
   ChunkCaches,
+  ChunkKind,
   ChunkOutcome,
   HeldBlock,
   Restoration,
@@ -108,8 +109,8 @@ export class StateGroup implements CacheGroup {
  */
 class StatePart implements SequencePart {
   private holds: Hold[] = [];
-  /** The state that the chunk in flight writes. */
-  private reserved?: Hold;
+  /** The states that the chunk in flight writes. */
+  private reserved: Hold[] = [];
   /** The last state that its short steps gave to the prefix cache. Each replaces the one before. */
   private listed?: Hold;
   /** How often it went back a few rows and found no state there, as a draft model does after every wrong guess. */
@@ -154,28 +155,33 @@ class StatePart implements SequencePart {
   }
 
   bytesNeeded(): number {
-    return this.reserved ? 0 : this.settings.stateBytes;
+    return this.reserved.length > 0 ? 0 : this.settings.stateBytes;
   }
 
-  /** A short chunk's state has a journal, and so can stand for the end of a page in its middle. */
-  needsPageEnd(rows: number): boolean {
-    const { journalRows, mostIdleBytes, stateBytes } = this.settings;
-    return rows > journalRows && mostIdleBytes >= stateBytes;
+  /** A state with a journal can stand for the end of a page in its middle. */
+  needsPageEnd(rows: number, kind: ChunkKind): boolean {
+    const { mostIdleBytes, stateBytes } = this.settings;
+    return !this.hasJournal(rows, kind) && mostIdleBytes >= stateBytes;
   }
 
-  reserve(chunk: ChunkCaches, rows: number, isMain: boolean): void {
+  reserve(chunk: ChunkCaches, rows: number, kind: ChunkKind): void {
     const { length } = this;
     const from = this.holds.at(-1)?.state;
-    // Another entry writes only a part of the state, which must never stand for the position before its rows.
-    const journal = isMain && rows <= this.settings.journalRows;
-    this.reserved = this.pool.allocate(journal ? length : length + rows, length + rows);
-    chunk.state = { from: from?.id, replay: length - (from?.first ?? 0), to: this.reserved.state.id, journal };
+    const journal = this.hasJournal(rows, kind);
+    const allocate = (): Hold => this.pool.allocate(journal ? length : length + rows, length + rows);
+    this.reserved = kind === 'repeating' ? [allocate(), allocate()] : [allocate()];
+    const [to, spare] = this.reserved.map(({ state }) => state.id);
+    chunk.state = { from: from?.id, replay: length - (from?.first ?? 0), to, journal, spare };
   }
 
-  settle({ step, prefixes, earlierPrefixes }: ChunkOutcome): void {
-    const { state } = this.reserved as Hold;
-    this.holds.push(this.reserved as Hold);
-    this.reserved = undefined;
+  settle({ length, step, prefixes, earlierPrefixes }: ChunkOutcome): void {
+    // A batch that repeats writes its two states in turn, and may end early.
+    const [written] = this.reserved.splice((length - this.length - 1) % this.reserved.length, 1);
+    this.abandon();
+    const { state } = written;
+    state.first = Math.min(state.first, length);
+    written.last = length;
+    this.holds.push(written);
     this.thinCheckpoints(step.committed);
 
     const prefix = prefixes.at(-1);
@@ -188,8 +194,7 @@ class StatePart implements SequencePart {
   }
 
   abandon(): void {
-    this.pool.drop(this.reserved);
-    this.reserved = undefined;
+    for (const hold of this.reserved.splice(0)) this.pool.drop(hold);
   }
 
   holdBlocks(): HeldBlock[] {
@@ -210,6 +215,11 @@ class StatePart implements SequencePart {
 
   private get length(): number {
     return this.holds.at(-1)?.last ?? 0;
+  }
+
+  /** Another entry writes only a part of the state, which must never stand for the position before its rows. */
+  private hasJournal(rows: number, kind: ChunkKind): boolean {
+    return kind === 'plain' && rows <= this.settings.journalRows;
   }
 
   /** Pins the last state, and those that a short commit or a failure would go back to. Then thins the others. */

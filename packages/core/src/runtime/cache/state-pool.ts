@@ -3,7 +3,7 @@ export interface State {
   /** The number by which the engine knows it. */
   readonly id: number;
   /** The length of the text that it has absorbed. A journal takes it further. */
-  readonly first: number;
+  first: number;
   readonly holds: Set<Hold>;
 }
 
