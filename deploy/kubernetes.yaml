@@ -1,5 +1,5 @@
 # Replicas of `tokenstep serve` behind a Service. Before you apply it:
-#   - set the image to one of yours, with Node 20 or later and `tokenstep` on its PATH;
+#   - set the image to one that you built from deploy/Dockerfile;
 #   - kubectl create secret generic tokenstep --from-literal=api-key=...
 apiVersion: apps/v1
 kind: Deployment

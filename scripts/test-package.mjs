@@ -23,6 +23,7 @@ const EXCEPTIONS = {
     builds: process.platform === 'linux' ? ['packages', 'emulator'] : ['packages'],
     leftOut: ['conformance', 'models'],
   },
+  'backend-split': { builds: ['packages'], leftOut: ['lost-stages'] },
   chat: { builds: [] },
   cli: { builds: ['packages'], leftOut: ['cuda'] },
   sampler: { builds: [] },

@@ -5,7 +5,7 @@ import { cpu } from '@tokenstep/backend-cpu';
 import { LlamaBench } from '../llama-bench';
 import { wholeLlama } from '../shapes';
 import { writeDesign } from '../write-shape';
-import { ownLoopRate, prefillRate } from './rates';
+import { ownLoopRate, prefillRate } from '../rates';
 import type { Scale } from './scale';
 import { tableOf, takeTurns, type Rates, type Side } from './turns';
 

@@ -1,7 +1,7 @@
 // The time of each operation, over all layers, in a few kinds of batch.
 import type { Model } from '@tokenstep/core';
 import { formatTable } from '../statistics';
-import { promptOf, SHORT } from './rates';
+import { promptOf, SHORT } from '../rates';
 
 const REPEATS = 3;
 

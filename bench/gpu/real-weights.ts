@@ -5,7 +5,7 @@ import { basename, join } from 'node:path';
 import { cpu } from '@tokenstep/backend-cpu';
 import { generate, type Backend } from '@tokenstep/core';
 import { formatTable } from '../statistics';
-import { TOP_K } from './rates';
+import { TOP_K } from '../rates';
 
 const QUESTION = 'Why is the sky blue? Answer in a few sentences.';
 
@@ -23,7 +23,12 @@ async function resultsOn(backend: Backend, file: string): Promise<string[]> {
     sequence.commit();
   }
   console.error(`${backend.name}: ${JSON.stringify(answers[0].text.slice(0, 200))}`);
-  return [backend.name, String(model.info.layers), `\`${hash.digest('hex').slice(0, 16)}\``];
+  return [
+    backend.name,
+    String(model.info.layers),
+    String(model.info.vocabSize),
+    `\`${hash.digest('hex').slice(0, 16)}\``,
+  ];
 }
 
 /** @param parts - One model, or the pieces that `split` has cut its file into. */
@@ -31,7 +36,7 @@ export async function checkRealWeights(gpu: Backend, parts: readonly string[], f
   const file = parts.length > 1 ? join(folder, 'joined.gguf') : parts[0];
   if (parts.length > 1) for (const part of parts) appendFileSync(file, readFileSync(part));
   const rows = [await resultsOn(gpu, file), await resultsOn(cpu(), file)];
-  const table = formatTable(['Backend', 'Layers', 'Hash of 256 tokens and 511 rows of logits'], rows);
+  const table = formatTable(['Backend', 'Layers', 'Vocabulary', 'Hash of 256 tokens and 511 rows of logits'], rows);
   if (rows[0].at(-1) !== rows[1].at(-1)) throw new Error(`The GPU does not give the CPU's bits:\n${table}`);
   return `## Real weights\n\nThe model is ${basename(parts[0]).replace(/\.gguf.*/, '')}.\n\n${table}`;
 }

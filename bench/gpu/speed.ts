@@ -10,7 +10,7 @@ import { writeDesign } from '../write-shape';
 import { candidateTable } from './candidates';
 import { profileTable } from './profile';
 import type { PyTorch } from './pytorch';
-import { decodeRate, ownLoopRate, prefillRate, promptOf, TOP_K } from './rates';
+import { decodeRate, ownLoopRate, prefillRate, promptOf, TOP_K } from '../rates';
 import type { Scale } from './scale';
 import { tableOf, takeTurns, type Rates, type Side } from './turns';
 

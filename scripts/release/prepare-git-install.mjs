@@ -28,6 +28,8 @@ if (root.split(sep).includes('_cacache')) {
     platform: 'node',
     format: 'esm',
     target: 'node20',
+    // It and gRPC read .proto files from beside themselves.
+    external: ['@tokenstep/backend-split'],
     // For the CommonJS among its dependencies.
     banner: { js: "const require = (await import('node:module')).createRequire(import.meta.url);" },
   });

@@ -97,6 +97,17 @@ test('the command installs in under 15 MB with nothing of CUDA, which then insta
   expect(tokenstep('doctor')).toMatch(/cpu +available[^]*cuda +unavailable: .*install @tokenstep\/backend-cuda/);
   expect(() => tokenstep(...args, '--backend', 'cuda')).toThrow(/error: .*install @tokenstep\/backend-cuda/);
 
+  expect(() => tokenstep(...args, '--split', 'cpu,cpu')).toThrow(/error: .*install @tokenstep\/backend-split/);
+  project.install('@tokenstep/backend-split');
+  expect(tokenstep(...args, '--split', 'cpu,cpu')).toBe(tokenstep(...args));
+  const stage = `const { serveStage, split, remote } = require('@tokenstep/backend-split');
+    serveStage(require('@tokenstep/backend-cpu').cpu(), process.argv[1], { port: 0 }).then(async (server) => {
+      await (await split([remote(server.address)]).load(process.argv[1])).dispose();
+      await server.close();
+      console.log('served');
+    });`;
+  expect(project.run('node', '--eval', stage, MODEL)).toContain('served');
+
   // No script runs, so nothing can ask for nvcc. Only an addon that has loaded can look for a driver.
   project.install('@tokenstep/backend-cuda');
   const isBuilt = existsSync(join(ROOT, 'packages/backend-cuda/build/tokenstep-cuda.node'));

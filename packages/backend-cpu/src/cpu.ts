@@ -1,6 +1,6 @@
 import { TokenstepError, type Backend } from '@tokenstep/core';
 import { checkInteger, checkOptionNames, createCacheBudget } from '@tokenstep/core/authoring';
-import { hostMemory, loadModel } from '@tokenstep/native';
+import { hostMemory, loadModel, withNative } from '@tokenstep/native';
 import { name, version } from '../package.json';
 import { loadAddon } from './addon';
 import type { Isa } from './isa';
@@ -42,11 +42,12 @@ export function cpu(options: CpuOptions = {}): CpuBackend {
     );
   }
   const device = addon.createDevice(index, threads);
-  const budget = createCacheBudget(hostMemory);
-  return {
-    name: 'cpu',
-    threads,
-    isa: addon.isas[index],
-    load: (source, how) => loadModel({ device, budget, release: `${name}@${version}` }, source, how),
+  const native = {
+    device,
+    budget: createCacheBudget(hostMemory),
+    readMemory: hostMemory,
+    release: `${name}@${version}`,
   };
+  const load: Backend['load'] = (source, how) => loadModel(native, source, how);
+  return withNative({ name: 'cpu', threads, isa: addon.isas[index], load }, native);
 }

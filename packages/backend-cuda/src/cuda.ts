@@ -1,6 +1,6 @@
 import type { Backend, ModelInfo } from '@tokenstep/core';
-import { createCacheBudget } from '@tokenstep/core/authoring';
-import { callAddon, loadModel, type Room } from '@tokenstep/native';
+import { createCacheBudget, type MemoryReading } from '@tokenstep/core/authoring';
+import { callAddon, loadModel, withNative, type Room } from '@tokenstep/native';
 import { name, version } from '../package.json';
 import { loadAddon } from './addon';
 import type { CudaDevice } from './device';
@@ -28,10 +28,12 @@ export function cuda(options: CudaOptions = {}): CudaBackend {
   const native = selfChecking(loadAddon().createDevice(device.index), device.name);
   const totalBytes = device.memoryBytes;
   const freeBytes = async (): Promise<number> => (await callAddon(() => native.freeBytes())) ?? totalBytes;
-  const budget = createCacheBudget(async () => ({ freeBytes: await freeBytes(), totalBytes }));
+  const readMemory = async (): Promise<MemoryReading> => ({ freeBytes: await freeBytes(), totalBytes });
+  const budget = createCacheBudget(readMemory);
   const deviceRoom = async (): Promise<Room['device']> => ({ bytes: await freeBytes() });
   const stepsAhead = ({ stepBytes }: ModelInfo): number =>
     Math.min(MOST_STEPS_AHEAD, Math.floor((CHUNK_SECONDS * device.bytesPerSecond) / stepBytes));
-  const backend = { device: native, budget, deviceRoom, stepsAhead, release: `${name}@${version}` };
-  return { name: 'cuda', device, load: (source, how) => loadModel(backend, source, how) };
+  const backend = { device: native, budget, readMemory, deviceRoom, stepsAhead, release: `${name}@${version}` };
+  const load: Backend['load'] = (source, how) => loadModel(backend, source, how);
+  return withNative({ name: 'cuda', device, load }, backend);
 }

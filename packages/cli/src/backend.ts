@@ -11,10 +11,15 @@ export interface BackendFlags {
   check?: boolean;
 }
 
-export const backendOptions = (): Option[] => [
+/** Those that choose one device. */
+export const deviceOptions = (): Option[] => [
   new Option('--backend <name>', 'where to compute (default: cpu)').choices(['cpu', 'cuda']),
   new Option('--threads <n>', 'threads of the CPU backend (default: every processor allowed)').argParser(integer(1)),
   new Option('--device <n>', 'the GPU of the CUDA backend (default: 0)').argParser(integer(0)),
+];
+
+export const backendOptions = (): Option[] => [
+  ...deviceOptions(),
   new Option('--check', 'run the CPU beside the GPU, and fail at the first row that differs'),
 ];
 

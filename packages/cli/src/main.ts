@@ -11,6 +11,7 @@ import { perplexityCommand } from './perplexity';
 import { quantizeCommand } from './quantize';
 import { runCommand } from './run';
 import { serveCommand } from './serve';
+import { stageCommand } from './stage';
 import { tokenizeCommand } from './tokenize';
 
 // A reader such as `head` may leave early, which is no failure.
@@ -29,6 +30,7 @@ try {
     .addCommand(runCommand())
     .addCommand(chatCommand())
     .addCommand(serveCommand())
+    .addCommand(stageCommand())
     .addCommand(pullCommand())
     .addCommand(listCommand())
     .addCommand(removeCommand())

@@ -4,8 +4,9 @@ import { Command } from 'commander';
 import { backendOptions, chooseBackend, type BackendFlags } from './backend';
 import { formatOption, integer, loraList, MIB, MODEL_ARGUMENT } from './flags';
 import { ProgressBar } from './progress';
+import { localFlags, splitBackend, splitOptions, type SplitFlags } from './split';
 
-export interface ModelFlags extends BackendFlags {
+export interface ModelFlags extends BackendFlags, SplitFlags {
   quantize?: LoadOptions['quantize'];
   contextLength?: number;
   weightMib?: number;
@@ -24,7 +25,7 @@ export function modelCommand(name: string): Command {
     )
     .addOption(formatOption('--quantize <format>', 'convert the weights as they load'))
     .option('--lora <adapter[@scale]>', 'a PEFT folder, a GGUF adapter or hf:owner/repo; may be repeated', loraList);
-  for (const option of backendOptions()) command.addOption(option);
+  for (const option of [...backendOptions(), ...splitOptions()]) command.addOption(option);
   return command;
 }
 
@@ -38,6 +39,8 @@ export class Loader implements AsyncDisposable {
   readonly backend: Backend;
   /** A few words on the backend. */
   readonly description: string;
+  /** For the models after the first, which the stages of a split do not have. */
+  private readonly local: Backend;
   private readonly models: Model[] = [];
 
   /** @param shared - Options for every model, so that a draft model's cache is bounded too. */
@@ -45,7 +48,10 @@ export class Loader implements AsyncDisposable {
     private readonly flags: ModelFlags,
     private readonly shared: Pick<LoadOptions, 'chatTemplate' | 'scheduler'> = {},
   ) {
-    ({ backend: this.backend, description: this.description } = chooseBackend(flags));
+    const { backend, description } = chooseBackend(localFlags(flags));
+    this.local = backend;
+    this.backend = flags.split ? splitBackend(flags.split, flags, backend) : backend;
+    this.description = flags.split ? `split over ${flags.split.map(({ place }) => place).join(', ')}` : description;
   }
 
   async load(source: string, options: Pick<LoadOptions, 'mtp' | 'draftHead'> = {}): Promise<Model> {
@@ -54,7 +60,7 @@ export class Loader implements AsyncDisposable {
     const isFirst = this.models.length === 0;
     const { contextLength, weightMib, lora } = isFirst ? this.flags : ({} as Partial<ModelFlags>);
     try {
-      const model = await this.backend.load(source, {
+      const model = await (isFirst ? this.backend : this.local).load(source, {
         ...this.shared,
         ...options,
         contextLength,

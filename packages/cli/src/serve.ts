@@ -7,6 +7,7 @@ import { prepare, type GenerationFlags } from './generation';
 import { readTextFile } from './input';
 import { Loader, modelCommand, modelName, type ModelFlags } from './model';
 import { samplingFlags, withSamplingFlags, type SamplingFlags } from './sampling-flags';
+import { stopSignal } from './stop-signal';
 
 interface ServeFlags extends ModelFlags, SamplingFlags, Pick<GenerationFlags, 'draft' | 'draftDepth'> {
   name?: string[];
@@ -17,6 +18,7 @@ interface ServeFlags extends ModelFlags, SamplingFlags, Pick<GenerationFlags, 'd
   allowHost?: string[];
   allowOrigin?: string[];
   shareCache?: boolean;
+  publicMetrics?: boolean;
   maxQueue?: number;
   cacheMib?: number;
   chatTemplate?: string;
@@ -27,7 +29,7 @@ export function serveCommand(): Command {
     .description("serve models through OpenAI's and Anthropic's routes")
     .argument(
       '[others...]',
-      'more models; --context-length, --weight-mib, --lora, --variant, --chat-template and --draft are for the first',
+      'more models; --split, --context-length, --weight-mib, --lora, --variant, --chat-template and --draft are for the first',
     )
     .option('--port <n>', 'default: 8080; 0 takes any that is free', integer(0))
     .option('--host <address>', 'default: 127.0.0.1, which only this machine can reach')
@@ -38,6 +40,7 @@ export function serveCommand(): Command {
     )
     .option('--variant <name=adapter>', 'serve a LoRA adapter as a model of its own; may be repeated', variantList)
     .addOption(new Option('--api-key <key>', 'the key that requests need').env('TOKENSTEP_API_KEY'))
+    .option('--public-metrics', 'let /metrics be read without the key, as a router must')
     .option('--allow-host <name>', 'a name that the Host header may give; may be repeated', escapedList)
     .option('--allow-origin <origin>', 'a web page that may call the server; may be repeated', escapedList)
     .option('--share-cache', 'let clients with different credentials share the prefix cache')
@@ -51,7 +54,7 @@ export function serveCommand(): Command {
 
 /** It listens before it loads, so that a port in use costs no download, and `/health` can say that it is not ready. */
 async function serve(source: string, others: string[], flags: ServeFlags): Promise<void> {
-  const { host, port, apiKey, shareCache, maxQueue, cacheMib } = flags;
+  const { host, port, apiKey, shareCache, publicMetrics, maxQueue, cacheMib } = flags;
   const [name, ...otherNames] = chooseNames([source, ...others], flags);
   // Jinja drops a final newline itself.
   const chatTemplate = flags.chatTemplate === undefined ? undefined : `${await readTextFile(flags.chatTemplate)}\n`;
@@ -60,6 +63,7 @@ async function serve(source: string, others: string[], flags: ServeFlags): Promi
     models: {},
     apiKey,
     shareCache,
+    publicMetrics,
     sampling: samplingFlags(flags),
     limits: { maxQueue },
     // A drafter suits only the first model and its variants, but turning speculation off applies to all.
@@ -94,15 +98,4 @@ function chooseNames(sources: readonly string[], { name: given = [], variant = n
   if (repeated === undefined) return names;
   const pair = variant.has(repeated) ? 'The model and a variant' : 'Two models';
   throw new TokenstepError('INVALID_ARGUMENT', `${pair} are both called ${repeated}: rename one of them with --name.`);
-}
-
-/** Resolves at the first SIGTERM or SIGINT, and leaves the next its usual effect. */
-function stopSignal(): Promise<void> {
-  return new Promise((resolve) => {
-    const stop = (): void => {
-      process.off('SIGTERM', stop).off('SIGINT', stop);
-      resolve();
-    };
-    process.on('SIGTERM', stop).on('SIGINT', stop);
-  });
 }

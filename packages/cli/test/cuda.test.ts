@@ -46,6 +46,11 @@ describe.runIf(process.platform === 'linux')('under the emulator', () => {
     expect(JSON.parse(emulated([...run(model), '--backend', 'cuda', ...flags]).stdout).tokens).toEqual(tokens);
   });
 
+  test.each(['cuda=1,cpu=1', 'cpu=1,cuda:0=1', 'cuda,cpu'])("--split %s gives the CPU's tokens", (stages) => {
+    const { tokens } = JSON.parse(tokenstep(run('llama')).stdout);
+    expect(JSON.parse(emulated([...run('llama'), '--split', stages]).stdout).tokens).toEqual(tokens);
+  });
+
   test('bench names the GPU, and hashes the same logits', () => {
     const bench = ['bench', fixture('tiny/llama'), '--prefill', '20', '--decode', '2', '--runs', '1'];
     const { stdout } = emulated([...bench, '--backend', 'cuda']);

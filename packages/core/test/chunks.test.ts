@@ -1,5 +1,5 @@
 // Steps that the backend takes by itself. The scripted one guesses the arg-max, so under a sampler it is often wrong.
-import { createDecoder, generate, type LoadOptions } from '@tokenstep/core';
+import { createDecoder, generate, type Drafter, type LoadOptions } from '@tokenstep/core';
 import type { Chunk } from '@tokenstep/core/authoring';
 import { reply, scriptedBackend, type ScriptedOptions } from '@tokenstep/core/testing';
 import { composeSampler, createSampler, temperature, topK, topP } from '@tokenstep/sampler';
@@ -55,6 +55,15 @@ test("by default they grow to the backend's limit, and greedyChunk: 1 turns them
   expect(chunks.map(({ position }) => position)).toEqual([0, 3, 4, 6, 9, 13, 19, 27, 35]);
   await generate(model, { ...endless, maxTokens: 40, greedyChunk: 1 });
   expect(chunks).toHaveLength(9 + 40);
+});
+
+test('they run where a drafter has nothing to offer, and start short again after a draft', async () => {
+  const { tokens } = await generate(await load(), { ...endless, maxTokens: 30 });
+  const drafter: Drafter = { draft: ({ history }) => (history.length === 14 ? tokens.slice(11, 14) : []) };
+  const { model, chunks } = await watched({ stepsAhead: 8 });
+  const result = await generate(model, { ...endless, maxTokens: 30, drafter, draftLength: 3 });
+  expect(result).toMatchObject({ tokens, speculation: { drafted: 3, accepted: 3 } });
+  expect(chunks.map(({ position }) => position)).toEqual([0, 3, 4, 6, 9, 13, 17, 18, 19, 21, 24, 28]);
 });
 
 test('a loop that takes only the first choice of each step wastes at most a third of its rows', async () => {

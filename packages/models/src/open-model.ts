@@ -10,12 +10,14 @@ import {
 import type { Blueprint } from './architectures/blueprint';
 import { findDraftHead, findSeparateHead, type FoundHead } from './draft-heads/find';
 import { readDraftHead } from './draft-heads/read';
+import type { Checkpoint } from './files/checkpoint';
 import { readCheckpoint } from './files/read-checkpoint';
 import { isText } from './files/settings';
 import { FileStamps } from './files/stamps';
 import { fingerprintOf } from './fingerprint/fingerprint';
 import { formerFingerprintsOf } from './fingerprint/former-fingerprints';
 import { buildPlan } from './plan/build-plan';
+import type { DraftHead } from './plan/draft-head';
 import { hiddenSizes } from './plan/hidden-states';
 import { offloadable } from './plan/offloadable';
 import { buffersOf } from './plan/operation-fields';
@@ -86,29 +88,60 @@ async function findHead(source: string, options: Pick<LoadOptions, 'signal' | 'o
   return separateHead === undefined ? { foundHead: await findDraftHead(source, options) } : { separateHead };
 }
 
-async function readModel(
+/**
+ * What {@link openModel} gives of a model on disk, without the time and the memory that its tokenizer takes.
+ *
+ * @internal
+ */
+export async function openPlan(
   path: string,
-  options: LoadOptions,
+  options: Pick<LoadOptions, 'quantize' | 'contextLength'> = {},
+): Promise<Pick<OpenedModel, 'plan' | 'checkUnchanged' | 'stampOf'> & { contextLength: number }> {
+  if (options.quantize !== undefined) checkChoice('quantize', options.quantize, ['q8_0', 'q4_0']);
+  const stamps = new FileStamps();
+  const { plan, longest } = await readPlan(path, options, stamps, {}).finally(() => stamps.checkUnchanged());
+  return { plan, contextLength: longest, ...stamped(stamps) };
+}
+
+function stamped(stamps: FileStamps): Pick<OpenedModel, 'checkUnchanged' | 'stampOf'> {
+  return { checkUnchanged: () => stamps.checkUnchanged(), stampOf: (file) => stamps.get(file) };
+}
+
+interface ReadPlan {
+  readonly checkpoint: Checkpoint;
+  readonly blueprint: Blueprint;
+  readonly draftHead?: DraftHead;
+  readonly plan: Plan;
+  /** The most tokens in a sequence. */
+  readonly longest: number;
+}
+
+async function readPlan(
+  path: string,
+  { quantize, contextLength, mtp }: LoadOptions,
   stamps: FileStamps,
   { separateHead, foundHead }: Heads,
-): Promise<OpenedModel> {
-  const { quantize, chatTemplate, contextLength } = options;
+): Promise<ReadPlan> {
   const { checkpoint, blueprint } = await readSupported(
     path,
     (refusals) => readCheckpoint(path, stamps, refusals, separateHead),
-    { contextLength, mtp: separateHead !== undefined || options.mtp },
+    { contextLength, mtp: separateHead !== undefined || mtp },
   );
   if (contextLength !== undefined) checkInteger('contextLength', contextLength, 1, blueprint.contextLength);
   const { head = 'tokens' } = blueprint;
   if (head !== 'none' && !blueprint.operations.some((operation) => buffersOf(operation).written.includes('logits')))
     throw invalidArgument('architecture', "one that writes the buffer 'logits'", checkpoint.architecture);
   const draftHead = foundHead && (await readDraftHead(foundHead, blueprint, stamps));
-  const plan = buildPlan(
-    { ...blueprint, draftHead },
-    { quantize, contextLength: contextLength ?? blueprint.contextLength },
-  );
+  const wanted = contextLength ?? blueprint.contextLength;
+  const plan = buildPlan({ ...blueprint, draftHead }, { quantize, contextLength: wanted });
+  return { checkpoint, blueprint, draftHead, plan, longest: Math.min(wanted, longestText(plan, head)) };
+}
+
+async function readModel(path: string, options: LoadOptions, stamps: FileStamps, heads: Heads): Promise<OpenedModel> {
+  const { chatTemplate } = options;
+  const { checkpoint, blueprint, draftHead, plan, longest } = await readPlan(path, options, stamps, heads);
+  const { head = 'tokens' } = blueprint;
   const vocabSize = head === 'tokens' ? plan.buffers.logits : plan.tokenLimit;
-  const longest = Math.min(contextLength ?? blueprint.contextLength, longestText(plan, head));
   const retrieval = await readRetrieval(checkpoint, head, longest);
 
   const definition = await readTokenizer(checkpoint, blueprint, vocabSize);
@@ -135,8 +168,7 @@ async function readModel(
     formerFingerprints: (checksums) =>
       formerFingerprintsOf({ blueprint, plan, tokenizer: definition, checksums }, checkpoint.architecture),
     readVariant: variantReader(baseModelOf(checkpoint, plan)),
-    checkUnchanged: () => stamps.checkUnchanged(),
-    stampOf: (file) => stamps.get(file),
+    ...stamped(stamps),
   };
 }
 

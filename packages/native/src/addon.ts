@@ -43,6 +43,9 @@ export interface NativeProgram {
   dispose(): Promise<void>;
 }
 
+/** What an engine needs of a program whose weights are loaded. */
+export type RunningProgram = Omit<NativeProgram, 'loadWeight' | 'readBlock' | 'writeBlock'>;
+
 export interface NativeBatch {
   readonly entry: string;
   readonly chunks: readonly NativeChunk[];

@@ -1,6 +1,6 @@
 import type { Engine, EngineBlocks, EngineStates, PagedGroup, RowResult } from '@tokenstep/core/authoring';
 import type { Plan } from '@tokenstep/models';
-import { callAddon, type NativeProgram } from './addon';
+import { callAddon, type NativeProgram, type RunningProgram } from './addon';
 import { ChunkTranslator } from './chunks';
 import { readWork } from './work';
 
@@ -8,12 +8,15 @@ import { readWork } from './work';
 const MOST_PACKED_ROWS = 512;
 
 /** A loaded program as the engine that core drives. */
-export function nativeEngine(program: NativeProgram, plan: Plan): Engine {
+export function nativeEngine(program: NativeProgram | RunningProgram, plan: Plan): Engine {
   const translator = new ChunkTranslator(plan);
-  const blocksOf = (group?: number): EngineBlocks => ({
-    read: (id, journalRows = 0) => callAddon(() => program.readBlock(group, id, journalRows)),
-    write: (id, bytes) => callAddon(() => program.writeBlock(group, id, bytes)),
-  });
+  const blocksOf = (group?: number): EngineBlocks | undefined => {
+    if (!('readBlock' in program)) return undefined;
+    return {
+      read: (id, journalRows = 0) => callAddon(() => program.readBlock(group, id, journalRows)),
+      write: (id, bytes) => callAddon(() => program.writeBlock(group, id, bytes)),
+    };
+  };
   const pagedGroup = (index: number): PagedGroup => ({
     pageBytes: index < 0 ? 0 : program.pageBytes[index],
     freePages: (pages) => program.freePages(index, new Int32Array(pages)),

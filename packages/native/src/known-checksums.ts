@@ -11,13 +11,13 @@ export class KnownChecksums {
   private hasNew = false;
 
   private constructor(
-    private readonly opened: OpenedModel,
+    private readonly opened: Pick<OpenedModel, 'plan'>,
     private readonly path: string,
     private readonly byWeight: Map<string, string>,
   ) {}
 
   /** @param release - The backend's, since another may sum in another way. */
-  static async open(opened: OpenedModel, release: string): Promise<KnownChecksums> {
+  static async open(opened: Pick<OpenedModel, 'plan' | 'stampOf'>, release: string): Promise<KnownChecksums> {
     const parts = opened.plan.weights.flatMap((weight) => weight.parts ?? weight);
     const files = [...new Set(parts.flatMap(({ path, scales }) => [path, scales?.path ?? path]))].sort();
     const name = hashOf([release, files.map((file) => [file, opened.stampOf(file)])]);

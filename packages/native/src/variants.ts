@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { Engine } from '@tokenstep/core/authoring';
 import type { OpenedModel } from '@tokenstep/models';
-import { callAddon, type NativeProgram } from './addon';
+import { callAddon, type RunningProgram } from './addon';
 
 /** `Engine.adapt` for a loaded program. A variant that fails to load frees what it took. */
 export function variantLoader(
-  program: NativeProgram,
+  program: RunningProgram,
   { readVariant }: Pick<OpenedModel, 'readVariant'>,
   baseFingerprint: string,
 ): NonNullable<Engine['adapt']> {

@@ -20,6 +20,8 @@ export interface HandlerOptions {
   configure?: Configure;
   /** If given, every route but `/health` needs it, as a bearer token or in `x-api-key`. */
   apiKey?: string;
+  /** Lets `/metrics` be read without that key, which a router's scraper cannot send. Default: false. */
+  publicMetrics?: boolean;
   /**
    * Lets all clients share one prefix cache, which tells each whether another has sent the same beginning. Default: each
    * credential, in `Authorization` or `x-api-key`, has a part of its own. A `cacheKey` from `configure` wins over both.
@@ -38,6 +40,7 @@ const OPTIONS: OptionNames<HandlerOptions> = {
   sampling: true,
   configure: true,
   apiKey: true,
+  publicMetrics: true,
   shareCache: true,
   basePath: true,
   limits: true,
@@ -65,6 +68,8 @@ export function createHandler(options: HandlerOptions): Handler {
   const { models, sampling = {}, configure, shareCache = false, basePath = '', onError = console.error } = options;
   if (!/^(\/[^/]+)*$/.test(basePath)) throw invalidArgument('basePath', "a path such as '/api'", basePath);
   if (typeof shareCache !== 'boolean') throw invalidArgument('shareCache', 'true or false', shareCache);
+  const { publicMetrics = false } = options;
+  if (typeof publicMetrics !== 'boolean') throw invalidArgument('publicMetrics', 'true or false', publicMetrics);
   // This refuses a bad option now, and not at each request.
   createSampler(sampling);
   const limits = resolveLimits(options.limits);
@@ -93,7 +98,8 @@ export function createHandler(options: HandlerOptions): Handler {
   function dispatch(request: Request): Response | Promise<Response> {
     const { pathname } = new URL(request.url);
     const route = pathname.startsWith(basePath) ? findRoute(pathname.slice(basePath.length)) : undefined;
-    if (!route?.isPublic) checkKey(request);
+    const isPublic = route?.isPublic === true || (publicMetrics && pathname === `${basePath}/metrics`);
+    if (!isPublic) checkKey(request);
     if (!route) throw new ApiError(404, 'unknown_url', `There is no route ${pathname}: the API is at ${basePath}/v1.`);
     const { method, answer } = route;
     if (method === (request.method === 'HEAD' ? 'GET' : request.method)) return answer(service, request);

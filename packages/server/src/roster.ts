@@ -5,6 +5,8 @@ import { ApiError } from './api-error';
 /** A request's hold on a model, and on its places in the queue. */
 export interface Lease {
   readonly model: Model;
+  /** Says that the request has a token. */
+  noteRunning(): void;
   /** Only the first call counts. */
   release(): void;
 }
@@ -20,6 +22,7 @@ interface Hold {
   readonly name: string;
   readonly choices: number;
   readonly released: Promise<void>;
+  isRunning: boolean;
 }
 
 /** The models by name, and the requests that hold them. */
@@ -37,6 +40,15 @@ export class Roster {
   /** The choices that are generating or waiting to. */
   get queued(): number {
     return [...this.holds].reduce((sum, { choices }) => sum + choices, 0);
+  }
+
+  /** Those of them whose request has a token. */
+  get running(): number {
+    return [...this.holds].reduce((sum, { choices, isRunning }) => sum + (isRunning ? choices : 0), 0);
+  }
+
+  get models(): Model[] {
+    return [...this.entries.values()].map(({ model }) => model);
   }
 
   /** Takes effect at once. Resolves when no request holds another model under this name. */
@@ -71,13 +83,19 @@ export class Roster {
       throw new ApiError(429, 'queue_full', `The queue, which holds ${this.maxQueue} choices, is full: try again.`);
     }
     let resolve: () => void;
-    const hold = { model, name, choices, released: new Promise<void>((settle) => (resolve = settle)) };
+    const hold = {
+      model,
+      name,
+      choices,
+      released: new Promise<void>((settle) => (resolve = settle)),
+      isRunning: false,
+    };
     this.holds.add(hold);
     const release = (): void => {
       this.holds.delete(hold);
       resolve();
     };
-    return { model, release };
+    return { model, release, noteRunning: () => void (hold.isRunning = true) };
   }
 
   private async released(matches: (hold: Hold) => boolean): Promise<void> {

@@ -64,4 +64,6 @@ export interface Capacity {
   readonly freeSlots: number;
   /** How many more tokens the cache can hold before a sequence is preempted. */
   readonly freeTokens: number;
+  /** The share of the cache's memory that sequences hold, from 0 to 1. */
+  readonly cacheUtilization: number;
 }

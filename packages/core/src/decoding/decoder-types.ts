@@ -24,7 +24,7 @@ export interface DecodingOptions<State = undefined> {
   /** Told if the drafter fails. The generation goes on without it. */
   onDraftError?: (error: Error) => void;
   /**
-   * With no drafter: lets the backend choose up to this many tokens in one call, if it can. Output and aborts then come
+   * Where there is no draft: lets the backend choose up to this many tokens in one call, if it can. Output and aborts then come
    * a chunk at a time, unless this is 1. Default: as many as the backend gains from, which on the CPU is 1.
    */
   greedyChunk?: number;

@@ -61,8 +61,8 @@ class SequenceDecoder<State> implements Decoder<State> {
   private readonly seed?: number;
   private promptLength?: number;
   private state?: State;
-  /** How many rows in a row have given a token. */
-  private rowsSinceWaste = 0;
+  /** How many rows there have been since the last that was drafted, or gave no token. */
+  private plainRun = 0;
 
   constructor(
     private readonly model: Model,
@@ -123,20 +123,28 @@ class SequenceDecoder<State> implements Decoder<State> {
     const room = isDecode && !isMasked(step) ? rowsAhead : 0;
     const isForced = forced.length > 0;
 
-    const chunk = room > 0 && !isForced && !speculator ? this.stepChunk(tokens[0], room + 1, step) : undefined;
-    if (chunk) return { first: 0, ahead: await chunk };
-
     const started = performance.now();
     const request = { maxTokens: isForced ? 0 : room, context, signal };
     const draft = (await speculator?.propose(sequence.tokens, tokens[0], request)) ?? [];
     const drafted = performance.now();
+    let batch: DraftOutcome['batch'];
+    const onBatch: StepOptions['onBatch'] = speculator && ((report) => (batch = report));
+
+    const mayChunk = room > 0 && !isForced && draft.length === 0;
+    const chunk = mayChunk ? this.stepChunk(tokens[0], room + 1, context, { signal, onBatch }) : undefined;
+    if (chunk) {
+      const ahead = await chunk;
+      // To the policy, each of its rows is a plain step.
+      const perRow = (ms: number): number => ms / (ahead.length + 1);
+      const times = { draftMs: perRow(drafted - started), stepMs: perRow(performance.now() - drafted) };
+      for (let row = 0; row <= ahead.length; row++) speculator?.observe({ drafted: 0, accepted: 0, ...times, batch });
+      return { first: 0, ahead };
+    }
 
     // The last forced token is only chosen, so it needs no row.
     const ahead = isForced ? forced.slice(0, Math.min(room, forced.length - 1)) : draft;
     const needsWholeRows = isMasked(step) || isForced;
     const needs = chooser.needs(ahead.length > 0 ? 'all' : 'last', needsWholeRows);
-    let batch: DraftOutcome['batch'];
-    const onBatch: StepOptions['onBatch'] = speculator && ((report) => (batch = report));
     await sequence.step([...tokens, ...ahead], { ...needs, signal, onBatch });
 
     const rows = { first: tokens.length - 1, ahead };
@@ -148,13 +156,15 @@ class SequenceDecoder<State> implements Decoder<State> {
   private stepChunk(
     token: Token,
     mostRows: number,
-    { context, signal }: DecodeStep<State>,
+    context: SampleContext<State>,
+    how: Pick<StepOptions, 'signal' | 'onBatch'>,
   ): Promise<Token[]> | undefined {
     const { sequence, chooser, stopTokens } = this;
-    const { greedyChunk } = this.options;
-    const options = { stopTokens, reductions: chooser.needs('all').reductions, signal };
+    // A long chunk would pass by the places where a drafter has something to offer.
+    const greedyChunk = this.speculator && this.options.greedyChunk !== 1 ? undefined : this.options.greedyChunk;
+    const options = { stopTokens, reductions: chooser.needs('all').reductions, ...how };
     // Chunks grow while they are used to their end, so at most a third of all rows go to waste.
-    const rows = Math.min(mostRows, greedyChunk ?? 1 + Math.floor(this.rowsSinceWaste / 2));
+    const rows = Math.min(mostRows, greedyChunk ?? 1 + Math.floor(this.plainRun / 2));
     if (rows === 1) return undefined;
     if (greedyChunk !== undefined && chooser.isGreedy)
       return sequence.stepGreedy?.(token, rows, options).then((chosen) => chosen.slice(0, -1));
@@ -187,7 +197,8 @@ class SequenceDecoder<State> implements Decoder<State> {
         if (forced.length === 0 && this.stopTokens.includes(token)) return;
       }
     } finally {
-      this.rowsSinceWaste = depth > ahead.length ? this.rowsSinceWaste + depth : 0;
+      const hadDraft = timing !== undefined && ahead.length > 0;
+      this.plainRun = depth > ahead.length && !hadDraft ? this.plainRun + depth : 0;
       if (timing) this.speculator?.observe({ drafted: ahead.length, accepted, ...timing });
     }
   }

@@ -48,10 +48,10 @@ export class BatchPlanner {
   ) {}
 
   /**
-   * The next batch, with its memory reserved. No batch is in flight. It is empty if the memory is all with sequences of
+   * The next batch, with its memory reserved. No other batch has any of these steps. It is empty if the memory is all with sequences of
    * a higher rank that are between steps; after a few empty ones, those count as idle.
    */
-  plan(queue: readonly StepJob[]): PlannedBatch {
+  plan(queue: readonly StepJob[], mostJobs = Infinity): PlannedBatch {
     const { cache, budget } = this;
     budget.beginBatch();
     for (const job of queue) job.reusePrefix();
@@ -68,6 +68,7 @@ export class BatchPlanner {
     let mostPrefillWork = this.allowanceBeside(queue);
 
     for (const job of queue.toSorted(byUrgency)) {
+      if (batch.jobs.length === mostJobs) break;
       const { rowsLeft, rank } = job;
       const decodes = isDecode(job);
       const rowWork = this.pace.workOf(job.cache.length, 1);
@@ -114,6 +115,17 @@ export class BatchPlanner {
     cache.evictToFit();
     budget.evictToFit();
     return batch;
+  }
+
+  /** Whether some steps may be in one batch while the others are in another. Such batches compete for nothing. */
+  mayPipeline(queue: readonly StepJob[]): boolean {
+    return queue.every((job) => isDecode(job) && !job.lacksMemory);
+  }
+
+  /** After the engine has lost its caches. No batch is in flight. */
+  forgetCache(): void {
+    for (const sequence of this.cache.sequences) sequence.truncate(0);
+    this.cache.evict(Infinity);
   }
 
   /** Learns from the time that a batch took. */

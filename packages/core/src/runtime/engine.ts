@@ -47,13 +47,25 @@ export interface Engine extends PagedGroup {
    */
   readonly stepsAhead?: number;
   /**
+   * For an engine that is a pipeline: how many batches of decodes it should have at once, each of other sequences. They
+   * may settle in any order, and a free may take effect at once. It is read anew for each batch. Default: 1.
+   */
+  readonly batchesInFlight?: number;
+  /**
+   * For an engine that can lose its caches, and so has no `cacheLayout`: how often it has. When this changes, all pages
+   * and states are freed and computed again, and so is any batch that failed meanwhile.
+   */
+  readonly cacheLosses?: number;
+  /** While this is true it gets no batch, and steps wait in the queue, where they can be aborted. Default: false. */
+  readonly isRecovering?: boolean;
+  /**
    * Set it if every group has `blocks`, and its sequences can then save and load their caches. It must differ between
    * any two engines that would not read the same meaning in the same bytes, as those of two releases may not.
    */
   readonly cacheLayout?: string;
   /**
    * Evaluates a batch, and gives for each chunk one result for each of its `outputs`, in each of its steps. It allocates
-   * a page when it first sees its number. It is not called again until it has settled.
+   * a page when it first sees its number. It is not called again until it has settled, unless `batchesInFlight` says so.
    */
   run(batch: readonly Chunk[], meter?: EngineMeter, repeat?: Repeat): Promise<RowResult[][]>;
   /** Optional: loads a variant, whose chunks may then be in any batch. It may be called while a batch is in flight. */

@@ -62,7 +62,13 @@ export class Runtime {
     const { cache, scheduler } = this;
     const freeBytes = Math.min(cache.limits.cacheBytes - cache.heldBytes('cacheBytes'), this.budget.freeBytes);
     const freePages = cache.pageBytes > 0 ? Math.max(0, Math.floor(freeBytes / cache.pageBytes)) : Infinity;
-    return { queued: scheduler.queued, freeSlots: scheduler.freeSlots, freeTokens: freePages * cache.pageTokens };
+    const heldBytes = cache.heldBytes();
+    return {
+      queued: scheduler.queued,
+      freeSlots: scheduler.freeSlots,
+      freeTokens: freePages * cache.pageTokens,
+      cacheUtilization: heldBytes > 0 ? heldBytes / (heldBytes + Math.max(0, freeBytes)) : 0,
+    };
   }
 
   /** Disposes of a variant once `owner`, which all of its sequences refer to, has been collected. */

@@ -10,6 +10,8 @@ import type { StepJob } from './step-job';
 const RETRY_MS = 25;
 /** How many times a step is tried again after an allocation failed, each time with less memory for the others. */
 const MEMORY_RETRIES = 8;
+/** The same after the engine lost its caches, which the step itself may be causing. */
+const LOSS_RETRIES = 16;
 
 interface Ticket {
   readonly settle: (failure?: Failure) => void;
@@ -23,7 +25,13 @@ interface Ticket {
   /** It was in a batch that failed, so it runs by itself to show whose failure that was. */
   suspect?: boolean;
   memoryRetries: number;
+  lossRetries: number;
   cancelled?: Failure;
+}
+
+interface InFlight {
+  readonly batch: PlannedBatch;
+  isInterrupted: boolean;
 }
 
 /** Boxed, since an abort's reason may be any value. */
@@ -31,12 +39,14 @@ interface Failure {
   readonly reason: unknown;
 }
 
-/** The queue of steps. It runs one batch at a time, and settles each step when its last row is done. */
+/** The queue of steps. It runs one batch at a time, unless the engine is a pipeline, and settles each step when its last row is done. */
 export class Scheduler {
   private readonly tickets = new Map<StepJob, Ticket>();
   private draining?: Promise<void>;
   private wake?: () => void;
-  private inFlight?: { readonly batch: PlannedBatch; isInterrupted: boolean };
+  private readonly inFlight = new Set<InFlight>();
+  /** The engine's `cacheLosses` when the books of the cache were last emptied. */
+  private knownLosses = 0;
 
   constructor(
     private readonly engine: Engine,
@@ -77,6 +87,7 @@ export class Scheduler {
         waitingSince: this.meter.now(),
         waitMs: 0,
         memoryRetries: 0,
+        lossRetries: 0,
       };
       this.tickets.set(job, ticket);
       job.rank.isQueued = true;
@@ -107,30 +118,58 @@ export class Scheduler {
   }
 
   private interruptFor(newcomer: StepJob): void {
-    const { inFlight, engine } = this;
-    if (!inFlight || inFlight.isInterrupted || !engine.interrupt) return;
+    const { engine } = this;
+    const [inFlight] = this.inFlight;
+    if (this.inFlight.size !== 1 || inFlight.isInterrupted || !engine.interrupt) return;
     if (!this.planner.shouldInterrupt(inFlight.batch, newcomer)) return;
     inFlight.isInterrupted = true;
     engine.interrupt();
+  }
+
+  private get hasLostCache(): boolean {
+    return (this.engine.cacheLosses ?? 0) !== this.knownLosses;
   }
 
   private async drain(): Promise<void> {
     // Waiting a turn lets every loop that the last batch woke ask for its next step, so they stay in one batch.
     await nextTurn();
     while (this.tickets.size > 0) {
-      const waiting = [...this.tickets.keys()];
-      const suspect = waiting.find((job) => this.tickets.get(job)?.suspect);
-      const batch = this.planner.plan(suspect ? [suspect] : waiting);
-      for (const job of batch.tooLarge) this.cancel(job, tooLarge(job.end, this.planner.bytesFor(job)));
-      await (batch.jobs.length > 0 ? this.runBatch(batch) : this.pause());
+      const batch = this.nextBatch();
+      if (!batch) await this.pause();
+      else if ((this.engine.batchesInFlight ?? 1) === 1) await this.runBatch(batch);
+      else void this.runBatch(batch).then(() => this.wake?.());
       await nextTurn();
     }
     this.draining = undefined;
   }
 
+  /** Undefined if nothing can run now. */
+  private nextBatch(): PlannedBatch | undefined {
+    const { planner, tickets, inFlight } = this;
+    const queue = [...tickets.keys()];
+    const suspect = queue.find((job) => tickets.get(job)?.suspect);
+    const waiting = queue.filter((job) => !tickets.get(job)?.running);
+    const { batchesInFlight = 1 } = this.engine;
+    // Only decodes that all go well take turns in a pipeline. For anything else it first runs empty.
+    const isPipelined = batchesInFlight > 1 && !suspect && !this.hasLostCache && planner.mayPipeline(queue);
+    const isFull = inFlight.size >= (isPipelined ? batchesInFlight : 1);
+    if (waiting.length === 0 || isFull || this.engine.isRecovering) return undefined;
+
+    if (this.hasLostCache) planner.forgetCache();
+    this.knownLosses = this.engine.cacheLosses ?? 0;
+    const mostJobs = isPipelined ? Math.ceil(queue.length / batchesInFlight) : Infinity;
+    const batch = planner.plan(suspect ? [suspect] : waiting, mostJobs);
+    for (const job of batch.tooLarge) this.cancel(job, tooLarge(job.end, planner.bytesFor(job)));
+    return batch.jobs.length > 0 ? batch : undefined;
+  }
+
+  /** Until a step comes or a batch ends. With no batch in flight, only briefly. */
   private async pause(): Promise<void> {
     let timer: ReturnType<typeof setTimeout> | undefined;
-    await new Promise<void>((resolve) => (timer = setTimeout((this.wake = resolve), RETRY_MS)));
+    await new Promise<void>((resolve) => {
+      this.wake = resolve;
+      if (this.inFlight.size === 0) timer = setTimeout(resolve, RETRY_MS);
+    });
     clearTimeout(timer);
   }
 
@@ -139,7 +178,7 @@ export class Scheduler {
     const tickets = jobs.map((job) => Object.assign(this.tickets.get(job) as Ticket, { running: true }));
     const began = this.meter.now();
     const inFlight = { batch, isInterrupted: false };
-    this.inFlight = inFlight;
+    this.inFlight.add(inFlight);
     let failure: { readonly reason: TokenstepError } | undefined;
     let results: RowResult[][] = [];
     try {
@@ -149,13 +188,15 @@ export class Scheduler {
       for (const job of jobs) job.cache.abandon();
       failure = { reason: typed(error) };
     }
-    this.inFlight = undefined;
+    this.inFlight.delete(inFlight);
     if (!failure) this.planner.record(batch, this.meter.now() - began);
     this.account(batch, tickets, began, failure ? undefined : results);
 
     if (failure && inFlight.isInterrupted) {
       for (const job of jobs) job.interruptions++;
       failure = undefined;
+    } else if (failure && this.hasLostCache) {
+      if (tickets.map((ticket) => ticket.lossRetries++).every((retries) => retries < LOSS_RETRIES)) failure = undefined;
     } else if (failure?.reason.code === 'OUT_OF_MEMORY') {
       const mayRetry = tickets.every((ticket) => ticket.memoryRetries < MEMORY_RETRIES);
       for (const ticket of tickets) ticket.memoryRetries++;

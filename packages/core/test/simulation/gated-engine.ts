@@ -4,6 +4,12 @@ import type { Dice } from '../../../../test/support/dice';
 
 export const NO_MEMORY = new TokenstepError('OUT_OF_MEMORY', 'An allocation was made to fail.');
 
+interface InFlight {
+  /** Its pages and states. */
+  readonly uses: ReadonlySet<string | number | undefined>;
+  readonly release: () => Promise<void>;
+}
+
 /**
  * Stands between core and an engine. It holds each batch until `release`, so that what happens meanwhile repeats from a
  * seed; fails some; and keeps its own list of what the engine has allocated.
@@ -15,12 +21,14 @@ export class GatedEngine {
   readonly states = new Set<number>();
   /** What core did that an engine may assume it never does. */
   readonly breaches: string[] = [];
-  /** Ends the batch in flight, if there is one. */
-  release?: () => Promise<void>;
   isDisposed = false;
   /** A clock on which a batch takes 4 ms, and 1 more for each row. */
   now = 0;
   interruptions = 0;
+  /** How many batches began while another was in flight. */
+  overlaps = 0;
+  losses = 0;
+  private readonly inFlight = new Set<InFlight>();
   private isInterrupted = false;
 
   constructor(
@@ -29,6 +37,7 @@ export class GatedEngine {
     private readonly failureOdds: number,
   ) {
     const { windows = [], states } = inner;
+    const batchesInFlight = dice.pick([1, 1, 3]);
     const watched = <Group extends PagedGroup>(group: Group, index: number): Group => ({
       ...group,
       freePages: (pages) => (
@@ -47,11 +56,27 @@ export class GatedEngine {
       states: states && { ...states, free: (ids) => (this.forget(this.states, ids), states.free(ids)) },
       recycle: (logits) => inner.recycle?.(logits.fill(NaN)),
       dispose: () => (this.checkFree(), (this.isDisposed = true), inner.dispose()),
+      batchesInFlight,
     };
+    Object.defineProperty(this.engine, 'cacheLosses', { get: () => this.losses });
+  }
+
+  /** Ends one of the batches in flight, if there is any. */
+  get release() {
+    return this.inFlight.size > 0 ? () => this.dice.pick([...this.inFlight]).release() : undefined;
+  }
+
+  /** From now on, it is a breach to read what was written before. */
+  loseCache() {
+    this.losses++;
+    this.pages.clear();
+    this.states.clear();
   }
 
   private hold(batch: readonly Chunk[], run: () => Promise<RowResult[][]>) {
-    this.checkFree();
+    this.checkFree(this.engine.batchesInFlight);
+    this.overlaps += Number(this.inFlight.size > 0);
+    const { losses } = this;
     this.isInterrupted = false;
     this.now += 4 + batch.flatMap(({ tokens }) => tokens).length;
     // An allocation fails before anything is written, or after everything has been.
@@ -59,41 +84,60 @@ export class GatedEngine {
     const outcome = fails && this.dice.oneIn(2) ? Promise.resolve([]) : (this.note(batch), run());
     const ended = outcome.catch((error: Error) => void this.breaches.push(`the engine failed: ${error.message}`));
     return new Promise<RowResult[][]>((resolve, reject) => {
-      this.release = async () => {
+      const release = async () => {
         const results = await ended;
-        this.release = undefined;
+        this.inFlight.delete(inFlight);
         // An interruption may come too late to have any effect.
         if (this.isInterrupted && this.dice.oneIn(2)) reject(new Error('interrupted'));
+        else if (this.losses > losses && this.dice.oneIn(2)) reject(new Error('lost'));
         else if (results && !fails) resolve(results);
         else reject(NO_MEMORY);
       };
+      const pages = this.listsOf(batch).flatMap(({ names, source }) => [...names, source]);
+      const inFlight = {
+        uses: new Set([...pages, ...batch.flatMap(({ state }) => [state?.from, state?.to])]),
+        release,
+      };
+      this.inFlight.add(inFlight);
     });
   }
 
-  private note(batch: readonly Chunk[]) {
-    const lists = batch.flatMap(({ pages, copyFrom, windows, position }) =>
+  private listsOf(batch: readonly Chunk[]) {
+    return batch.flatMap(({ pages, copyFrom, windows, position }) =>
       [{ pages, copyFrom, firstPage: 0 }, ...windows].map((list, group) => ({
         names: list.pages.map((page) => `${group} ${page}`),
         source: `${group} ${list.copyFrom}`,
         firstWritten: Math.floor(position / this.engine.pageTokens) - list.firstPage,
       })),
     );
+  }
+
+  private note(batch: readonly Chunk[]) {
+    const lists = this.listsOf(batch);
     const listed = lists.flatMap(({ names, source }) => [...names, source]);
     for (const { names, firstWritten } of lists) {
       for (const page of names.slice(firstWritten)) {
         if (listed.indexOf(page) !== listed.lastIndexOf(page)) this.breaches.push(`page ${page} is shared and written`);
       }
+      if (!names.slice(0, firstWritten).every((page) => this.pages.has(page)))
+        this.breaches.push('a lost page is read');
       for (const page of names) this.pages.add(page);
     }
-    for (const { state } of batch) if (state) this.states.add(state.to);
+    for (const { state } of batch) {
+      if (state?.from !== undefined && !this.states.has(state.from)) this.breaches.push('a lost state is read');
+      for (const written of [state?.to, state?.spare]) if (written !== undefined) this.states.add(written);
+    }
   }
 
-  private forget<T>(held: Set<T>, numbers: readonly T[]) {
+  private forget<T extends string | number>(held: Set<T>, numbers: readonly T[]) {
     if (this.isDisposed) this.breaches.push('something was freed after dispose');
+    const isInUse = (number: T) => [...this.inFlight].some(({ uses }) => uses.has(number));
+    if (numbers.some(isInUse)) this.breaches.push('something was freed while a batch used it');
     for (const number of numbers) held.delete(number);
   }
 
-  private checkFree() {
-    if (this.release || this.isDisposed) this.breaches.push('the engine was called in mid-batch or after dispose');
+  private checkFree(most = 1) {
+    if (this.inFlight.size >= most || this.isDisposed)
+      this.breaches.push('the engine was called in mid-batch or after dispose');
   }
 }

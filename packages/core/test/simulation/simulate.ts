@@ -90,13 +90,15 @@ class Simulation implements World {
   async run() {
     for (let move = 0; move < MOVES; move++) {
       await (this.dice.oneIn(3) ? this.turn() : this.act());
+      if (this.dice.oneIn(200)) this.gate.loseCache();
       await settled();
       await Promise.all(this.actors.flatMap(({ plain, step }) => (plain.isStepping ? [] : step)));
       this.checkBooks();
     }
     for (const key of ['preemptions', 'prefixHits'] as const)
       this.seen[key] = (this.seen[key] ?? 0) + this.model.counters()[key];
-    this.seen.interruptions = (this.seen.interruptions ?? 0) + this.gate.interruptions;
+    for (const key of ['interruptions', 'overlaps', 'losses'] as const)
+      this.seen[key] = (this.seen[key] ?? 0) + this.gate[key];
     await (this.dice.oneIn(4) ? this.disposeInMidStep() : this.disposeAllSequences());
     assert.deepEqual(this.gate.breaches, []);
   }
@@ -134,7 +136,8 @@ class Simulation implements World {
 
   /** Ends the batch in flight, or lets the scheduler begin the next. */
   private async turn() {
-    if (this.gate.release) return this.gate.release();
+    const { release, engine } = this.gate;
+    if (release && (engine.batchesInFlight === 1 || this.dice.oneIn(2))) return release();
     vi.advanceTimersByTime(1000);
     await settled();
     await new Promise((resolve) => setImmediate(resolve));

@@ -34,6 +34,15 @@ export interface Attached {
 
 const own = (name: string): string => (name === 'logits' ? name : `head.${name}`);
 
+/** The buffer that keeps a copy of a hidden state for a draft head. */
+export const copyOf = (layer: number): string => own(`layer ${layer}`);
+
+/** Whether an operation of `main` is there only for a draft head. */
+export function servesDraftHead(operation: Operation): boolean {
+  const { read, written } = buffersOf(operation);
+  return [...read, ...written].some((buffer) => buffer.startsWith(own('')));
+}
+
 /** @param firstRopeTable - Where the head's rope tables begin among the plan's. */
 export function attachDraftHead(model: readonly WrittenOperation[], head: DraftHead, firstRopeTable: number): Attached {
   const renamed = (operation: Operation<WeightSource>): Operation<WeightSource> =>
@@ -41,7 +50,6 @@ export function attachDraftHead(model: readonly WrittenOperation[], head: DraftH
       if (field.type === 'ropeTable') return firstRopeTable + (value as number);
       return field.type === 'buffer' || field.type === 'name' ? own(value as string) : value;
     }) as unknown as Operation<WeightSource>;
-  const copyOf = (layer: number): string => own(`layer ${layer}`);
 
   const main: WrittenOperation[] = [];
   const deepest = Math.max(...head.layers);

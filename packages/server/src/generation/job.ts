@@ -60,6 +60,10 @@ export class Job<Body extends NamesModel = SharedBody> {
     return this.controller.signal;
   }
 
+  noteRunning(): void {
+    this.lease.noteRunning();
+  }
+
   own<Resource extends { dispose(): void }>(resource: Resource): Resource {
     this.owned.push(resource);
     return resource;

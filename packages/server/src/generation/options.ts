@@ -41,9 +41,10 @@ export function sharedOptions(job: Job, settings: Settings): SharedOptions {
   };
 }
 
-function telemetryFor({ id, body, service }: Job, { observers = [] }: Settings): Telemetry {
+function telemetryFor(job: Job, { observers = [] }: Settings): Telemetry {
+  const { id, body, service } = job;
   return createTelemetry({
-    observers: [service.metrics.observer, ...observers],
+    observers: [service.metrics.observer, { onToken: () => job.noteRunning() }, ...observers],
     requestId: id,
     modelName: body.model,
     onError: service.report,

@@ -25,7 +25,7 @@ const ROUTES = new Map<string, Route>([
   ['/tokenize', { method: 'POST', answer: tokenize }],
   ['/detokenize', { method: 'POST', answer: detokenize }],
   ['/v1/models', { method: 'GET', answer: listModels }],
-  ['/metrics', { method: 'GET', answer: ({ metrics, roster }) => metrics.toResponse(roster.queued) }],
+  ['/metrics', { method: 'GET', answer: ({ metrics, roster }) => metrics.toResponse(roster) }],
   ['/health', { method: 'GET', isPublic: true, answer: health }],
 ]);
 

@@ -1,7 +1,7 @@
 // Our side of each work, in tokens a second.
 import { generate, type GenerateOptions, type Model } from '@tokenstep/core';
 import { createSampler, type SamplerState } from '@tokenstep/sampler';
-import { seconds } from '../statistics';
+import { seconds } from './statistics';
 
 export const TOP_K = createSampler({ temperature: 0.8, topK: 40, seed: 1 });
 /** The length of a prompt that is there only to begin with. */
