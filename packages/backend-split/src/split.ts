@@ -13,6 +13,7 @@ import { nativeEngine, variantLoader } from '@tokenstep/native';
 import { PartLoader, type LoadedParts } from './driver/load-parts';
 import { readRoom } from './driver/memory';
 import { Pipeline } from './driver/pipeline';
+import { Placing } from './driver/placing';
 import { deviceOf } from './local-stage';
 import { RemoteAddress, type Remote } from './remote/remote';
 import { RemoteStage } from './remote/remote-stage';
@@ -77,7 +78,7 @@ export function split(stages: readonly (Backend | Remote)[], options: SplitOptio
     );
     const remotes = members.filter((member) => member instanceof RemoteStage);
     try {
-      const parts = await new PartLoader(opened, source, how).load({ members, head, counts });
+      const parts = await new PartLoader(new Placing(members, head, counts), opened, source, how).load();
       const model = await modelOf(parts, opened, remotes, how);
       return Object.assign(model, { stages: parts.ranges.map((range, index) => ({ name: names[index], ...range })) });
     } catch (error) {

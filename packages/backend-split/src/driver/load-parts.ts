@@ -1,37 +1,14 @@
 // Gives each stage its layers, and loads them all side by side.
-import { cpu } from '@tokenstep/backend-cpu';
 import type { LoadOptions } from '@tokenstep/core';
-import {
-  checkPlan,
-  PlanCutter,
-  weightBytes,
-  type LayerRange,
-  type OpenedModel,
-  type Plan,
-  type PlanPart,
-} from '@tokenstep/models';
-import {
-  hostMemory,
-  loadProgram,
-  type LoadedProgram,
-  type NativeBackend,
-  type ProgramOptions,
-} from '@tokenstep/native';
-import { deviceOf, LocalStage } from '../local-stage';
+import { PlanCutter, type LayerRange, type OpenedModel, type PlanPart } from '@tokenstep/models';
+import { loadProgram, type LoadedProgram, type NativeBackend, type ProgramOptions } from '@tokenstep/native';
+import { LocalStage } from '../local-stage';
 import { RemoteStage } from '../remote/remote-stage';
-import type { MemoryPool, Tenant } from './memory';
+import { readChecksums } from './checksums';
+import type { Tenant } from './memory';
 import { PartMap } from './part-map';
-import { givenRanges, rangesByMemory } from './ranges';
+import { bytesOf, type Member, type Placing } from './placing';
 import type { Parts } from './route';
-
-export type Member = NativeBackend | RemoteStage;
-
-export interface Placing {
-  readonly members: readonly Member[];
-  readonly head: NativeBackend;
-  /** The option `layers`. */
-  readonly counts?: readonly number[];
-}
 
 export interface LoadedParts extends Parts {
   /** For each member. One that has no layers is no stage. */
@@ -41,18 +18,16 @@ export interface LoadedParts extends Parts {
   readonly tenants: readonly Tenant[];
 }
 
-const bytesOf = ({ weights }: Plan): number => weights.reduce((total, weight) => total + weightBytes(weight), 0);
-
 /** One load. If it fails, it frees what it took, but for the remote members. */
 export class PartLoader {
   private readonly cutter: PlanCutter;
-  private readonly pools = new Map<Member, MemoryPool>();
   private readonly programs: LoadedProgram[] = [];
   private readonly failure = new AbortController();
   private readonly progress = new Map<PlanPart, number>();
   private totalBytes = 0;
 
   constructor(
+    private readonly placing: Placing,
     private readonly opened: OpenedModel,
     private readonly source: string,
     private readonly options: LoadOptions,
@@ -60,12 +35,11 @@ export class PartLoader {
     this.cutter = new PlanCutter(opened.plan, opened.info.contextLength);
   }
 
-  async load({ members, head: headDevice, counts }: Placing): Promise<LoadedParts> {
-    const { cutter, opened, options } = this;
+  async load(): Promise<LoadedParts> {
+    const { cutter, opened, options, placing } = this;
+    const { members, head: headDevice } = placing;
     const headPart = cutter.head();
-    const given = counts && givenRanges(cutter, counts);
-    await this.findPools([...members, headDevice]);
-    const ranges = given ?? (await this.chooseRanges(members, headDevice, headPart));
+    const ranges = await placing.ranges(cutter, opened.plan, headPart, options.signal);
     const assigned = members.flatMap((member, index) => {
       const range = ranges[index];
       if (range.end > range.first) return { member, range, part: cutter.stage(range) };
@@ -112,36 +86,6 @@ export class PartLoader {
     };
   }
 
-  private async findPools(members: readonly Member[]): Promise<void> {
-    const host: MemoryPool = { isGpu: false, read: hostMemory };
-    const poolOf = async (member: Member): Promise<MemoryPool> => {
-      if (!(member instanceof RemoteStage)) return member.deviceRoom ? { isGpu: true, read: member.readMemory } : host;
-      const { isGpu } = await member.connect(this.options.signal);
-      return { isGpu, read: () => member.describe() };
-    };
-    await Promise.all([...new Set(members)].map(async (member) => this.pools.set(member, await poolOf(member))));
-  }
-
-  private poolOf(member: Member): MemoryPool {
-    return this.pools.get(member) as MemoryPool;
-  }
-
-  private async chooseRanges(members: readonly Member[], headDevice: Member, head: PlanPart): Promise<LayerRange[]> {
-    const { cutter, opened } = this;
-    const embeddingBytes = cutter.embeddingWeights.reduce(
-      (total, index) => total + weightBytes(opened.plan.weights[index]),
-      0,
-    );
-    const rooms = members.map(async (member, index) => {
-      const pool = this.poolOf(member);
-      const sharers = members.filter((other) => this.poolOf(other) === pool).length;
-      const { freeBytes } = await pool.read();
-      const forHead = pool === this.poolOf(headDevice) ? bytesOf(head.plan) : 0;
-      return { isGpu: pool.isGpu, freeBytes: (freeBytes - forHead) / sharers - (index === 0 ? embeddingBytes : 0) };
-    });
-    return rangesByMemory(cutter, opened.plan, await Promise.all(rooms));
-  }
-
   private async loadStage(
     member: Member,
     part: PlanPart,
@@ -158,13 +102,13 @@ export class PartLoader {
       };
     }
     const { contextLength, quantize } = this.options;
-    const checksums = this.readChecksums(part);
+    const checksums = readChecksums({ ...this.opened, plan: part.plan }, this.source, this.watching(part));
     const assignment = { ...range, taps: this.cutter.taps, contextLength, quantize, plan: part.plan, checksums };
     await Promise.all([checksums, member.assign(assignment)]);
     // A stage that leaves experts on disk holds less than this, and then its free memory is what bounds the cache.
     const { totalBytes, freeBytes } = await member.describe();
     const tenant = {
-      pool: this.poolOf(member),
+      pool: this.placing.poolOf(member),
       map,
       sizes: member.loaded,
       weightBytes: Math.min(bytesOf(part.plan), totalBytes - freeBytes),
@@ -173,7 +117,7 @@ export class PartLoader {
   }
 
   private tenant(member: Member, map: PartMap, { program, placement }: LoadedProgram): Tenant {
-    return { pool: this.poolOf(member), map, sizes: program, weightBytes: placement.residentBytes };
+    return { pool: this.placing.poolOf(member), map, sizes: program, weightBytes: placement.residentBytes };
   }
 
   private async loadPart(device: NativeBackend, part: PlanPart): Promise<LoadedProgram> {
@@ -181,29 +125,6 @@ export class PartLoader {
     const loaded = await loadProgram(device, { ...this.opened, plan: part.plan }, this.source, how);
     this.programs.push(loaded);
     return loaded;
-  }
-
-  /** Those of a remote stage's weights, from the driver's files. They are cached, so only a first load reads it all. */
-  private async readChecksums(part: PlanPart): Promise<readonly bigint[]> {
-    const { weights } = part.plan;
-    const nothing = {
-      inputs: { in: 1 },
-      operations: [{ op: 'concat', inputs: ['in'], output: 'out' } as const],
-      output: 'out',
-    };
-    const plan = checkPlan({ weights, ropeTables: [], entries: { main: nothing } });
-    const onDisk = Int32Array.from(weights.keys()).filter(
-      (index) => weights[index].kind !== 'vector' && !weights[index].contents,
-    );
-    const how = { ...this.watching(part), placement: { onDisk, cacheBytes: 0, residentBytes: 0 } };
-    const { program, checksums } = await loadProgram(
-      deviceOf('cpu', cpu({ threads: 1 })),
-      { ...this.opened, plan },
-      this.source,
-      how,
-    );
-    await program.dispose();
-    return checksums;
   }
 
   private watching(part: PlanPart): ProgramOptions {

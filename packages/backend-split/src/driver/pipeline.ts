@@ -76,6 +76,7 @@ export class Pipeline implements RunningProgram {
 
   async addToVariant(variant: number, { lowRanks, steerings }: VariantChanges): Promise<void> {
     const { stages, head } = this.parts;
+    // An empty change makes the variant, which every stage must know.
     const isFirst = lowRanks.length + steerings.length === 0;
     const additions = stages.map(async ({ map, stage }) => {
       const own = {
