@@ -72,6 +72,12 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
   BUSY: 429,
 };
 
+/** Failures of the server that a later try may not meet, and what the client is told of them. */
+const PASSING_FAILURES: Partial<Record<ErrorCode, string>> = {
+  OUT_OF_MEMORY: 'The server lacks the memory for this: ask for fewer tokens, or try later.',
+  BACKEND_UNAVAILABLE: 'The server cannot reach a device that the model runs on: try later.',
+};
+
 /** What the server did wrong goes to `report`, and not to the client: it may hold paths, or what a hook knows. */
 export function toApiError(error: unknown, report: (error: unknown) => void): ApiError {
   if (error instanceof ApiError) return error;
@@ -80,12 +86,10 @@ export function toApiError(error: unknown, report: (error: unknown) => void): Ap
     if (status) return new ApiError(status, error.code.toLowerCase(), error.message);
   }
   report(error);
-  if (error instanceof TokenstepError && error.code === 'OUT_OF_MEMORY')
-    return new ApiError(
-      503,
-      'out_of_memory',
-      'The server lacks the memory for this: ask for fewer tokens, or try later.',
-    );
+  if (error instanceof TokenstepError) {
+    const message = PASSING_FAILURES[error.code];
+    if (message) return new ApiError(503, error.code.toLowerCase(), message);
+  }
   return new ApiError(500, 'internal_error', 'The server failed while it answered: try again, or see its log.');
 }
 

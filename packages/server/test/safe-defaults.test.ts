@@ -107,10 +107,14 @@ test('text_offset counts code points', async () => {
   expect(choices[0]).toMatchObject({ text: '😀a>😀b', logprobs: { text_offset: [0, 0, 0, 0, 1, 2, 3, 3, 3, 3, 4] } });
 });
 
-test('memory that cannot be had is a 503, and is reported', async () => {
-  const failure = new TokenstepError('OUT_OF_MEMORY', 'A page could not be allocated.');
+test.each([
+  ['OUT_OF_MEMORY', 'A page could not be allocated.'],
+  ['BACKEND_UNAVAILABLE', 'The stage at 10.0.0.7:50051 does not answer.'],
+] as const)('%s is a 503, whose cause is reported and kept from the client', async (code, cause) => {
+  const failure = new TokenstepError(code, cause);
   const model = await scriptedBackend({ onBatch: () => Promise.reject(failure) }).load('any');
   const errors: unknown[] = [];
   const response = await createHandler({ models: { m: model }, onError: (error) => errors.push(error) })(post(ask));
   expect([response.status, errors]).toEqual([503, [failure]]);
+  expect(await response.text()).not.toContain(cause);
 });
