@@ -9,6 +9,10 @@ export const library: Options = {
   dts: { banner: '/// <reference lib="esnext.disposable" />' },
   sourcemap: true,
   clean: true,
+  esbuildOptions: (options, { format }) => {
+    // A second set of maps would make an install a megabyte larger. The bundles are not minified.
+    if (format === 'cjs') options.sourcemap = false;
+  },
 };
 
 /** A library that finds files from `import.meta.url`. */
@@ -16,7 +20,8 @@ export const libraryWithFiles: Options = {
   ...library,
   define: { 'import.meta.url': 'moduleUrl' },
   inject: ['../../scripts/module-url.mjs'],
-  esbuildOptions: (options) => {
+  esbuildOptions: (options, context) => {
+    library.esbuildOptions?.(options, context);
     options.logOverride = { 'empty-import-meta': 'silent' };
   },
 };

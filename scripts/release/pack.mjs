@@ -81,19 +81,6 @@ function stageLicenses(folder, others) {
 }
 
 /**
- * The maps of the ES modules carry the sources. Those of the CommonJS bundles still give a stack trace its lines.
- *
- * @param {string} folder
- */
-function dropRepeatedSources(folder) {
-  const dist = join(stage, folder, 'dist');
-  for (const file of readdirSync(dist).filter((name) => name.endsWith('.cjs.map'))) {
-    const map = JSON.parse(readFileSync(join(dist, file), 'utf8'));
-    writeFileSync(join(dist, file), JSON.stringify({ ...map, sourcesContent: undefined }));
-  }
-}
-
-/**
  * Each platform to pack, with its addon.
  *
  * @param {string} backend
@@ -172,7 +159,6 @@ async function stagePackage(folder) {
   const manifest = JSON.parse(readFileSync(join(root, 'packages', folder, 'package.json'), 'utf8'));
   if (manifest.private) return;
   copy(join(root, 'packages', folder), [...manifest.files, 'README.md', 'CHANGELOG.md'], join(stage, folder));
-  dropRepeatedSources(folder);
   if (GITHUB_REPOSITORY) {
     const readme = join(stage, folder, 'README.md');
     const files = `${GITHUB_SERVER_URL}/${GITHUB_REPOSITORY}/blob/v${manifest.version}`;

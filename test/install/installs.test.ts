@@ -44,7 +44,10 @@ test('npm: it generates from ESM, from CommonJS and in workers, with the bits of
 test('pnpm: it generates, and every entry point has types under strict settings', () => {
   const project = createProject();
   const peers = ['@types/node@20', '@opentelemetry/api', '@types/json-schema'];
-  project.run(tool('pnpm'), 'add', '--config.minimum-release-age=0', ...libraries.map(({ name }) => name), ...peers);
+  const add = (...args: string[]) => project.run(tool('pnpm'), 'add', '--config.minimum-release-age=0', ...args);
+  const split = '@tokenstep/backend-split';
+  add(...libraries.map(({ name }) => name).filter((name) => name !== split), ...peers);
+  add('--allow-build=protobufjs', split);
   expect(project.run('node', 'generate.mjs', MODEL)).toBe(expected);
 
   const entries = libraries.flatMap(({ manifest }) => entryPoints(manifest));
