@@ -9,6 +9,8 @@ export const poolingRules: Rules = {
     const { model } = probe;
     if (await cannotPool(model)) return;
     const texts = [1, 7, 33, 2].map((length) => ({ tokens: probe.tokens(length) }));
+    // A decoder's `cls` vector depends on the first token alone.
+    texts[2].tokens[0] = (texts[1].tokens[0] + 1) % model.info.vocabSize;
     for (const pooling of POOLINGS) {
       const together = await model.pool(texts, { pooling });
       const [alone] = await model.pool([texts[1]], { pooling });
