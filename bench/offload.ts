@@ -90,7 +90,11 @@ for (let round = 1; round <= Number(values.rounds); round++) {
   note('Decode, tokens a second', 1, DECODED / decode.seconds);
   note('Its share of hits', 2, decode.hits / (decode.hits + decode.misses));
   note('Its share of time spent waiting', 2, decode.waitMs / 1000 / decode.seconds);
-  note("Its share of what the misses and the disk's speed allow", 2, decode.bytes / disk / decode.seconds);
+  note(
+    "Its share of what the misses and the disk's speed allow",
+    2,
+    (decode.misses * READ_BYTES) / disk / decode.seconds,
+  );
   note(`Prefill of ${PREFILLED}, tokens a second`, 1, PREFILLED / prefill.seconds);
   note("The prefill's share of time spent waiting", 2, prefill.waitMs / 1000 / prefill.seconds);
   if (!values['llama-bench']) continue;

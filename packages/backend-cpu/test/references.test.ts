@@ -109,6 +109,29 @@ describe('real models', () => {
     await expectReference(model, 'real/smollm3.expected.json', 0.1);
   });
 
+  // It downloads 2.7 GB.
+  test.runIf(process.env.TEST_LARGE_MODELS)(
+    'Granite 3.1 matches transformers, and has the same bits with its experts on disk',
+    { timeout: 1_800_000 },
+    async () => {
+      const source = 'hf:ibm-granite/granite-3.1-1b-a400m-instruct';
+      const { texts, tokens } = readFixture('real/granite.expected.json');
+      await using model = await cpu().load(source);
+      for (const [text, ids] of Object.entries(texts)) expect(model.tokenizer.encode(text)).toEqual(ids);
+      // Rounding can tip a near tie between experts. A float16 cache moves one row of transformers itself by 0.38.
+      await expectReference(model, 'real/granite.expected.json', 0.5);
+
+      await using onDisk = await cpu().load(source, { weightBudget: 2 ** 30 });
+      using sequence = onDisk.createSequence();
+      for (const [position, expected] of (await allLogits(model, tokens.slice(0, 32))).entries()) {
+        await sequence.step([tokens[position]]);
+        sequence.commit();
+        expect(bitsOf(sequence.logits())).toEqual(bitsOf(expected));
+      }
+      expect(onDisk.counters().weightReads.misses).toBeGreaterThan(0);
+    },
+  );
+
   test.each(['q8_0', 'q4_0'] as const)('SmolLM2 in %s is within quantisation noise of llama.cpp', async (quantize) => {
     const { tokens, rowStep, [quantize]: rows } = readFixture('real/smollm2.expected.json');
     await using model = await cpu().load(SMOLLM2, { quantize });

@@ -36,20 +36,39 @@ std::vector<float> routeKeys(const Route& op, const float* scores, const float* 
   return keys;
 }
 
+std::vector<Candidate> bestExperts(const Context& context, const Route& op, const float* scores) {
+  const int experts = context.width(op.input);
+  std::vector<float> keys;
+  if (op.bias || op.groups > 1) keys = routeKeys(op, scores, context.weights.vector(op.bias), experts);
+  return bestTokens(context.kernels, keys.empty() ? scores : keys.data(), experts, op.count);
+}
+
+// A row changes little from one layer to the next. So what the next layer's router would choose for this layer's input
+// is a good guess at what it will choose, and the disk can start on that. More rows than one keep the disk busy anyway.
+void guessNextExperts(const Context& context, const Route& op) {
+  ExpertCache& cache = context.weights.offloaded.experts;
+  const Router* next = cache.routerAfter(op);
+  if (!next || context.rows() != 1) return;
+  float* scores = context.workspace.buffer(op.input)[0];
+  const std::vector<float> own(scores, scores + context.width(op.input));
+  execute(context, *next->scores);
+  std::vector<int> experts;
+  for (const Candidate& best : bestExperts(context, *next->route, scores)) experts.push_back(best.token);
+  std::ranges::copy(own, scores);
+  cache.expect(*next->firstReader, std::move(experts));
+}
+
 }  // namespace
 
 void execute(const Context& context, const Route& op) {
-  const int experts = context.width(op.input);
   context.forEachRow([&](int row) {
     const float* scores = context.workspace.buffer(op.input)[row];
     float* choices = context.workspace.buffer(op.choices)[row];
-    std::vector<float> keys;
-    if (op.bias || op.groups > 1) keys = routeKeys(op, scores, context.weights.vector(op.bias), experts);
-    const std::vector<Candidate> best =
-        bestTokens(context.kernels, keys.empty() ? scores : keys.data(), experts, op.count);
+    const std::vector<Candidate> best = bestExperts(context, op, scores);
     for (int rank = 0; rank < op.count; rank++) choices[rank] = float(best[rank].token);
-    weighChoices(op, scores, experts, choices, context.workspace.buffer(op.output)[row]);
+    weighChoices(op, scores, context.width(op.input), choices, context.workspace.buffer(op.output)[row]);
   });
+  guessNextExperts(context, op);
 }
 
 void scanRows(const Context& context, BufferId logits) {

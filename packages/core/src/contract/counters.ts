@@ -58,7 +58,7 @@ export interface WeightReads {
   readonly hits: number;
   /** Those that had to be read. */
   readonly misses: number;
-  /** Their size in their files, with that of the rows of tables. */
+  /** Their size in their files, with that of the rows of tables, and of experts that were read ahead in vain. */
   readonly bytes: number;
   /** How long batches stood still for those reads. */
   readonly waitMs: number;

@@ -13,6 +13,20 @@ namespace {
 // experts would drop each just before its layer came round again.
 constexpr double HalfLife = 256;
 
+// A wrong guess costs the disk a whole read, and a right one saves only part of one. So guesses are acted on only while
+// this share of the last few has been right.
+constexpr double LeastAccuracy = 0.7, GuessesRemembered = 64;
+// For each layer. The less likely an expert, the more often the guess is wrong.
+constexpr size_t MostGuesses = 4;
+
+// The matmul of a router's scores, if it is the usual kind: it is in memory, and writes nothing else.
+const Matmul* plainScorer(const Plan& plan, const Operation& before, const Route& route) {
+  const auto* op = std::get_if<Matmul>(&before);
+  if (!op || op->slabs > 1 || op->products.size() > 1) return nullptr;
+  const Product& product = op->products[0];
+  return product.output == route.input && !product.gate && !plan.weights[product.weight].isOnDisk ? op : nullptr;
+}
+
 // log2(2^a + 2^b)
 double addPowers(double a, double b) { return std::max(a, b) + std::log2(1 + std::exp2(-std::abs(a - b))); }
 
@@ -25,8 +39,14 @@ ExpertCache::ExpertCache(const Plan& plan, PanelLayout layout, Readers& readers)
 
 void ExpertCache::findLayers(const Entry& entry) {
   const Matmul* first = nullptr;
-  for (const Operation& operation : entry.operations) {
-    if (std::holds_alternative<Route>(operation)) first = nullptr;
+  Router router{}, earlier{};
+  for (size_t index = 0; index < entry.operations.size(); index++) {
+    const Operation& operation = entry.operations[index];
+    if (const auto* route = std::get_if<Route>(&operation)) {
+      first = nullptr;
+      const Matmul* scores = index > 0 ? plainScorer(plan_, entry.operations[index - 1], *route) : nullptr;
+      earlier = std::exchange(router, {scores, route, nullptr});
+    }
     const auto* op = std::get_if<Matmul>(&operation);
     if (!op) continue;
     std::set<WeightId> onDisk;
@@ -40,6 +60,11 @@ void ExpertCache::findLayers(const Entry& entry) {
     weights_[op].assign(onDisk.begin(), onDisk.end());
     if (!first || !op->choices || op->choices != first->choices) first = op;
     layers_[first].push_back(op);
+    if (router.firstReader || !router.scores || op->choices != router.route->choices) continue;
+    router.firstReader = first;
+    const bool followsItsLike = earlier.firstReader && earlier.scores->input == router.scores->input &&
+                                earlier.route->input == router.route->input;
+    if (followsItsLike) routersAfter_[earlier.route] = router;
   }
 }
 
@@ -48,34 +73,76 @@ std::span<const WeightId> ExpertCache::weightsOf(const Matmul& op) const {
   return found == weights_.end() ? std::span<const WeightId>() : found->second;
 }
 
-void ExpertCache::hold(const Matmul& first, std::span<const int> rowsOfSlab, WeightReads& counts) {
-  release();
-  const double now = double(holds_++) / double(layers_.size()) / HalfLife;
-  const auto forEachChosen = [&](const auto& visit) {
-    for (const Matmul* op : layers_.at(&first)) {
-      for (int index = 0; index < op->slabs; index++) {
-        if (rowsOfSlab[index] == 0) continue;
-        for (WeightId id : weightsOf(*op)) visit(plan_.weights[id], index, slabs_[id][index]);
-      }
+const Router* ExpertCache::routerAfter(const Route& op) const {
+  const auto found = routersAfter_.find(&op);
+  return found == routersAfter_.end() ? nullptr : &found->second;
+}
+
+// Calls `visit(weight, index, slab)` for each matrix of these experts, in the order in which the layer needs them.
+void ExpertCache::forEachMatrix(const Matmul& layer, std::span<const int> slabs, const auto& visit) {
+  for (const Matmul* op : layers_.at(&layer)) {
+    for (int index : slabs) {
+      for (WeightId id : weightsOf(*op)) visit(plan_.weights[id], index, slabs_[id][index]);
     }
-  };
-  size_t chosen = 0;
-  forEachChosen([&](const Weight&, int, Slab&) { chosen++; });
-  held_.reserve(chosen);
+  }
+}
+
+void ExpertCache::hold(const Matmul& layer, std::span<const int> rowsOfSlab, WeightReads& counts) {
+  release();
+  judgeGuess(layer, rowsOfSlab);
+  const double now = double(holds_++) / double(layers_.size()) / HalfLife;
+  std::vector<int> chosen;
+  for (int index = 0; index < layer.slabs; index++) {
+    if (rowsOfSlab[index] > 0) chosen.push_back(index);
+  }
+  size_t matrices = 0;
+  forEachMatrix(layer, chosen, [&](const Weight&, int, Slab&) { matrices++; });
+  held_.reserve(matrices);
   // Those that are here are put out of reach before room is made for the others.
-  forEachChosen([&](const Weight&, int index, Slab& slab) {
-    if (idle_.erase({slab.worth, &slab})) held_.push_back(&slab), counts.hits++;
+  forEachMatrix(layer, chosen, [&](const Weight&, int index, Slab& slab) {
+    if (idle_.erase({slab.worth, &slab})) {
+      held_.push_back(&slab);
+      (slab.read ? counts.misses : counts.hits)++;
+    }
     slab.worth = addPowers(slab.worth, now + std::log2(rowsOfSlab[index]));
   });
-  forEachChosen([&](const Weight& weight, int index, Slab& slab) {
+  forEachMatrix(layer, chosen, [&](const Weight& weight, int index, Slab& slab) {
     if (slab.memory.data()) return;
-    Memory memory = makeRoom(layout_.slabBytes(weight));
-    slab.read = readers_.submit([this, &weight, index, to = memory.data()] { readSlab(weight, index, to); });
-    bytes_ += memory.size();
-    slab.memory = std::move(memory);
+    startRead(weight, index, slab, counts);
     held_.push_back(&slab);
     counts.misses++;
-    counts.bytes += double(weight.slabRows() * weight.stored->rowBytes(weight.columns));
+  });
+  readAhead(counts);
+}
+
+void ExpertCache::startRead(const Weight& weight, int index, Slab& slab, WeightReads& counts) {
+  Memory memory = makeRoom(layout_.slabBytes(weight));
+  slab.read = readers_.submit([this, &weight, index, to = memory.data()] { readSlab(weight, index, to); });
+  bytes_ += memory.size();
+  slab.memory = std::move(memory);
+  counts.bytes += double(weight.slabRows() * weight.stored->rowBytes(weight.columns));
+}
+
+void ExpertCache::judgeGuess(const Matmul& layer, std::span<const int> rowsOfSlab) {
+  const Guess guess = std::exchange(guessed_, {});
+  if (guess.layer != &layer) return;
+  for (int index : guess.slabs) accuracy_ += ((rowsOfSlab[index] > 0) - accuracy_) / GuessesRemembered;
+}
+
+// Keeps the disk busy while the next layer's attention is computed.
+void ExpertCache::readAhead(WeightReads& counts) {
+  guessed_ = std::exchange(expected_, {});
+  if (!guessed_.layer) return;
+  const std::vector<Slab>& slabs = slabs_[weightsOf(*guessed_.layer)[0]];
+  std::erase_if(guessed_.slabs, [&](int index) { return slabs[index].memory.data(); });
+  guessed_.slabs.resize(std::min(guessed_.slabs.size(), MostGuesses));
+  if (accuracy_ < LeastAccuracy) return;
+  forEachMatrix(*guessed_.layer, guessed_.slabs, [&](const Weight& weight, int index, Slab& slab) {
+    const bool hasRoom = !idle_.empty() || bytes_ + layout_.slabBytes(weight) <= plan_.expertCacheBytes;
+    if (slab.memory.data() || !hasRoom) return;
+    readAhead_.reserve(readAhead_.size() + 1);
+    startRead(weight, index, slab, counts);
+    readAhead_.push_back(&slab);
   });
 }
 
@@ -96,6 +163,7 @@ void ExpertCache::await(const Matmul& op, int slab, WeightReads& counts) const {
 
 // A batch that failed or gave way may have left reads under way.
 void ExpertCache::release() {
+  for (; !readAhead_.empty(); readAhead_.pop_back()) idle_.emplace(readAhead_.back()->worth, readAhead_.back());
   for (; !held_.empty(); held_.pop_back()) {
     Slab& slab = *held_.back();
     if (slab.read && readers_.wait(*slab.read)) {
@@ -112,7 +180,9 @@ void ExpertCache::release() {
 Memory ExpertCache::makeRoom(size_t bytes) {
   Memory reused;
   while (bytes_ + bytes > plan_.expertCacheBytes && !idle_.empty()) {
-    Memory dropped = std::exchange(idle_.extract(idle_.begin()).value().second->memory, {});
+    Slab& slab = *idle_.extract(idle_.begin()).value().second;
+    if (slab.read) readers_.wait(*std::exchange(slab.read, nullptr));
+    Memory dropped = std::exchange(slab.memory, {});
     bytes_ -= dropped.size();
     if (dropped.size() == bytes) reused = std::move(dropped);
   }

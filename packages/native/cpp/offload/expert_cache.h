@@ -25,6 +25,13 @@ struct PanelLayout {
   size_t slabBytes(const Weight& weight) const { return ceilDiv(weight.slabRows(), Rows) * panelBytes(weight); }
 };
 
+// The operations of a layer that choose its experts, and the first that needs them.
+struct Router {
+  const Matmul* scores;
+  const Route* route;
+  const Matmul* firstReader;
+};
+
 class ExpertCache {
  public:
   ExpertCache(const Plan& plan, PanelLayout layout, Readers& readers);
@@ -40,6 +47,12 @@ class ExpertCache {
   // Starts to read what the layer's matmuls lack of the slabs that some row chose, and keeps those until the next call.
   void hold(const Matmul& op, std::span<const int> rowsOfSlab, WeightReads& counts);
 
+  // The router of the next layer whose experts are on disk, if it has the buffers of this one. Otherwise null.
+  const Router* routerAfter(const Route& op) const;
+
+  // Gives the slabs that a later layer is likely to choose, best first. The next `hold` reads some after its own.
+  void expect(const Matmul& op, std::vector<int> slabs) { expected_ = {&op, std::move(slabs)}; }
+
   // For a slab that is held.
   bool isReady(const Matmul& op, int slab) const;
   void await(const Matmul& op, int slab, WeightReads& counts) const;
@@ -47,13 +60,22 @@ class ExpertCache {
 
  private:
   struct Slab {
-    Memory memory;  // empty unless it is cached
-    std::shared_ptr<const Readers::Job> read;
+    Memory memory;                             // empty unless it is cached
+    std::shared_ptr<const Readers::Job> read;  // until it has been held and released
     // The logarithm of a count of its uses, in which each counts for more than the earlier ones. It outlasts `memory`.
     double worth = -INFINITY;
   };
 
+  struct Guess {
+    const Matmul* layer = nullptr;
+    std::vector<int> slabs;
+  };
+
   void findLayers(const Entry& entry);
+  void forEachMatrix(const Matmul& layer, std::span<const int> slabs, const auto& visit);
+  void startRead(const Weight& weight, int index, Slab& slab, WeightReads& counts);
+  void judgeGuess(const Matmul& layer, std::span<const int> rowsOfSlab);
+  void readAhead(WeightReads& counts);
   void release();
   Memory makeRoom(size_t bytes);
   void readSlab(const Weight& weight, int slab, std::byte* to) const;
@@ -63,11 +85,14 @@ class ExpertCache {
   Readers& readers_;
   std::map<const Matmul*, std::vector<WeightId>> weights_;
   std::map<const Matmul*, std::vector<const Matmul*>> layers_;  // by their first
-  std::vector<std::vector<Slab>> slabs_;                        // [weight][slab]
-  std::vector<Slab*> held_;
+  std::map<const Route*, Router> routersAfter_;
+  std::vector<std::vector<Slab>> slabs_;  // [weight][slab]
+  std::vector<Slab*> held_, readAhead_;
   std::set<std::pair<double, Slab*>> idle_;  // the others that are cached, by their worth
   size_t bytes_ = 0;
   uint64_t holds_ = 0;
+  Guess expected_, guessed_;  // the second is the part of the first that the cache lacked
+  double accuracy_ = 0;       // the share of recent guesses that were then chosen
 };
 
 }  // namespace tokenstep
