@@ -17,9 +17,9 @@ afterEach(() => void vi.unstubAllEnvs());
 /** Like a trained model, its layers change a row only a little, so most guesses at the next one's experts are right. */
 async function predictableModel() {
   const { metadata, tensors } = await tinyGguf('qwen3moe');
-  const bytesOf = (name: string) => tensors.find((tensor) => tensor.name === name)!.bytes;
+  const norms = tensors.filter(({ name }) => name.endsWith('ffn_norm.weight'));
   const edited = tensors.map((tensor) => {
-    if (tensor.name.endsWith('ffn_norm.weight')) return { ...tensor, bytes: bytesOf('blk.0.ffn_norm.weight') };
+    if (norms.includes(tensor)) return { ...tensor, bytes: norms[0].bytes };
     if (tensor.name !== 'token_embd.weight') return tensor;
     // Adding 4 to the exponent of a float16 makes it 16 times as large.
     const halves = new Uint16Array(Uint8Array.from(tensor.bytes).buffer).map((half) => half + (4 << 10));
