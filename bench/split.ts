@@ -7,7 +7,7 @@ import { parseArgs } from 'node:util';
 import { cpu } from '@tokenstep/backend-cpu';
 import { remote, split, type SplitModel } from '@tokenstep/backend-split';
 import { generate, type Drafter, type Model } from '@tokenstep/core';
-import { openModel, PlanCutter, weightBytes } from '@tokenstep/models';
+import { openModel, PlanCutter, totalWeightBytes } from '@tokenstep/models';
 import { lookupDrafter } from '@tokenstep/speculative';
 import { decodeRate, prefillRate } from './rates';
 import { LlamaBench } from './llama-bench';
@@ -83,7 +83,7 @@ let costs;
   function reportMemory(after: string): void {
     const beyond = [first, second].map((stage, index) => {
       const { weights } = cutter.stage(model.stages[index]).plan;
-      const share = weights.reduce((total, weight) => total + weightBytes(weight), 0);
+      const share = totalWeightBytes(weights);
       return `${((stage.peakBytes() - share) / 1e6).toFixed(0)} MB beyond ${(share / 1e6).toFixed(0)} MB of weights`;
     });
     console.log(`After ${after}, the stages have peaked at ${beyond.join(', and at ')}.`);

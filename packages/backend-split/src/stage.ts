@@ -1,6 +1,6 @@
 // What a driver needs of a stage, which is in its own process or in another.
 import { createHash } from 'node:crypto';
-import type { LowRankChange, Plan, Steering } from '@tokenstep/models';
+import type { CacheGroup, LowRankChange, Plan, Steering } from '@tokenstep/models';
 import type { NativeChunk } from '@tokenstep/native';
 
 /** Calls take effect in the order in which they were made, and batches that succeed end in that order too. */
@@ -61,4 +61,9 @@ export function planHash({ weights, ropeTables, entries, cacheGroups }: Plan): s
   const shapes = weights.map(({ format, loadAs = format, kind, rows, columns }) => [loadAs, kind, rows, columns]);
   const description = [shapes, ropeTables, entries.main.inputs, entries.main.operations, cacheGroups];
   return createHash('sha256').update(JSON.stringify(description)).digest('hex');
+}
+
+/** The groups that a chunk has a list of pages for, in the order of those lists. */
+export function pagedGroups({ cacheGroups }: Plan): CacheGroup[] {
+  return cacheGroups.filter(({ kind }) => kind !== 'state');
 }

@@ -44,7 +44,7 @@ export { checkOptionNames, type OptionNames } from './option-names';
 export type { Adaptation } from './runtime/adaptation';
 export { createCacheBudget, type CacheBudget, type MemoryReading } from './runtime/cache/budget';
 export { createModel } from './runtime/create-model';
-export { FINAL_STATE, hiddenStateName, TOKEN_TYPES } from './runtime/engine';
+export { FINAL_STATE, hiddenStateName, NOISE_TOKENS, TOKEN_TYPES } from './runtime/engine';
 export type {
   Chunk,
   ChunkDraw,
@@ -68,4 +68,3 @@ export { scoreTokens } from './scoring/score-tokens';
 export { isSliceOver, nextTurn, runAtOnce, runInSlices, type Work } from './slices';
 export { cleanText, createFileDecoder } from './text/decode-text';
 export { decodeTokens } from './text/text-stream';
-export { NOISE_TOKENS } from './runtime/engine';

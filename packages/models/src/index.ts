@@ -66,7 +66,7 @@ export type {
 } from './plan/operations';
 export type { Entry, EntryDraft, Plan, PlanDraft, Snapshot } from './plan/plan';
 export { offloadable, type Offloadable } from './plan/offloadable';
-export { vectorOf, weightBytes, type Weight, type WeightSource } from './plan/weights';
+export { vectorOf, totalWeightBytes, weightBytes, type Weight, type WeightSource } from './plan/weights';
 export type { PredictionHead } from './plan/prediction-head';
 export { resolveModel, type ResolveOptions } from './resolve';
 export type { LowRankChange } from './variants/low-rank';

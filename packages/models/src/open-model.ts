@@ -22,7 +22,7 @@ import { hiddenSizes } from './plan/hidden-states';
 import { offloadable } from './plan/offloadable';
 import { buffersOf } from './plan/operation-fields';
 import { stepBytes, type Plan } from './plan/plan';
-import { weightBytes } from './plan/weights';
+import { totalWeightBytes } from './plan/weights';
 import { resolveModel } from './resolve';
 import { readRetrieval } from './retrieval/read-retrieval';
 import { readSampling } from './sampling';
@@ -184,7 +184,7 @@ function measure(plan: Plan): Pick<ModelInfo, 'parameters' | 'weightBytes' | 'le
   const { denseBytes, layerBytes } = offloadable(plan);
   return {
     parameters: plan.weights.reduce((total, { rows, columns, contents }) => total + (contents ? 0 : rows * columns), 0),
-    weightBytes: plan.weights.reduce((total, weight) => total + weightBytes(weight), 0),
+    weightBytes: totalWeightBytes(plan.weights),
     leastWeightBytes: denseBytes + layerBytes,
     stepBytes: stepBytes(plan),
   };

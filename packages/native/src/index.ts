@@ -17,3 +17,4 @@ export { loadProgram, type LoadedProgram, type PlanInFiles, type ProgramOptions 
 export type { Room } from './placement';
 export { requireAddon } from './require-addon';
 export { variantLoader } from './variants';
+export { WORK_COUNTERS } from './work';

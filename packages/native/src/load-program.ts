@@ -1,5 +1,5 @@
 import { TokenstepError, type LoadOptions } from '@tokenstep/core';
-import { weightBytes, type OpenedModel } from '@tokenstep/models';
+import { totalWeightBytes, weightBytes, type OpenedModel } from '@tokenstep/models';
 import { callAddon, type NativeDevice, type NativeProgram, type Offload } from './addon';
 import type { NativeBackend } from './backend';
 import { hostMemory } from './host-memory';
@@ -76,7 +76,7 @@ async function loadWeights(
   { signal, onProgress }: ProgramOptions,
 ): Promise<bigint[]> {
   const { plan } = opened;
-  const totalBytes = plan.weights.reduce((total, weight) => total + weightBytes(weight), 0);
+  const totalBytes = totalWeightBytes(plan.weights);
   const checksums: bigint[] = [];
   let bytes = 0;
   for (const [index, weight] of plan.weights.entries()) {

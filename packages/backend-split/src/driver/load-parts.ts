@@ -1,13 +1,13 @@
 // Gives each stage its layers, and loads them all side by side.
 import type { LoadOptions } from '@tokenstep/core';
-import { PlanCutter, type LayerRange, type OpenedModel, type PlanPart } from '@tokenstep/models';
+import { PlanCutter, totalWeightBytes, type LayerRange, type OpenedModel, type PlanPart } from '@tokenstep/models';
 import { loadProgram, type LoadedProgram, type NativeBackend, type ProgramOptions } from '@tokenstep/native';
 import { LocalStage } from '../local-stage';
 import { RemoteStage } from '../remote/remote-stage';
 import { readChecksums } from './checksums';
 import type { Tenant } from './memory';
 import { PartMap } from './part-map';
-import { bytesOf, type Member, type Placing } from './placing';
+import type { Member, Placing } from './placing';
 import type { Parts } from './route';
 
 export interface LoadedParts extends Parts {
@@ -47,7 +47,7 @@ export class PartLoader {
       return [];
     });
     this.totalBytes = [headPart, ...assigned.map(({ part }) => part)].reduce(
-      (total, { plan }) => total + bytesOf(plan),
+      (total, { plan }) => total + totalWeightBytes(plan.weights),
       0,
     );
 
@@ -111,7 +111,7 @@ export class PartLoader {
       pool: this.placing.poolOf(member),
       map,
       sizes: member.loaded,
-      weightBytes: Math.min(bytesOf(part.plan), totalBytes - freeBytes),
+      weightBytes: Math.min(totalWeightBytes(part.plan.weights), totalBytes - freeBytes),
     };
     return { map, stage: member, checksums: await checksums, tenant };
   }

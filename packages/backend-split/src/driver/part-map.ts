@@ -1,14 +1,10 @@
 import { hiddenStateName } from '@tokenstep/core/authoring';
 import type { CacheGroup, LowRankChange, Plan, PlanPart, Snapshot } from '@tokenstep/models';
-import type { NativeChunk } from '@tokenstep/native';
-import type { StageChunk } from '../stage';
-
-/** How many counters come before the times of the operations, in `NativeResult.work`. */
-export const WORK_COUNTERS = 9;
+import { WORK_COUNTERS, type NativeChunk } from '@tokenstep/native';
+import { pagedGroups, type StageChunk } from '../stage';
 
 const windowOf = (group: CacheGroup): number => (group.kind === 'window' ? group.window : Infinity);
-const pagedWindows = ({ cacheGroups }: Plan): number[] =>
-  cacheGroups.filter(({ kind }) => kind !== 'state').map(windowOf);
+const pagedWindows = (plan: Plan): number[] => pagedGroups(plan).map(windowOf);
 
 /** Translates between the numbers of a whole plan and those of one part. */
 export class PartMap {

@@ -1,4 +1,4 @@
-import { weightBytes, type LayerRange, type Plan, type PlanCutter, type PlanPart } from '@tokenstep/models';
+import { totalWeightBytes, type LayerRange, type Plan, type PlanCutter, type PlanPart } from '@tokenstep/models';
 import { hostMemory, type NativeBackend } from '@tokenstep/native';
 import { RemoteStage } from '../remote/remote-stage';
 import type { MemoryPool } from './memory';
@@ -6,10 +6,6 @@ import { givenRanges, rangesByMemory, type StageRoom } from './ranges';
 
 /** What may become a stage. */
 export type Member = NativeBackend | RemoteStage;
-
-export function bytesOf({ weights }: Pick<Plan, 'weights'>): number {
-  return weights.reduce((total, weight) => total + weightBytes(weight), 0);
-}
 
 /** The members of one load, and the memory that each is in. */
 export class Placing {
@@ -27,12 +23,12 @@ export class Placing {
     const given = this.counts && givenRanges(cutter, this.counts);
     await this.findPools(signal);
     if (given) return given;
-    const embeddingBytes = bytesOf({ weights: cutter.embeddingWeights.map((index) => whole.weights[index]) });
+    const embeddingBytes = totalWeightBytes(cutter.embeddingWeights.map((index) => whole.weights[index]));
     const rooms = this.members.map(async (member, index): Promise<StageRoom> => {
       const pool = this.poolOf(member);
       const sharers = this.members.filter((other) => this.poolOf(other) === pool).length;
       const { freeBytes } = await pool.read();
-      const forHead = pool === this.poolOf(this.head) ? bytesOf(headPart.plan) : 0;
+      const forHead = pool === this.poolOf(this.head) ? totalWeightBytes(headPart.plan.weights) : 0;
       return { isGpu: pool.isGpu, freeBytes: (freeBytes - forHead) / sharers - (index === 0 ? embeddingBytes : 0) };
     });
     return rangesByMemory(cutter, whole, await Promise.all(rooms));

@@ -1,6 +1,6 @@
 // Which layers each stage gets.
 import { invalidArgument } from '@tokenstep/core/authoring';
-import { weightBytes, type LayerRange, type Plan, type PlanCutter } from '@tokenstep/models';
+import { totalWeightBytes, type LayerRange, type Plan, type PlanCutter } from '@tokenstep/models';
 
 /** A GPU's weights may take this share of its free memory. The rest is for the cache, and for rounding to whole layers. */
 const GPU_SHARE = 0.75;
@@ -14,9 +14,7 @@ export interface StageRoom {
 /** GPUs take as much as they have room for. The other stages share the rest in proportion to their memory. */
 export function rangesByMemory(cutter: PlanCutter, plan: Plan, rooms: readonly StageRoom[]): LayerRange[] {
   const bytesOf = (layer: number): number =>
-    cutter
-      .weightsOf({ first: layer, end: layer + 1 })
-      .reduce((total, index) => total + weightBytes(plan.weights[index]), 0);
+    totalWeightBytes(cutter.weightsOf({ first: layer, end: layer + 1 }).map((index) => plan.weights[index]));
   const bytesBefore = [0];
   for (let layer = 0; layer < cutter.layers; layer++)
     bytesBefore.push(bytesBefore[layer] + Math.max(1, bytesOf(layer)));

@@ -1,8 +1,8 @@
 // The way of one slice: from the driver to each stage and back, and then through the output head.
 import type { Plan, Snapshot } from '@tokenstep/models';
-import { callAddon, type NativeChunk, type NativeProgram, type NativeResult } from '@tokenstep/native';
+import { callAddon, WORK_COUNTERS, type NativeChunk, type NativeProgram, type NativeResult } from '@tokenstep/native';
 import type { Stage } from '../stage';
-import { WORK_COUNTERS, type PartMap } from './part-map';
+import type { PartMap } from './part-map';
 import { rowsOf } from './slices';
 
 /** The parts of a model, once they are loaded. */

@@ -11,7 +11,7 @@ import type { CacheGroup, Plan } from '@tokenstep/models';
 import type { NativePages } from '@tokenstep/native';
 import type { LocalStage } from '../local-stage';
 import { floatsOf, type AddToVariant, type SessionRequest, type WireChunk } from '../protocol';
-import type { StageBatch, StageChanges, StageChunk } from '../stage';
+import { pagedGroups, type StageBatch, type StageChanges, type StageChunk } from '../stage';
 
 const MAX_NUMBER = 0x7fff_ffff;
 /** Of each kind, in one request. */
@@ -29,10 +29,6 @@ function readNumbers(name: string, values: readonly number[], most = MAX_NUMBER)
 
 function optional(name: string, value: number | undefined): number | undefined {
   return value === undefined ? undefined : readNumber(name, value);
-}
-
-function pagedGroups({ cacheGroups }: Plan): CacheGroup[] {
-  return cacheGroups.filter(({ kind }) => kind !== 'state');
 }
 
 function readLayer(layer: number, { entries }: Plan): number {

@@ -38,3 +38,12 @@ export function vectorOf(name: string, values: ArrayLike<number>): WeightSource 
 export function weightBytes({ format, loadAs, rows, columns }: Weight): number {
   return byteSize(loadAs ?? format, rows * columns);
 }
+
+/**
+ * The sum of {@link weightBytes}.
+ *
+ * @internal
+ */
+export function totalWeightBytes(weights: readonly Weight[]): number {
+  return weights.reduce((total, weight) => total + weightBytes(weight), 0);
+}
